@@ -1,0 +1,31 @@
+//! How much one upload may hold.
+
+pub const CASES: usize = 5_000_000;
+pub const FILES: usize = 10_000;
+pub const UNPACKED_BYTES: u64 = 2 << 30;
+pub const XML_DEPTH: usize = 64;
+pub const TEST_ID_BYTES: usize = 4096;
+/// Start tags and manifests are held whole, unlike text.
+pub const XML_TAG_BYTES: u64 = 32 << 20;
+pub const METADATA_BYTES: u64 = 1 << 20;
+pub const DEVICES: usize = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    #[error("over the limit of 5 million cases")]
+    Cases,
+    #[error("over the limit of 10,000 files")]
+    Files,
+    #[error("over the limit of 2 GiB unpacked")]
+    UnpackedBytes,
+    #[error("over the limit of XML depth 64")]
+    XmlDepth,
+    #[error("a test id is over the limit of 4 KiB")]
+    TestId,
+    #[error("an XML tag is over the limit of 32 MiB")]
+    XmlTag,
+    #[error("over the limit of 1 MiB for a manifest or settings file")]
+    Metadata,
+    #[error("over the limit of 256 devices")]
+    Devices,
+}

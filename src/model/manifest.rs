@@ -1,0 +1,181 @@
+//! What a runner says about an upload.
+
+use super::{Environment, Invalid, Lane, RepoName, Sha};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::str::FromStr;
+
+/// A bundle's `manifest.json`. Fields can be added but never renamed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    pub repo: Option<RepoName>,
+    pub suite: Option<String>,
+    pub device: Option<String>,
+    pub variant: Option<String>,
+    pub commit: Option<Sha>,
+    pub committed: Option<Timestamp>,
+    /// The commit's first parent, then that one's, as far as known.
+    pub ancestors: Vec<Sha>,
+    pub branch: Option<String>,
+    pub control: bool,
+    pub pr: Option<u64>,
+    pub base: Option<Sha>,
+    pub base_committed: Option<Timestamp>,
+    pub base_ancestors: Vec<Sha>,
+    /// The branch that a PR is to be merged into.
+    pub target: Option<String>,
+    /// The files that a PR changes.
+    pub changed: Vec<String>,
+    /// What started the workflow, in GitHub's words: `push`, `schedule` and so on.
+    pub event: Option<String>,
+    pub environment: Environment,
+    pub attempt: Option<u32>,
+    pub shard: Option<Shard>,
+    pub started: Option<Timestamp>,
+    pub workflow_run: Option<u64>,
+    pub job: Option<u64>,
+    pub runner: Option<String>,
+    pub command: Option<String>,
+    /// Overrides recognition of the reports' format.
+    pub format: Option<String>,
+    pub filtered: bool,
+    /// Why the runner knows the run to be incomplete.
+    pub problems: Vec<String>,
+    /// What the runner could not find out.
+    pub notes: Vec<String>,
+    /// The end of the command's output, when it ended badly.
+    pub log_tail: Option<String>,
+    /// What the health check said after the run, if it failed.
+    pub sickness: Option<String>,
+}
+
+/// Why a run was made.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Role {
+    Branch { branch: String },
+    Control { branch: String },
+    Pr { pr: u64, base: Sha },
+    MergeGroup { base: Sha },
+}
+
+impl Role {
+    pub fn pr(&self) -> Option<u64> {
+        match self {
+            Self::Pr { pr, .. } => Some(*pr),
+            _ => None,
+        }
+    }
+
+    /// The trunk commit that proposed code was tested on.
+    pub fn base(&self) -> Option<&Sha> {
+        match self {
+            Self::Pr { base, .. } | Self::MergeGroup { base } => Some(base),
+            Self::Branch { .. } | Self::Control { .. } => None,
+        }
+    }
+
+    /// The branch whose history the run is part of.
+    pub fn branch(&self) -> Option<&str> {
+        match self {
+            Self::Branch { branch } => Some(branch),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Branch { branch } => f.write_str(branch),
+            Self::Control { branch } => write!(f, "control run of {branch}"),
+            Self::Pr { pr, .. } => write!(f, "PR {pr}"),
+            Self::MergeGroup { .. } => f.write_str("merge queue"),
+        }
+    }
+}
+
+fn missing(name: &str) -> Invalid {
+    Invalid(format!("the {name} is missing: give --{name}, or {name}= in the URL"))
+}
+
+impl Manifest {
+    pub fn commit(&self) -> Result<&Sha, Invalid> {
+        self.commit.as_ref().ok_or_else(|| missing("commit"))
+    }
+
+    /// The lane of cases that a report puts on `device`, when it names several or none is given.
+    pub fn lane(&self, device: Option<&str>) -> Result<Lane, Invalid> {
+        let suite = self.suite.as_deref().ok_or_else(|| missing("suite"))?;
+        let device = device.or(self.device.as_deref()).ok_or_else(|| missing("device"))?;
+        Lane::new(suite, device, self.variant.as_deref().unwrap_or_default())
+    }
+
+    pub fn role(&self) -> Result<Role, Invalid> {
+        let refuse = |text: &str| Err(Invalid(text.to_owned()));
+        match (self.branch.clone(), self.pr, self.base.clone()) {
+            (Some(_), Some(_), _) => refuse("give a branch or a pr, not both"),
+            (None, Some(_), _) if self.control => refuse("a control run has a branch, not a pr"),
+            (None, Some(pr), _) if i32::try_from(pr).is_err() || pr == 0 => refuse("the pr is not a PR's number"),
+            (None, Some(pr), Some(base)) => Ok(Role::Pr { pr, base }),
+            (None, Some(_), None) => Err(missing("base")),
+            (None, None, _) => refuse("say where the commit is: give a branch, or a pr and its base"),
+            (Some(branch), None, base) => match merge_group(&branch) {
+                Some((_, named)) => Ok(Role::MergeGroup { base: base.unwrap_or(named) }),
+                None if branch.is_empty() || branch.len() > 255 || branch.contains(char::is_control) => {
+                    refuse("the branch must be 1 to 255 bytes, with no control character")
+                }
+                None if self.control => Ok(Role::Control { branch }),
+                None => Ok(Role::Branch { branch }),
+            },
+        }
+    }
+
+    pub fn target(&self) -> Option<&str> {
+        self.target.as_deref().or_else(|| Some(merge_group(self.branch.as_deref()?)?.0))
+    }
+}
+
+/// The target and base in a merge queue's `gh-readonly-queue/TARGET/pr-N-BASE`.
+fn merge_group(branch: &str) -> Option<(&str, Sha)> {
+    let (target, rest) = branch.strip_prefix("gh-readonly-queue/")?.rsplit_once("/pr-")?;
+    Some((target, rest.split_once('-')?.1.parse().ok()?))
+}
+
+/// Part `index` of `total`, counted from one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shard {
+    pub index: u32,
+    pub total: u32,
+}
+
+impl Shard {
+    pub const WHOLE: Self = Self { index: 1, total: 1 };
+}
+
+impl FromStr for Shard {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        text.split_once('/')
+            .and_then(|(i, n)| Some(Self { index: i.trim().parse().ok()?, total: n.trim().parse().ok()? }))
+            .filter(|shard| (1..=shard.total).contains(&shard.index) && shard.total <= 1000)
+            .ok_or_else(|| Invalid(format!("{text:?} is not a shard: write I/N, from 1/N to N/N, with N at most 1000")))
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        format!("{}/{}", shard.index, shard.total)
+    }
+}

@@ -1,0 +1,41 @@
+//! The product's words as types. Nothing here does I/O.
+
+mod case;
+mod cases;
+mod details;
+mod environment;
+mod expectation;
+mod flags;
+mod ids;
+mod issue;
+mod lane;
+pub mod limits;
+mod manifest;
+mod post;
+mod report;
+mod results;
+mod run;
+mod settings;
+mod signature;
+mod status;
+pub mod text;
+mod verdict;
+mod version;
+
+pub use case::{Case, Detail, Expected, Measurement};
+pub use cases::Cases;
+pub use environment::{Environment, EnvironmentChange};
+pub use expectation::Expectation;
+pub use flags::Flags;
+pub use ids::{Invalid, IssueId, LaneId, RepoId, RepoName, RunId, Sha, TestId};
+pub use issue::{Finding, Issue, IssueState, Standing};
+pub use lane::Lane;
+pub use manifest::{Manifest, Role, Shard};
+pub use post::{Post, PostKind, PostState};
+pub use report::Report;
+pub use results::{Outcomes, Results};
+pub use run::{Commit, Run};
+pub use settings::{CommentWhen, ReadSettings, Settings, SettingsError};
+pub use signature::{gist, signature, statement};
+pub use status::{Counts, Status};
+pub use verdict::{Cause, Change, Conclusion, Evidence, Incident, Judgement, Kind, Square, Tally, Verdict};
