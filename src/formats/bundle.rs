@@ -1,0 +1,221 @@
+//! A bundle: the zip of one run's raw reports, probe output, manifest and settings file.
+
+use super::input::{Budget, Input};
+use super::{ReadError, Reading};
+use crate::model::limits::{self, Limit};
+use crate::model::{Manifest, Report, Settings, SettingsError};
+use sha2::{Digest, Sha256};
+use std::io::{self, Read, Seek, Write};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
+
+const MANIFEST: &str = "manifest.json";
+const SETTINGS: &str = "kernelwatch.toml";
+const REPORTS: &str = "reports/";
+
+/// A bundle or a raw report, read.
+pub struct Upload {
+    pub manifest: Manifest,
+    /// `None` when the upload cannot tell; empty when the repository has no settings file.
+    pub settings_text: Option<String>,
+    pub settings: Result<Settings, SettingsError>,
+    pub report: Report,
+    /// Equal for uploads that say the same, however they were packed.
+    pub digest: String,
+}
+
+pub fn is_bundle(file: &mut (impl Read + Seek)) -> io::Result<bool> {
+    let mut magic = Vec::new();
+    file.rewind()?;
+    file.take(2).read_to_end(&mut magic)?;
+    file.rewind()?;
+    Ok(magic == b"PK")
+}
+
+/// A settings file or manifest as text.
+pub fn read_text(name: &str, file: impl Read) -> Result<String, ReadError> {
+    let (budget, mut bytes) = (Budget::default(), Vec::new());
+    let mut input = Input::new(file, &budget);
+    let read = input.by_ref().take(limits::METADATA_BYTES + 1).read_to_end(&mut bytes);
+    match (read, input.stop) {
+        (Err(error), _) | (_, Some(super::input::Stop::Damaged(error))) => Err(ReadError::unreadable(name, error)),
+        _ if bytes.len() as u64 > limits::METADATA_BYTES => Err(ReadError::new(name, Limit::Metadata)),
+        _ => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+    }
+}
+
+pub struct Writer<W: Write + Seek> {
+    zip: ZipWriter<W>,
+    reports: usize,
+}
+
+impl<W: Write + Seek> Writer<W> {
+    pub fn new(file: W, manifest: &Manifest, settings: Option<&str>) -> io::Result<Self> {
+        let mut writer = Self { zip: ZipWriter::new(file), reports: 0 };
+        serde_json::to_writer_pretty(writer.file(MANIFEST)?, manifest)?;
+        if let Some(text) = settings {
+            writer.file(SETTINGS)?.write_all(text.as_bytes())?;
+        }
+        Ok(writer)
+    }
+
+    /// Starts a report. Each has its own folder, since two can have one name.
+    pub fn report(&mut self, name: &str) -> io::Result<&mut impl Write> {
+        self.reports += 1;
+        self.file(&format!("{REPORTS}{}/{name}", self.reports))
+    }
+
+    /// Starts a file that is kept for people to read.
+    pub fn file(&mut self, path: &str) -> io::Result<&mut ZipWriter<W>> {
+        self.zip.start_file(path, SimpleFileOptions::default().compression_level(Some(2)))?;
+        Ok(&mut self.zip)
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        Ok(self.zip.finish()?)
+    }
+}
+
+fn open<R: Read + Seek>(name: &str, file: R) -> Result<ZipArchive<R>, ReadError> {
+    let zip =
+        ZipArchive::new(file).map_err(|error| ReadError::unreadable(name, format!("not a whole zip file: {error}")))?;
+    // The manifest, the settings and the probes' output come on top of the reports.
+    if zip.len() > limits::FILES + 100 {
+        return Err(ReadError::new(name, Limit::Files));
+    }
+    if zip.decompressed_size().is_some_and(|size| size > u128::from(limits::UNPACKED_BYTES)) {
+        return Err(ReadError::new(name, Limit::UnpackedBytes));
+    }
+    Ok(zip)
+}
+
+fn manifest_in<R: Read + Seek>(name: &str, zip: &mut ZipArchive<R>) -> Result<Manifest, ReadError> {
+    let absent =
+        |_| ReadError::unreadable(name, "a zip with no manifest.json is not a bundle; send the reports themselves");
+    let text = read_text(MANIFEST, zip.by_name(MANIFEST).map_err(absent)?)?;
+    serde_json::from_str(&text).map_err(|error| ReadError::unreadable(MANIFEST, error))
+}
+
+pub fn manifest(name: &str, file: impl Read + Seek) -> Result<Manifest, ReadError> {
+    manifest_in(name, &mut open(name, file)?)
+}
+
+/// Copies a bundle with another manifest.
+pub fn with_manifest(
+    name: &str,
+    file: impl Read + Seek,
+    manifest: &Manifest,
+    into: impl Write + Seek,
+) -> Result<(), ReadError> {
+    let mut zip = open(name, file)?;
+    let copy = || -> io::Result<()> {
+        let mut writer = Writer::new(into, manifest, None)?;
+        for index in 0..zip.len() {
+            let entry = zip.by_index_raw(index)?;
+            if entry.name_raw() != MANIFEST.as_bytes() {
+                writer.zip.raw_copy_file(entry)?;
+            }
+        }
+        writer.finish().map(drop)
+    };
+    copy().map_err(|error| ReadError::unreadable(name, error))
+}
+
+/// Reads a bundle, or a raw report with an empty manifest. `amend` has the last word on the manifest.
+pub fn read<E: From<ReadError>>(
+    name: &str,
+    mut file: impl Read + Seek,
+    amend: impl FnOnce(&mut Manifest) -> Result<(), E>,
+) -> Result<Upload, E> {
+    let broken = |error: io::Error| ReadError::unreadable(name, error);
+    if !is_bundle(&mut file).map_err(broken)? {
+        let mut manifest = Manifest::default();
+        amend(&mut manifest)?;
+        let size = file.seek(io::SeekFrom::End(0)).and_then(|size| file.rewind().map(|()| size)).map_err(broken)?;
+        Budget::default().weigh(&mut file, size).map_err(|limit| ReadError::new(name, limit))?;
+        file.rewind().map_err(broken)?;
+        let mut upload = Gathering::new(manifest, None)?;
+        upload.add(name, file)?;
+        return Ok(upload.finish()?);
+    }
+    let mut zip = open(name, file)?;
+    let mut manifest = manifest_in(name, &mut zip)?;
+    amend(&mut manifest)?;
+    let settings = zip.by_name(SETTINGS).ok().map(|file| read_text(SETTINGS, file)).transpose()?;
+    let mut upload = Gathering::new(manifest, settings)?;
+    let budget = Budget::default();
+    each_report(name, &mut zip, |name, file, size| {
+        budget.weigh(file, size).map_err(|limit| ReadError::new(name, limit))
+    })?;
+    each_report(name, &mut zip, |name, file, _| upload.add(name, file))?;
+    Ok(upload.finish()?)
+}
+
+fn each_report<R: Read + Seek>(
+    bundle: &str,
+    zip: &mut ZipArchive<R>,
+    mut visit: impl FnMut(&str, &mut dyn Read, u64) -> Result<(), ReadError>,
+) -> Result<(), ReadError> {
+    for index in 0..zip.len() {
+        let mut file = zip.by_index(index).map_err(|error| ReadError::unreadable(bundle, error))?;
+        let (path, size) = (String::from_utf8_lossy(file.name_raw()).into_owned(), file.size());
+        if let Some(inner) = path.strip_prefix(REPORTS).filter(|_| file.is_file()) {
+            visit(inner.split_once('/').map_or(inner, |(_, name)| name), &mut file, size)?;
+        }
+    }
+    Ok(())
+}
+
+struct Gathering {
+    manifest: Manifest,
+    settings_text: Option<String>,
+    settings: Result<Settings, SettingsError>,
+    reading: Reading,
+    hash: Sha256,
+}
+
+impl Gathering {
+    fn new(manifest: Manifest, settings_text: Option<String>) -> Result<Self, ReadError> {
+        let settings = Settings::parse(settings_text.as_deref().unwrap_or_default());
+        let read = settings.as_ref().map(|settings| settings.read.clone()).unwrap_or_default();
+        let reading = Reading::new(manifest.format.as_deref(), &read)?;
+        Ok(Self { manifest, settings_text, settings, reading, hash: Sha256::new() })
+    }
+
+    fn add(&mut self, name: &str, file: impl Read) -> Result<(), ReadError> {
+        self.reading.add(name, Hashed(file, &mut self.hash))
+    }
+
+    fn finish(mut self) -> Result<Upload, ReadError> {
+        let mut report = self.reading.finish()?;
+        let m = &self.manifest;
+        report.filtered |= m.filtered;
+        m.problems.iter().for_each(|problem| report.problem(problem));
+        // Some formats take a test's id from the file's name.
+        report.devices.values().filter(|cases| !cases.is_empty()).for_each(|cases| self.hash.update(cases.id(0)));
+        let lane = (&m.suite, &m.device, m.variant.as_deref().unwrap_or_default());
+        let place = (&m.commit, &m.branch, m.control, m.pr, &m.base, &m.environment);
+        let turn = (m.attempt.unwrap_or(1), m.shard, m.started, m.workflow_run, m.job);
+        let outcome =
+            (&m.problems, &m.sickness, m.filtered, &m.format, self.settings_text.as_deref().unwrap_or_default());
+        self.hash.update(serde_json::json!([lane, place, turn, outcome]).to_string());
+        let digest = hex::encode(self.hash.finalize());
+        Ok(Upload {
+            manifest: self.manifest,
+            settings_text: self.settings_text,
+            settings: self.settings,
+            report,
+            digest,
+        })
+    }
+}
+
+struct Hashed<'a, R>(R, &'a mut Sha256);
+
+impl<R: Read> Read for Hashed<'_, R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(into)?;
+        self.1.update(&into[..count]);
+        Ok(count)
+    }
+}

@@ -1,0 +1,43 @@
+//! The tools that write reports.
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harness {
+    #[default]
+    Other,
+    Kernelwatch,
+    Lit,
+    Pytest,
+    GoogleTest,
+    CTest,
+    Catch2,
+    Meson,
+    Nextest,
+    Piglit,
+    Deqp,
+}
+
+impl Harness {
+    /// What the harness's JUnit loses, and what keeps it.
+    pub fn junit_loss(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Lit => {
+                "lit's JUnit shows XFAIL and FLAKYPASS as passes; add the file from `-o results.json` to keep them"
+            }
+            Self::Pytest => {
+                "pytest's JUnit shows a non-strict XPASS as a pass; set `-o xfail_strict=true`, or add the output of `-rA`"
+            }
+            Self::CTest => {
+                "CTest's JUnit shows a WILL_FAIL test's XFAIL as a pass and its XPASS as a failure; \
+                 use an [[expect]] entry in .github/kernelwatch.toml instead to keep them"
+            }
+            Self::Catch2 => {
+                "Catch2's JUnit shows the XPASS of a [!shouldfail] test as a pass; add the report from `-r xml`"
+            }
+            Self::Meson => {
+                "Meson's JUnit shows XFAIL as a pass, and older versions also XPASS and timeouts; add meson-logs/testlog.json"
+            }
+            Self::Deqp => "deqp-runner's JUnit shows XFAIL, skips and flakes as passes; use results.csv to keep them",
+            Self::Other | Self::Kernelwatch | Self::GoogleTest | Self::Nextest | Self::Piglit => return None,
+        })
+    }
+}

@@ -1,0 +1,357 @@
+//! Rewrites any JUnit into flat batches of the subset that junit-parser reads correctly.
+//!
+//! junit-parser drops attributes, lets a case's last child win, deletes entities, refuses odd
+//! numbers, misses cases outside a suite and recurses without bound. So each case goes to it with
+//! one result and plain numbers, and what it has no field for goes beside it, in an `Aside`.
+
+use super::{Gatherer, dialect};
+use crate::formats::xml::{Attributes, Visitor};
+use crate::formats::{Fault, Harness, number};
+use crate::model::limits::{self, Limit};
+use crate::model::text::{Excerpt, excerpt, shorten};
+use quick_xml::escape::escape;
+use std::rc::Rc;
+
+const BATCH_BYTES: usize = 128 << 10;
+const PROPERTIES: usize = 1000;
+
+#[derive(Debug, Default)]
+pub struct Suite {
+    /// Tells one `<testsuite>` element from another.
+    pub number: usize,
+    pub name: String,
+    pub harness: Harness,
+    pub device: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Aside {
+    pub suite: Rc<Suite>,
+    /// What the `status` and `result` attributes say of a case with no result element.
+    pub declared: Option<crate::model::Status>,
+    pub timed: bool,
+    /// Catch2's mark on a failure that was expected.
+    pub may_fail: bool,
+}
+
+/// A `<testsuites>` or `<testsuite>` being read.
+struct Group {
+    suite: Rc<Suite>,
+    claimed_failures: usize,
+    seen_failures: usize,
+}
+
+/// A `<skipped>`, `<failure>` or `<error>`. The later in that list outranks the earlier.
+#[derive(Default)]
+struct Outcome {
+    rank: usize,
+    kind: String,
+    message: String,
+}
+
+const RESULTS: [&str; 4] = ["", "skipped", "failure", "error"];
+
+#[derive(Default)]
+struct OpenCase {
+    /// The start tag, then the properties.
+    xml: String,
+    aside: Aside,
+    outcome: Outcome,
+    flaky: Option<String>,
+    properties: usize,
+    /// A suite's own `<error>`, standing as a case.
+    of_suite: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Element {
+    Group,
+    Case,
+    Result,
+    Output,
+    Property,
+    /// A wrapper, whose children are read as if it were not there.
+    Other,
+    Ignored,
+}
+
+#[derive(Default)]
+pub struct Mender {
+    path: Vec<Element>,
+    groups: Vec<Group>,
+    group_count: usize,
+    root: dialect::Root,
+    recognised: bool,
+    case: Option<OpenCase>,
+    result_text: Excerpt,
+    output: Excerpt,
+    property: (String, Excerpt),
+    batch: String,
+    asides: Vec<Aside>,
+    gatherer: Gatherer,
+}
+
+fn attribute(xml: &mut String, key: &str, value: &str) {
+    xml.extend([" ", key, "=\"", &escape(value), "\""]);
+}
+
+/// junit-parser joins CDATA faithfully in these two elements only, so all text travels in them.
+fn text_element(xml: &mut String, tag: &str, text: &str) {
+    if !text.is_empty() {
+        xml.extend(["<", tag, "><![CDATA[", &text.replace("]]>", "]]]]><![CDATA[>"), "]]></", tag, ">"]);
+    }
+}
+
+impl Mender {
+    /// `None` when nothing in the file was JUnit.
+    pub fn finish(mut self) -> Result<Option<Gatherer>, Fault> {
+        self.flush()?;
+        Ok(self.recognised.then_some(self.gatherer))
+    }
+
+    fn open_group(&mut self, name: &str, attributes: &Attributes<'_>) {
+        if name != "testsuite" {
+            self.root = dialect::Root::of(attributes);
+        }
+        let harness = dialect::harness(self.root, attributes);
+        let device = attributes.get("device").filter(|_| harness == Harness::Kernelwatch).map(str::to_owned);
+        let count = |key: &str| number::parse(attributes.text(key)).ok().flatten().unwrap_or(0.0) as usize;
+        self.group_count += 1;
+        self.groups.push(Group {
+            suite: Rc::new(Suite {
+                number: self.group_count,
+                name: shorten(attributes.text("name"), 1000),
+                harness,
+                device,
+            }),
+            claimed_failures: count("failures").saturating_add(count("errors")),
+            seen_failures: 0,
+        });
+    }
+
+    fn close_group(&mut self) {
+        let Some(Group { suite, claimed_failures: claimed, seen_failures: seen }) = self.groups.pop() else { return };
+        // Catch2 counts assertions, of which a case can have many.
+        let lacking = if suite.harness == Harness::Catch2 { seen == 0 && claimed > 0 } else { claimed > seen };
+        if lacking {
+            let name = &suite.name;
+            self.gatherer.report.problem(format!(
+                "the header of {name:?} counts {claimed} failures and errors, but its cases show {seen}"
+            ));
+        }
+        match self.groups.last_mut() {
+            Some(parent) => parent.seen_failures = parent.seen_failures.saturating_add(seen.max(claimed)),
+            None => self.root = dialect::Root::default(),
+        }
+    }
+
+    fn open_case(&mut self, attributes: Option<&Attributes<'_>>) -> Result<(), Fault> {
+        let suite = self.groups.last().map(|group| group.suite.clone()).unwrap_or_default();
+        let mut case =
+            OpenCase { xml: String::with_capacity(256), of_suite: attributes.is_none(), ..OpenCase::default() };
+        case.xml.push_str("<testcase");
+        if let Some(attributes) = attributes {
+            for key in ["name", "classname", "file"] {
+                match attributes.get(key) {
+                    Some(value) if value.len() <= limits::TEST_ID_BYTES => attribute(&mut case.xml, key, value),
+                    Some(_) if key != "file" => return Err(Limit::TestId.into()),
+                    _ => {}
+                }
+            }
+            if let Ok(line) = attributes.text("line").trim().parse::<u32>() {
+                attribute(&mut case.xml, "line", &line.to_string());
+            }
+            let time = attributes.text("time");
+            let plain = time.parse::<f64>().is_ok().then(|| time.into());
+            if let Some(time) = plain.or_else(|| Some(std::borrow::Cow::from(number::seconds(time)?.to_string()))) {
+                attribute(&mut case.xml, "time", &time);
+                case.aside.timed = true;
+            }
+            case.aside.declared = dialect::declared_status(suite.harness, attributes);
+        }
+        case.xml.push('>');
+        case.aside.suite = suite;
+        self.case = Some(case);
+        Ok(())
+    }
+
+    fn open_result(&mut self, rank: usize, attributes: &Attributes<'_>) -> Element {
+        let Some(case) = &mut self.case else { return Element::Ignored };
+        let message = attributes.text("message");
+        case.aside.may_fail |= rank == 1 && message == "TEST_CASE tagged with !mayfail";
+        if rank < case.outcome.rank {
+            return Element::Ignored;
+        }
+        if rank > case.outcome.rank {
+            self.result_text = Excerpt::default();
+            case.outcome = Outcome { rank, kind: shorten(attributes.text("type"), 200), message: excerpt(message) };
+        } else {
+            self.result_text.push("\n");
+        }
+        Element::Result
+    }
+
+    fn count_failure(&mut self) {
+        if let Some(group) = self.groups.last_mut() {
+            group.seen_failures = group.seen_failures.saturating_add(1);
+        }
+    }
+
+    fn close_property(&mut self) {
+        let value = self.property.1.finish();
+        let Some(case) = self.case.as_mut().filter(|case| case.properties < PROPERTIES) else { return };
+        // Only numbers are used, and they are short.
+        if (1..=200).contains(&self.property.0.len()) && value.len() <= 64 {
+            case.xml.push_str(if case.properties == 0 { "<properties><property" } else { "<property" });
+            attribute(&mut case.xml, "name", &self.property.0);
+            attribute(&mut case.xml, "value", &value);
+            case.xml.push_str("/>");
+            case.properties += 1;
+        }
+    }
+
+    fn close_case(&mut self) -> Result<(), Fault> {
+        let Some(case) = self.case.take() else { return Ok(()) };
+        if case.outcome.rank < 2 && case.aside.declared.is_some_and(|status| status.is_red()) {
+            self.count_failure();
+        }
+        let xml = &mut self.batch;
+        xml.push_str(&case.xml);
+        if case.properties > 0 {
+            xml.push_str("</properties>");
+        }
+        if let Some(message) = &case.flaky {
+            xml.push_str("<flakyFailure");
+            attribute(xml, "message", message);
+            xml.push_str("/>");
+        }
+        if case.outcome.rank > 0 {
+            xml.extend(["<", RESULTS[case.outcome.rank]]);
+            attribute(xml, "type", &case.outcome.kind);
+            attribute(xml, "message", &case.outcome.message);
+            xml.push_str("/>");
+        }
+        text_element(xml, "system-err", &self.result_text.finish());
+        let output = std::mem::take(&mut self.output);
+        if case.outcome.rank > 0 || case.aside.declared.is_some() {
+            text_element(xml, "system-out", &{ output }.finish());
+        }
+        xml.push_str("</testcase>");
+        self.asides.push(case.aside);
+        if self.batch.len() > BATCH_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<(), Fault> {
+        let document = ["<testsuite>", &self.batch, "</testsuite>"].concat();
+        let parsed =
+            junit_parser::from_reader(document.as_bytes()).map_err(|error| Fault::Unreadable(error.to_string()))?;
+        for (case, aside) in parsed.suites.iter().flat_map(|suite| &suite.cases).zip(self.asides.drain(..)) {
+            self.gatherer.add(case, &aside)?;
+        }
+        self.batch.clear();
+        Ok(())
+    }
+
+    fn open_in_case(&mut self, name: &str, attributes: &Attributes<'_>) -> Result<Element, Fault> {
+        Ok(match name {
+            "skipped" => self.open_result(1, attributes),
+            "failure" | "error" => {
+                self.count_failure();
+                self.open_result(if name == "error" { 3 } else { 2 }, attributes)
+            }
+            "flakyFailure" | "flakyError" | "rerunFailure" | "rerunError" => {
+                self.count_failure();
+                let case = self.case.as_mut();
+                case.into_iter()
+                    .for_each(|case| _ = case.flaky.get_or_insert_with(|| excerpt(attributes.text("message"))));
+                Element::Ignored
+            }
+            "system-out" | "system-err" => {
+                self.output.push("\n");
+                Element::Output
+            }
+            "property" => {
+                self.property.0 = attributes.text("name").to_owned();
+                self.property.1.push(attributes.text("value"));
+                Element::Property
+            }
+            // A subtest: what came before it is its parent's own result.
+            "testcase" => {
+                self.close_case()?;
+                self.open_case(Some(attributes))?;
+                Element::Case
+            }
+            _ => Element::Other,
+        })
+    }
+
+    fn open_in_suite(&mut self, name: &str, attributes: &Attributes<'_>) -> Result<Element, Fault> {
+        let harness = self.groups.last().map(|group| group.suite.harness);
+        let report = &mut self.gatherer.report;
+        match (name, harness) {
+            ("testsuites" | "testrun" | "testsuite", _) => {
+                self.open_group(name, attributes);
+                return Ok(Element::Group);
+            }
+            ("testcase", _) => {
+                self.open_case(Some(attributes))?;
+                return Ok(Element::Case);
+            }
+            ("error", Some(Harness::Kernelwatch)) => {
+                report.problem(attributes.text("message"));
+                self.count_failure();
+            }
+            ("failure" | "error", Some(_)) => {
+                self.open_case(None)?;
+                return self.open_in_case(name, attributes);
+            }
+            // Catch2 records its test filter so, and `read --junit` follows it.
+            ("property", Some(Harness::Catch2 | Harness::Kernelwatch)) => {
+                report.filtered |= attributes.text("name") == "filters"
+            }
+            ("system-out" | "system-err", _) => return Ok(Element::Ignored),
+            _ => {}
+        }
+        Ok(Element::Other)
+    }
+}
+
+impl Visitor for Mender {
+    fn open(&mut self, name: &str, attributes: &Attributes<'_>) -> Result<(), Fault> {
+        let element = match self.path.last() {
+            // Markup inside a message is part of the message.
+            Some(inside @ (Element::Result | Element::Output | Element::Ignored)) => *inside,
+            Some(Element::Property) => Element::Ignored,
+            _ if self.case.is_some() => self.open_in_case(name, attributes)?,
+            _ => self.open_in_suite(name, attributes)?,
+        };
+        self.recognised |= matches!(element, Element::Group | Element::Case);
+        self.path.push(element);
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), Fault> {
+        match self.path.pop() {
+            Some(Element::Group) => self.close_group(),
+            Some(Element::Case) => self.close_case()?,
+            Some(Element::Property) => self.close_property(),
+            Some(Element::Result)
+                if self.path.last() != Some(&Element::Result)
+                    && self.case.as_ref().is_some_and(|case| case.of_suite) =>
+            {
+                self.close_case()?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn text(&mut self) -> Option<&mut Excerpt> {
+        match self.path.last()? {
+            Element::Result => Some(&mut self.result_text),
+            Element::Output => Some(&mut self.output),
+            Element::Property => Some(&mut self.property.1),
+            _ => None,
+        }
+    }
+}

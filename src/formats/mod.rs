@@ -1,0 +1,41 @@
+//! Bytes to cases. Every reader streams, and keeps the cases that it has read when a file ends badly.
+
+pub mod bundle;
+mod harness;
+mod input;
+mod junit;
+mod number;
+mod reading;
+mod tidy;
+mod xml;
+
+use crate::model::limits::Limit;
+use harness::Harness;
+pub use input::Budget;
+pub use reading::Reading;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(transparent)]
+    Limit(#[from] Limit),
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+/// A file that gives no report at all.
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: {fault}")]
+pub struct ReadError {
+    pub file: String,
+    pub fault: Fault,
+}
+
+impl ReadError {
+    pub fn new(file: &str, fault: impl Into<Fault>) -> Self {
+        Self { file: file.to_owned(), fault: fault.into() }
+    }
+
+    pub fn unreadable(file: &str, why: impl ToString) -> Self {
+        Self::new(file, Fault::Unreadable(why.to_string()))
+    }
+}
