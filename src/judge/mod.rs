@@ -1,0 +1,25 @@
+//! The rules that turn runs into verdicts and issues. Everything here is a pure function.
+
+mod baseline;
+mod cause;
+mod context;
+mod expectations;
+mod flake;
+pub mod grid;
+mod group;
+mod incident;
+pub mod issues;
+mod kind;
+mod measurement;
+pub mod published;
+pub mod pull;
+mod record;
+mod timeline;
+pub mod topic;
+mod verdict;
+
+pub use context::Context;
+pub use expectations::apply_expectations;
+pub use record::ResultsByRun;
+pub use timeline::Timeline;
+pub use verdict::judge;
