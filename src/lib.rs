@@ -1,3 +1,4 @@
 mod model;
 mod formats;
 mod judge;
+mod store;

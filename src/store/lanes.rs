@@ -1,0 +1,78 @@
+//! Lanes.
+
+use super::{Store, Write};
+use crate::model::{Lane, LaneId, RepoId};
+use anyhow::Result;
+use sqlx::AnyExecutor;
+
+#[derive(Debug, Clone)]
+pub struct StoredLane {
+    pub id: LaneId,
+    pub lane: Lane,
+    /// Raised when the lane's trunk history changes.
+    pub revision: i64,
+    /// The revision that issues are up to date with.
+    pub reviewed: i64,
+}
+
+async fn load(db: impl AnyExecutor<'_>, repo: RepoId) -> Result<Vec<StoredLane>> {
+    let query = sqlx::query_as("SELECT id, suite, device, variant, revision, reviewed FROM lanes WHERE repo = $1");
+    let rows: Vec<(i64, String, String, String, i64, i64)> = query.bind(repo.0).fetch_all(db).await?;
+    let mut lanes: Vec<StoredLane> = rows
+        .into_iter()
+        .map(|(id, suite, device, variant, revision, reviewed)| StoredLane {
+            id: LaneId(id),
+            lane: Lane { suite, device, variant },
+            revision,
+            reviewed,
+        })
+        .collect();
+    // The two databases collate differently.
+    lanes.sort_by(|a, b| a.lane.cmp(&b.lane));
+    Ok(lanes)
+}
+
+impl Store {
+    pub async fn lane(&self, repo: RepoId, id: LaneId) -> Result<Lane> {
+        let query = sqlx::query_as("SELECT suite, device, variant FROM lanes WHERE repo = $1 AND id = $2");
+        let (suite, device, variant) = query.bind(repo.0).bind(id.0).fetch_one(&self.pool).await?;
+        Ok(Lane { suite, device, variant })
+    }
+
+    /// Ordered by name.
+    pub async fn lanes(&self, repo: RepoId) -> Result<Vec<StoredLane>> {
+        load(&self.pool, repo).await
+    }
+}
+
+impl Write {
+    pub async fn lanes(&mut self, repo: RepoId) -> Result<Vec<StoredLane>> {
+        load(self.db(), repo).await
+    }
+
+    /// The lane's id and revision. It is made if it is new.
+    pub async fn touch_lane(&mut self, repo: RepoId, lane: &Lane, history_changes: bool) -> Result<(LaneId, i64)> {
+        let upsert = sqlx::query_as(
+            "INSERT INTO lanes (repo, suite, device, variant, revision) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (repo, suite, device, variant) DO UPDATE SET revision = lanes.revision + $5
+             RETURNING id, revision",
+        );
+        let upsert = upsert
+            .bind(repo.0)
+            .bind(&lane.suite)
+            .bind(&lane.device)
+            .bind(&lane.variant)
+            .bind(i64::from(history_changes));
+        let (id, revision) = upsert.fetch_one(self.db()).await?;
+        Ok((LaneId(id), revision))
+    }
+
+    pub async fn mark_reviewed(&mut self, lane: &StoredLane) -> Result<()> {
+        sqlx::query("UPDATE lanes SET reviewed = $1 WHERE id = $2")
+            .bind(lane.revision)
+            .bind(lane.id.0)
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! Posts: what should exist on GitHub, and what was last sent.
+
+use super::repos::random_hex;
+use super::{Store, Write, now};
+use crate::model::{Post, RepoId};
+use anyhow::Result;
+use jiff::Timestamp;
+
+#[derive(Debug, Clone)]
+pub struct StoredPost {
+    pub id: i64,
+    /// What the post is about, such as `pr 12` or `issue 3`.
+    pub subject: String,
+    /// Tells it from every other post, also those of another server.
+    pub marker: String,
+    pub wanted: Post,
+    pub sent: Option<Post>,
+    /// A comment's or check's id, or an issue's number.
+    pub remote: Option<u64>,
+    /// When creating it was first tried.
+    pub tried: Option<Timestamp>,
+    pub refusal: Option<String>,
+}
+
+type Row = (i64, String, String, String, Option<String>, Option<i64>, Option<i64>, Option<String>);
+
+fn parse((id, subject, marker, wanted, sent, remote, tried, refusal): Row) -> Result<StoredPost> {
+    Ok(StoredPost {
+        id,
+        subject,
+        marker,
+        wanted: serde_json::from_str(&wanted)?,
+        sent: sent.as_deref().map(serde_json::from_str).transpose()?,
+        remote: remote.map(|remote| remote as u64),
+        tried: tried.map(Timestamp::from_microsecond).transpose()?,
+        refusal,
+    })
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        sqlx::query_as(concat!(
+            "SELECT id, subject, marker, wanted, sent, remote, tried, refusal FROM posts WHERE ",
+            $rest
+        ))
+    };
+}
+
+impl Store {
+    pub async fn post(&self, repo: RepoId, subject: &str) -> Result<Option<StoredPost>> {
+        select!("repo = $1 AND subject = $2")
+            .bind(repo.0)
+            .bind(subject)
+            .fetch_optional(&self.pool)
+            .await?
+            .map(parse)
+            .transpose()
+    }
+
+    /// The post of the GitHub issue with this number.
+    pub async fn issue_post(&self, repo: RepoId, number: u64) -> Result<Option<StoredPost>> {
+        let query = select!("repo = $1 AND remote = $2 AND subject LIKE 'issue %'");
+        query.bind(repo.0).bind(number as i64).fetch_optional(&self.pool).await?.map(parse).transpose()
+    }
+
+    /// Newest first, from before an id.
+    pub async fn posts(&self, repo: RepoId, before: i64, most: usize) -> Result<Vec<StoredPost>> {
+        let query = select!("repo = $1 AND id < $2 ORDER BY id DESC LIMIT $3");
+        query.bind(repo.0).bind(before).bind(most as i64).fetch_all(&self.pool).await?.into_iter().map(parse).collect()
+    }
+
+    pub async fn mark_tried(&self, post: i64) -> Result<()> {
+        let mut write = self.write().await?;
+        sqlx::query("UPDATE posts SET tried = COALESCE(tried, $1) WHERE id = $2")
+            .bind(now())
+            .bind(post)
+            .execute(write.db())
+            .await?;
+        write.commit().await
+    }
+
+    pub async fn mark_refused(&self, post: i64, refusal: &str) -> Result<()> {
+        let mut write = self.write().await?;
+        sqlx::query("UPDATE posts SET refusal = $1 WHERE id = $2").bind(refusal).bind(post).execute(write.db()).await?;
+        write.commit().await
+    }
+}
+
+impl Write {
+    pub async fn mark_sent(&mut self, post: i64, sent: &Post, remote: Option<u64>) -> Result<()> {
+        let update = sqlx::query("UPDATE posts SET sent = $1, remote = $2, refusal = NULL WHERE id = $3");
+        update
+            .bind(serde_json::to_string(sent)?)
+            .bind(remote.map(|id| id as i64))
+            .bind(post)
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+
+    /// Returns whether the post is new or has changed.
+    pub async fn want_post(&mut self, repo: RepoId, subject: &str, post: &Post) -> Result<bool> {
+        let upsert = sqlx::query(
+            "INSERT INTO posts (repo, subject, marker, wanted) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (repo, subject) DO UPDATE SET wanted = excluded.wanted WHERE posts.wanted <> excluded.wanted",
+        );
+        let upsert = upsert.bind(repo.0).bind(subject).bind(random_hex::<8>()?).bind(serde_json::to_string(post)?);
+        Ok(upsert.execute(self.db()).await?.rows_affected() > 0)
+    }
+}

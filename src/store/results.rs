@@ -1,0 +1,56 @@
+//! Packed results in the database.
+
+use super::pack::chunk_of;
+use super::{Packed, Piece, Store, Want, Write, list};
+use crate::model::{RunId, TestId};
+use anyhow::Result;
+use sqlx::{AnyExecutor, AssertSqlSafe};
+use std::collections::{BTreeSet, HashMap};
+
+async fn load(
+    db: impl AnyExecutor<'_>,
+    runs: &[RunId],
+    want: Want,
+    chunks: Option<BTreeSet<i64>>,
+) -> Result<HashMap<RunId, Packed>> {
+    let only = chunks.map(|chunks| format!("AND chunk IN ({})", list(chunks))).unwrap_or_default();
+    let (ids, kinds) = (list(runs.iter().map(|run| run.0)), list(0..=want as i64));
+    let sql = format!("SELECT run, kind, chunk, data FROM results WHERE run IN ({ids}) AND kind IN ({kinds}) {only}");
+    let rows: Vec<(i64, i64, i64, Vec<u8>)> =
+        sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(db).await?;
+    let mut found: HashMap<RunId, Packed> = runs.iter().map(|run| (*run, Packed::default())).collect();
+    tokio::task::spawn_blocking(move || {
+        for (run, kind, chunk, data) in rows {
+            found.entry(RunId(run)).or_default().add(Piece { kind, chunk, data })?;
+        }
+        Ok(found)
+    })
+    .await?
+}
+
+impl Store {
+    /// Has an entry for every run asked for.
+    pub async fn results(&self, runs: &[RunId], want: Want) -> Result<HashMap<RunId, Packed>> {
+        load(&self.pool, runs, want, None).await
+    }
+
+    /// Loads only the chunks that hold `tests`; tests in other chunks read as absent.
+    pub async fn results_of(&self, runs: &[RunId], want: Want, tests: &[TestId]) -> Result<HashMap<RunId, Packed>> {
+        load(&self.pool, runs, want, Some(tests.iter().copied().map(chunk_of).collect())).await
+    }
+}
+
+impl Write {
+    pub async fn results(&mut self, run: RunId) -> Result<Packed> {
+        Ok(load(self.db(), &[run], Want::Everything, None).await?.remove(&run).unwrap_or_default())
+    }
+
+    pub async fn save_results(&mut self, run: RunId, pieces: Vec<Piece>) -> Result<()> {
+        sqlx::query("DELETE FROM results WHERE run = $1").bind(run.0).execute(self.db()).await?;
+        for Piece { kind, chunk, data } in pieces {
+            let insert = sqlx::query("INSERT INTO results (run, kind, chunk, data) VALUES ($1, $2, $3, $4)");
+            insert.bind(run.0).bind(kind).bind(chunk).bind(data).execute(self.db()).await?;
+        }
+        Ok(())
+    }
+}

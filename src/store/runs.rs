@@ -1,0 +1,142 @@
+//! Runs without their results, and the ancestry that orders them.
+
+use super::{Store, Write};
+use crate::model::{Commit, LaneId, RepoId, Role, Run, RunId, Sha};
+use anyhow::Result;
+use jiff::Timestamp;
+
+#[derive(Debug, Clone)]
+pub struct StoredRun {
+    pub repo: RepoId,
+    pub lane: LaneId,
+    /// The lane's revision when the run last changed.
+    pub revision: i64,
+    pub received: Timestamp,
+    pub run: Run,
+}
+
+type Row = (i64, i64, i64, i64, i64, String);
+
+fn parse(rows: Vec<Row>) -> Result<Vec<StoredRun>> {
+    let stored = |(id, repo, lane, revision, received, info): Row| {
+        let run = Run { id: RunId(id), ..serde_json::from_str(&info)? };
+        Ok(StoredRun {
+            repo: RepoId(repo),
+            lane: LaneId(lane),
+            revision,
+            received: Timestamp::from_microsecond(received)?,
+            run,
+        })
+    };
+    rows.into_iter().map(stored).collect()
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        sqlx::query_as(concat!("SELECT id, repo, lane, revision, received, info FROM runs WHERE ", $rest))
+    };
+}
+
+fn pr_column(role: &Role) -> i64 {
+    match role {
+        Role::Branch { .. } | Role::Control { .. } => 0,
+        Role::MergeGroup { .. } => -1,
+        Role::Pr { pr, .. } => *pr as i64,
+    }
+}
+
+impl Store {
+    pub async fn run(&self, id: RunId) -> Result<Option<StoredRun>> {
+        Ok(parse(select!("id = $1").bind(id.0).fetch_all(&self.pool).await?)?.pop())
+    }
+
+    /// A lane's branch and control runs.
+    pub async fn history(&self, lane: LaneId) -> Result<Vec<StoredRun>> {
+        parse(select!("lane = $1 AND pr = 0").bind(lane.0).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn pr_runs(&self, repo: RepoId, pr: u64) -> Result<Vec<StoredRun>> {
+        parse(select!("repo = $1 AND pr = $2 ORDER BY id").bind(repo.0).bind(pr as i64).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn merge_group_runs(&self, repo: RepoId, commit: &Sha) -> Result<Vec<StoredRun>> {
+        parse(
+            select!("repo = $1 AND pr = -1 AND sha = $2 ORDER BY id")
+                .bind(repo.0)
+                .bind(commit.as_str())
+                .fetch_all(&self.pool)
+                .await?,
+        )
+    }
+
+    /// The PRs with a run on a lane since a time.
+    pub async fn active_prs(&self, lane: LaneId, since: Timestamp) -> Result<Vec<u64>> {
+        let query = sqlx::query_scalar(
+            "SELECT DISTINCT pr FROM runs WHERE lane = $1 AND pr > 0 AND received >= $2 ORDER BY pr",
+        );
+        let numbers: Vec<i64> = query.bind(lane.0).bind(since.as_microsecond()).fetch_all(&self.pool).await?;
+        Ok(numbers.into_iter().map(|pr| pr as u64).collect())
+    }
+
+    /// The merge groups with a run on a lane since a time.
+    pub async fn active_merge_groups(&self, lane: LaneId, since: Timestamp) -> Result<Vec<Sha>> {
+        let query = sqlx::query_scalar("SELECT DISTINCT sha FROM runs WHERE lane = $1 AND pr = -1 AND received >= $2");
+        let commits: Vec<String> = query.bind(lane.0).bind(since.as_microsecond()).fetch_all(&self.pool).await?;
+        Ok(commits.iter().map(|sha| sha.parse()).collect::<Result<_, _>>()?)
+    }
+
+    pub async fn commits(&self, repo: RepoId) -> Result<Vec<Commit>> {
+        let query = sqlx::query_as("SELECT sha, parent FROM commits WHERE repo = $1");
+        let rows: Vec<(String, String)> = query.bind(repo.0).fetch_all(&self.pool).await?;
+        rows.into_iter().map(|(sha, parent)| Ok(Commit { sha: sha.parse()?, parent: parent.parse()? })).collect()
+    }
+}
+
+impl Write {
+    /// The runs on a lane that are at the same commit as `run`, and of the same PR.
+    pub async fn runs_beside(&mut self, repo: RepoId, lane: LaneId, run: &Run) -> Result<Vec<StoredRun>> {
+        let query = select!("repo = $1 AND pr = $2 AND sha = $3 AND lane = $4 ORDER BY id");
+        parse(
+            query
+                .bind(repo.0)
+                .bind(pr_column(&run.role))
+                .bind(run.commit.as_str())
+                .bind(lane.0)
+                .fetch_all(self.db())
+                .await?,
+        )
+    }
+
+    /// Adds a run, or replaces the one whose id it has.
+    pub async fn save_run(&mut self, StoredRun { repo, lane, revision, received, run }: &StoredRun) -> Result<RunId> {
+        let info = serde_json::to_string(run)?;
+        if run.id != RunId::default() {
+            let update = sqlx::query("UPDATE runs SET revision = $1, info = $2 WHERE id = $3");
+            update.bind(revision).bind(info).bind(run.id.0).execute(self.db()).await?;
+            return Ok(run.id);
+        }
+        let insert = sqlx::query_scalar(
+            "INSERT INTO runs (repo, lane, pr, sha, received, revision, info) VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
+        );
+        let insert = insert
+            .bind(repo.0)
+            .bind(lane.0)
+            .bind(pr_column(&run.role))
+            .bind(run.commit.as_str())
+            .bind(received.as_microsecond());
+        Ok(RunId(insert.bind(revision).bind(info).fetch_one(self.db()).await?))
+    }
+
+    /// Records a line of first parents, newest first. What is already known stands.
+    pub async fn add_ancestry(&mut self, repo: RepoId, line: &[&Sha]) -> Result<()> {
+        for batch in line.windows(2).collect::<Vec<_>>().chunks(100) {
+            // A `Sha` is hexadecimal.
+            let values: Vec<String> =
+                batch.iter().map(|pair| format!("({repo}, '{}', '{}')", pair[0], pair[1])).collect();
+            let sql =
+                format!("INSERT INTO commits (repo, sha, parent) VALUES {} ON CONFLICT DO NOTHING", values.join(", "));
+            sqlx::query(sqlx::AssertSqlSafe(sql)).persistent(false).execute(self.db()).await?;
+        }
+        Ok(())
+    }
+}
