@@ -2,3 +2,5 @@ mod model;
 mod formats;
 mod judge;
 mod store;
+mod github;
+mod bot;

@@ -1,0 +1,80 @@
+//! Untrusted text in GitHub's Markdown.
+//!
+//! GitHub finds mentions and references after rendering, so escaping is no defence: only code is.
+
+use crate::model::text::{one_line, shorten};
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// GitHub's parser gives up on a longer delimiter than 80.
+static LONG_RUN: LazyLock<Regex> = LazyLock::new(|| Regex::new("`{21,}").expect("a fixed pattern"));
+
+/// The text with its runs of backticks bounded, and a delimiter that none of them matches.
+fn delimited(text: &str, shortest: usize) -> (String, String) {
+    let text = LONG_RUN.replace_all(text, "`".repeat(20)).into_owned();
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    (text, "`".repeat(shortest.max(longest + 1)))
+}
+
+/// A name or value, as a code span.
+pub fn code(text: &str) -> String {
+    let (text, ticks) = delimited(one_line(&shorten(text, 300)).trim(), 1);
+    let pad = if text.contains('`') || text.is_empty() { " " } else { "" };
+    format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// Markdown made by this module, for a table cell, where a pipe ends the cell even in code.
+pub fn cell(markdown: &str) -> String {
+    // Parsers disagree on whether a backslash before the escape undoes it.
+    markdown.replace("\\|", "\\ |").replace('|', "\\|")
+}
+
+/// A log, as a fenced block. It needs a blank line on each side.
+pub fn fence(text: &str, language: &str) -> String {
+    let lines: Vec<String> = shorten(text, 2000).lines().map(one_line).collect();
+    let (text, ticks) = delimited(&lines.join("\n"), 3);
+    format!("{ticks}{language}\n{text}\n{ticks}")
+}
+
+/// A sentence of ours that quotes untrusted values: each word that could mean something to GitHub is code.
+pub fn prose(text: &str) -> String {
+    let is_plain = |at: usize, word: &str| {
+        let lower = word.to_lowercase();
+        word.chars().all(|c| c.is_alphanumeric() || ".,:;()'\"+-=/%→…".contains(c))
+            && !["://", "www.", "gh-", "mailto:", "xmpp:"].iter().any(|link| lower.contains(link))
+            && (at > 0 || word.chars().all(|c| c.is_alphanumeric() || c == '_'))
+    };
+    let text = one_line(&shorten(text, 600));
+    let words = text.split_whitespace().enumerate().map(|(at, word)| {
+        let bare = word.trim_end_matches(['.', ',', ':', ';']);
+        if is_plain(at, word) {
+            word.to_owned()
+        } else if bare.is_empty() {
+            code(word)
+        } else {
+            code(bare) + &word[bare.len()..]
+        }
+    });
+    words.collect::<Vec<String>>().join(" ")
+}
+
+/// An issue's or a check's title, which is not Markdown but is still searched for references.
+pub fn title(text: &str) -> String {
+    let text = one_line(text).replace('@', "@\u{2060}").replace('#', "#\u{2060}");
+    shorten(&text, 250)
+}
+
+/// Markdown as GitHub would show it, near enough for a preview. HTML other than our own folds stays text.
+pub fn to_html(markdown: &str) -> String {
+    use pulldown_cmark::{Event, Options, Parser};
+    static FOLD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:<details>|<summary>[^<>&]*</summary>|</details>|\s)+$").expect("a fixed pattern")
+    });
+    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES).map(|event| match event {
+        Event::Html(html) | Event::InlineHtml(html) if !FOLD.is_match(&html) => Event::Text(html),
+        event => event,
+    });
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(&mut html, events);
+    html
+}

@@ -1,0 +1,100 @@
+//! Pieces that comments and issues share.
+
+use super::Links;
+use crate::github::markdown::{cell, code, fence, prose};
+use crate::judge::grid::Grid;
+use crate::judge::topic::{Item, Topic, topics};
+use crate::model::{Cause, Kind, Lane, RunId, Square, Status, statement};
+
+pub fn table(header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let line =
+        |cells: &[String]| format!("| {} |", cells.iter().map(|text| cell(text)).collect::<Vec<String>>().join(" | "));
+    let rule = format!("|{}", "---|".repeat(header.len()));
+    [line(header), rule].into_iter().chain(rows.into_iter().map(|row| line(&row))).collect::<Vec<String>>().join("\n")
+}
+
+/// A list of at most `room` of `total` items.
+pub fn bullets(items: impl IntoIterator<Item = String>, total: usize, room: usize) -> String {
+    let mut lines: Vec<String> = items.into_iter().take(room).map(|item| format!("- {item}")).collect();
+    if total > lines.len() {
+        lines.push(format!("- and {} more", total - lines.len()));
+    }
+    lines.join("\n")
+}
+
+/// A list of topics, each with its evidence, and with its tests where the headline does not name them.
+pub fn topic_list(found: &[Topic<'_>], lanes: &[&Lane], links: &Links, room: usize) -> String {
+    let entry = |topic: &Topic<'_>| {
+        let mut entry = format!("{}, {}.", topic.headline(&code), topic.whereabouts(lanes, &code));
+        if !topic.sample.sentence.is_empty() {
+            entry += &format!(" {}{}", prose(topic.sample.sentence), links.runs(&topic.sample.runs));
+        }
+        if topic.needs_list() {
+            let names = bullets(topic.tests.iter().map(|name| code(name)), topic.tests.len(), room);
+            entry += &format!("\n  {}", names.replace('\n', "\n  "));
+        }
+        entry
+    };
+    bullets(found.iter().map(entry), found.len(), room)
+}
+
+/// Old and new code on the old and new environment, with what has not been run named.
+pub fn square(square: &Square, links: &Links) -> String {
+    let shown = |cell: &Option<(RunId, Option<Status>)>| match cell {
+        Some((run, status)) => links.to_run(&status.map_or("absent".to_owned(), |status| status.to_string()), *run),
+        None => "**not run**".to_owned(),
+    };
+    let row = |name: &str, cells: &[Option<(RunId, Option<Status>)>; 2]| {
+        vec![name.to_owned(), shown(&cells[0]), shown(&cells[1])]
+    };
+    let header = [String::new(), code(&square.old_environment), code(&square.new_environment)];
+    table(&header, [row("old code", &square.old_code), row("new code", &square.new_code)])
+}
+
+pub fn grid(grid: &Grid<'_>, room: usize) -> String {
+    let header: Vec<String> = std::iter::once(code(&grid.family))
+        .chain(grid.lanes.iter().take(room).map(|lane| code(&lane.place())))
+        .collect();
+    let shown = |status: &Option<Status>| match status {
+        Some(status) if status.is_failing() => format!("**{status}**"),
+        Some(status) => status.to_string(),
+        None => "absent".to_owned(),
+    };
+    table(
+        &header,
+        grid.rows
+            .iter()
+            .take(room)
+            .map(|(dtype, cells)| std::iter::once(code(dtype)).chain(cells.iter().take(room).map(shown)).collect()),
+    )
+}
+
+/// Entries to paste into the settings, for the first few new failures.
+pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
+    let known_cause =
+        |item: &&Item<'_>| item.kind == Kind::NewFail && !matches!(item.cause, Some(Cause::Machine | Cause::Flaky));
+    let failures: Vec<Item<'_>> = items.iter().filter(known_cause).cloned().collect();
+    let mut text = String::new();
+    for topic in topics(failures.clone()) {
+        // The words between a message's numbers are what the next failure will share.
+        let stated = statement(topic.sample.excerpt);
+        let words =
+            topic.sample.signature.split('#').map(str::trim).filter(|words| words.len() > 3 && stated.contains(words));
+        let message = words.max_by_key(|words| words.len()).filter(|_| topic.tests.len() == 1);
+        for item in
+            failures.iter().filter(|item| topic.tests.contains(item.name) && topic.lanes.contains(item.lane)).take(room)
+        {
+            let mut fields = vec![("tests", item.name.to_owned()), ("lanes", item.lane.to_string())];
+            fields.extend(
+                message.filter(|_| item.signature == topic.sample.signature).map(|words| ("message", words.to_owned())),
+            );
+            let entry: String =
+                fields.into_iter().map(|(key, value)| format!("{key} = {}\n", toml::Value::String(value))).collect();
+            if text.len() + entry.len() > 1900 {
+                break;
+            }
+            text += &format!("[[expect]]\n{entry}\n");
+        }
+    }
+    (!text.is_empty()).then(|| fence(text.trim(), "toml"))
+}
