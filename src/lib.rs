@@ -1,6 +1,22 @@
-mod model;
+//! kernelwatch tells whether a GPU test changed because of the code, the driver or toolkit, the
+//! machine, or chance.
+//!
+//! The product's interface is its command line and HTTP API. This library exposes the command's
+//! entry point alone. Modules import only from those listed after them.
+
+mod cli;
+
+mod runner;
+mod web;
+
+mod bot;
+
+mod github;
+mod store;
+
 mod formats;
 mod judge;
-mod store;
-mod github;
-mod bot;
+
+mod model;
+
+pub use cli::main;

@@ -1,0 +1,63 @@
+//! The command line, one file for each subcommand.
+
+mod demo;
+mod files;
+mod options;
+mod repo;
+mod serve;
+mod upload;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// Tells whether a GPU test changed because of the code, the driver or toolkit, the machine, or chance.
+#[derive(Parser)]
+#[command(name = "kernelwatch", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "Start with `kernelwatch demo`.
+
+Exit codes: 0 success, 1 a failure or incomplete result, 2 could not do the job.";
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Serve(serve::Serve),
+    #[command(subcommand)]
+    Repo(repo::Repo),
+    Upload(Box<upload::Upload>),
+}
+
+/// Runs the `kernelwatch` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // It fails only if a provider is installed already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc-rs adds minutes to every build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command));
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        let closed_pipe =
+            error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
+        if !closed_pipe {
+            anstream::eprintln!("kernelwatch: {}", crate::model::text::one_line(&format!("{error:#}")));
+        }
+        ExitCode::from(2)
+    })
+}
+
+async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Demo(command) => command.run().await?,
+        Command::Serve(command) => command.run().await?,
+        Command::Repo(command) => command.run().await?,
+        Command::Upload(command) => command.run().await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,75 @@
+//! `kernelwatch upload`
+
+use super::files::{self, is_bundle, open};
+use super::options::{Destination, print_json};
+use crate::formats::bundle;
+use crate::model::{Flags, Manifest};
+use crate::runner::origin;
+use anyhow::{Context, Result, bail};
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+/// Stores reports, or a bundle, as a run on the server
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kernelwatch upload report.xml --server https://ci.example.org --suite kernels --device h100 --env toolkit=13.0
+  kernelwatch upload kernelwatch-bundle.zip --server https://ci.example.org
+
+In GitHub Actions or a git checkout, the repository, commit, branch and PR are found without flags.")]
+pub struct Upload {
+    /// The reports of one run, or one bundle
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
+    /// Prints {"run": ID, "url": …}
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Upload {
+    pub async fn run(self) -> Result<()> {
+        let client = self.destination.client()?;
+        let mut packed = NamedTempFile::new()?;
+        let manifest = match &self.files[..] {
+            [file] if is_bundle(file)? => self.repack(file, packed.as_file_mut())?,
+            _ => self.pack(packed.as_file_mut())?,
+        };
+        let repo = self.destination.repo.or(manifest.repo).context("name the repository with --repo")?;
+        let stored = client.upload(&repo, packed.path()).await?;
+        if self.json {
+            return print_json(&stored);
+        }
+        let root = stored.url.rsplit_once('/').map_or("", |(root, _)| root);
+        stored.runs.iter().for_each(|run| anstream::println!("Stored as run {run}: {root}/{run}"));
+        Ok(())
+    }
+
+    /// A bundle says where it comes from, so only flags change that, and not the place it is sent from.
+    fn repack(&self, path: &Path, into: &mut File) -> Result<Manifest> {
+        let name = path.display().to_string();
+        let mut manifest = bundle::manifest(&name, open(path)?)?;
+        self.flags.apply(&mut manifest)?;
+        bundle::with_manifest(&name, open(path)?, &manifest, into)?;
+        Ok(manifest)
+    }
+
+    fn pack(&self, into: &mut File) -> Result<Manifest> {
+        let manifest = origin::discover(&self.flags)?;
+        manifest.commit().and(manifest.role())?;
+        let settings = origin::settings_text(self.destination.settings.as_deref())?;
+        let mut writer = bundle::Writer::new(into, &manifest, settings.as_deref())?;
+        for path in files::distinct(&self.files)? {
+            if is_bundle(path)? {
+                bail!("{} is a bundle, which is a run by itself; upload it alone", path.display());
+            }
+            std::io::copy(&mut open(path)?, writer.report(&files::name(path))?)?;
+        }
+        writer.finish()?.flush()?;
+        Ok(manifest)
+    }
+}

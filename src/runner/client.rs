@@ -1,0 +1,124 @@
+//! Talks to a kernelwatch server.
+
+use crate::judge::published::PublishedVerdict;
+use crate::model::text::{one_line, shorten};
+use crate::model::{RepoName, RunId};
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{RequestBuilder, header};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::path::Path;
+use std::time::Duration;
+use tokio_util::io::ReaderStream;
+use url::Url;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Worth trying again, after the time that the server asked for.
+    #[error("cannot reach the server: {0}")]
+    Unavailable(String, Option<Duration>),
+    #[error("the server refused: {0}")]
+    Refused(String),
+    #[error(transparent)]
+    File(#[from] std::io::Error),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stored {
+    pub run: RunId,
+    pub url: String,
+    pub runs: Vec<RunId>,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    server: String,
+    token: SecretString,
+}
+
+impl Client {
+    pub fn new(server: &Url, token: SecretString) -> anyhow::Result<Self> {
+        let http =
+            reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(600));
+        // Plain HTTP needs no certificates, and a bare container has none to load.
+        let http = if server.scheme() == "http" { http.tls_certs_only([]) } else { http };
+        let http = http.redirect(reqwest::redirect::Policy::none()).build()?;
+        Ok(Self { http, server: server.as_str().trim_end_matches('/').to_owned(), token })
+    }
+
+    /// Sends a bundle. Sending it again is harmless, so failures are retried.
+    pub async fn upload(&self, repo: &RepoName, bundle: &Path) -> Result<Stored, Error> {
+        self.retried(async || {
+            let file = tokio::fs::File::open(bundle).await?;
+            let request = self.http.post(format!("{}/api/v1/repos/{repo}/runs", self.server));
+            let request = request
+                .header(header::CONTENT_TYPE, "application/zip")
+                .header(header::CONTENT_LENGTH, file.metadata().await?.len());
+            Ok(request.body(reqwest::Body::wrap_stream(ReaderStream::with_capacity(file, 64 << 10))))
+        })
+        .await
+    }
+
+    pub async fn verdict(&self, run: RunId) -> Result<PublishedVerdict, Error> {
+        self.get(&format!("/api/v1/runs/{run}/verdict")).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        self.retried(async || Ok(self.http.get(format!("{}{path}", self.server)))).await
+    }
+
+    async fn retried<T: DeserializeOwned>(
+        &self,
+        request: impl AsyncFn() -> Result<RequestBuilder, Error>,
+    ) -> Result<T, Error> {
+        let backoff =
+            ExponentialBuilder::default().with_min_delay(Duration::from_millis(300)).with_max_times(4).with_jitter();
+        let mut waited = Duration::ZERO;
+        (|| async { self.send(request().await?).await })
+            .retry(backoff)
+            .when(|error| matches!(error, Error::Unavailable(..)))
+            // A server that names a time is busy rather than gone, and is given ten minutes.
+            .adjust(|error, usual| match error {
+                Error::Unavailable(_, Some(asked)) => {
+                    waited += *asked;
+                    (waited <= Duration::from_secs(600)).then_some(*asked)
+                }
+                _ => usual,
+            })
+            .notify(|error, delay| {
+                anstream::eprintln!("kernelwatch: {error}; trying again in {:.1} s", delay.as_secs_f32())
+            })
+            .await
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
+        let lost = |error: reqwest::Error| {
+            Error::Unavailable(format!("{}: {}", self.server, anyhow::Error::new(error).root_cause()), None)
+        };
+        let response = request.bearer_auth(self.token.expose_secret().trim()).send().await.map_err(lost)?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = response.bytes().await.map_err(lost)?;
+        let text = |name: header::HeaderName| headers.get(name).and_then(|value| value.to_str().ok());
+        if status.is_success() {
+            return serde_json::from_slice(&body)
+                .map_err(|_| Error::Refused(format!("{} does not answer like kernelwatch", self.server)));
+        }
+        let said = serde_json::from_slice::<Value>(&body).unwrap_or_default();
+        let reason = said["error"]
+            .as_str()
+            .map(str::to_owned)
+            .or(text(header::LOCATION).map(|url| format!("it has moved to {url}")));
+        let message = one_line(&shorten(&format!("{} ({status})", reason.unwrap_or_default()), 1500)).trim().to_owned();
+        match status.as_u16() {
+            408 | 429 | 500.. => {
+                let asked = text(header::RETRY_AFTER)
+                    .and_then(|seconds| seconds.parse().ok())
+                    .map(|seconds: u32| Duration::from_secs(seconds.max(1).into()));
+                Err(Error::Unavailable(message, asked))
+            }
+            _ => Err(Error::Refused(message)),
+        }
+    }
+}

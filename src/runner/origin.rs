@@ -1,0 +1,89 @@
+//! Finds where a run comes from, in GitHub Actions' variables and the git checkout.
+
+use super::git;
+use crate::formats::bundle::read_text;
+use crate::model::{Flags, Manifest, Settings, Sha};
+use anyhow::{Context, Result};
+use serde_json::Value;
+use std::fs::File;
+use std::path::Path;
+use std::str::FromStr;
+
+fn variable<T: FromStr>(name: &str) -> Option<T> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())?.parse().ok()
+}
+
+pub fn discover(flags: &Flags) -> Result<Manifest> {
+    let in_actions =
+        variable::<String>("GITHUB_ACTIONS").is_some() || variable::<String>("GITHUB_EVENT_NAME").is_some();
+    let mut manifest = match in_actions {
+        true => from_actions(),
+        false => Manifest { repo: git::repo(), commit: git::head(), branch: git::branch(), ..Manifest::default() },
+    };
+    manifest.job = variable("KERNELWATCH_JOB");
+    let tested = variable::<Sha>("GITHUB_SHA")
+        .filter(|merge| git::parents(merge).get(1) == flags.commit.as_ref().or(manifest.commit.as_ref()));
+    flags.apply(&mut manifest)?;
+    if let Some(commit) = &manifest.commit {
+        manifest.committed = git::time(commit);
+        let known = git::ancestors(commit);
+        if flags.parent.is_none() || flags.parent.as_ref() == known.first() {
+            manifest.ancestors = known;
+        }
+    }
+    if let (Some(base), Some(commit)) = (&manifest.base, &manifest.commit) {
+        (manifest.base_committed, manifest.base_ancestors) = (git::time(base), git::ancestors(base));
+        let changed = match tested {
+            Some(merge) => git::changed(base, &merge),
+            None => git::merge_base(base, commit).and_then(|fork| git::changed(&fork, commit)),
+        };
+        manifest.changed.extend(changed.into_iter().flatten());
+    }
+    Ok(manifest)
+}
+
+fn from_actions() -> Manifest {
+    let event: Value = variable::<String>("GITHUB_EVENT_PATH")
+        .and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
+        .unwrap_or_default();
+    let sha = |pointer: &str| event.pointer(pointer)?.as_str()?.parse::<Sha>().ok();
+    let mut manifest = Manifest {
+        repo: variable("GITHUB_REPOSITORY"),
+        commit: variable("GITHUB_SHA"),
+        event: variable("GITHUB_EVENT_NAME"),
+        attempt: variable("GITHUB_RUN_ATTEMPT"),
+        workflow_run: variable("GITHUB_RUN_ID"),
+        runner: variable("RUNNER_NAME"),
+        ..Manifest::default()
+    };
+    let branch = variable::<String>("GITHUB_REF")
+        .map(|name| name.trim_start_matches("refs/heads/").to_owned())
+        .or_else(|| variable("GITHUB_REF_NAME"));
+    match manifest.event.as_deref() {
+        Some("pull_request") => {
+            // GITHUB_SHA is the test merge. Its first parent is the base that was tested; the event's can be stale.
+            let parents = manifest.commit.as_ref().map(git::parents).unwrap_or_default();
+            manifest.commit = sha("/pull_request/head/sha");
+            let merged = parents.first().filter(|_| parents.get(1) == manifest.commit.as_ref());
+            manifest.base = merged.cloned().or_else(|| sha("/pull_request/base/sha"));
+            manifest.pr = event["pull_request"]["number"].as_u64().or(event["number"].as_u64());
+            manifest.target = variable("GITHUB_BASE_REF");
+        }
+        Some("merge_group") => (manifest.branch, manifest.base) = (branch, sha("/merge_group/base_sha")),
+        Some("push" | "schedule" | "workflow_dispatch") | None => manifest.branch = branch,
+        // Other events carry the default branch whatever code they check out, so flags must say.
+        Some(_) => {}
+    }
+    manifest
+}
+
+/// The settings file's text: empty in a checkout that has none, and `None` outside a checkout.
+pub fn settings_text(given: Option<&Path>) -> Result<Option<String>> {
+    let root = git::root();
+    let usual = [Path::new(Settings::PATH).to_owned(), root.clone().unwrap_or_default().join(Settings::PATH)];
+    let Some(path) = given.or(usual.iter().map(|path| path.as_path()).find(|path| path.exists())) else {
+        return Ok(root.map(|_| String::new()));
+    };
+    let name = path.display().to_string();
+    Ok(Some(read_text(&name, File::open(path).with_context(|| format!("cannot read {name}"))?)?))
+}

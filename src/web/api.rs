@@ -1,0 +1,58 @@
+//! The API's routes that are not the twin of a page.
+
+use super::App;
+use super::access::Readable;
+use super::problem::Problem;
+use super::view::Asked;
+use crate::judge::published::PublishedVerdict;
+use crate::store::Queue;
+use axum::Json;
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Paging {
+    /// Which thousand changes to list, from 1.
+    page: Option<std::num::NonZeroUsize>,
+}
+
+const PAGE: usize = 1000;
+
+pub async fn verdict(
+    State(app): State<App>,
+    access: Readable,
+    Asked(paging): Asked<Paging>,
+) -> Result<Json<PublishedVerdict>, Problem> {
+    let (repo, stored) = (&access.repo, access.run(&app, access.param("id")).await?);
+    let lane = app.bot.store.lane(repo.id, stored.lane).await?;
+    let mut verdict = app.bot.verdict(repo, &stored).await?;
+    let (page, tally, total) = (paging.page.map_or(1, usize::from), verdict.tally(), verdict.changes.len());
+    verdict.changes = verdict.changes.into_iter().skip((page - 1).saturating_mul(PAGE)).take(PAGE).collect();
+    let names = app.bot.store.names_of(repo.id, &lane.suite, verdict.tests()).await?;
+    let next = (page.saturating_mul(PAGE) < total)
+        .then(|| format!("/api/v1/runs/{}/verdict?page={}", stored.run.id, page + 1));
+    Ok(Json(PublishedVerdict { next, ..PublishedVerdict::new(verdict, tally, &names) }))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Health {
+    status: &'static str,
+    /// Jobs that are due, running or being retried. At zero, every post is up to date.
+    backlog: i64,
+}
+
+pub async fn health(State(app): State<App>) -> Result<Json<Health>, Problem> {
+    Ok(Json(Health {
+        status: "ok",
+        backlog: app.bot.store.backlog(&[Queue::Judging, Queue::GitHub]).await?.iter().sum(),
+    }))
+}
+
+pub async fn metrics(State(app): State<App>) -> Result<String, Problem> {
+    let backlog = app.bot.store.backlog(&[Queue::Judging, Queue::GitHub]).await?;
+    Ok(format!(
+        "# TYPE kernelwatch_backlog gauge\nkernelwatch_backlog{{queue=\"judging\"}} {}\nkernelwatch_backlog{{queue=\"github\"}} {}\n",
+        backlog[0], backlog[1]
+    ))
+}

@@ -1,0 +1,108 @@
+//! The bot's posts, as they look or would look on GitHub.
+
+use crate::github::markdown::to_html;
+use crate::model::{Conclusion, PostKind, PostState, Sha};
+use crate::store::StoredPost;
+use crate::web::problem::Problem;
+use crate::web::view::{View, Visit};
+use askama::Template;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The page stops early at this much Markdown, which is about a third of its HTML.
+const PAGE_BYTES: usize = 120_000;
+
+#[derive(Template, Serialize, JsonSchema)]
+#[template(path = "pages/posts.html")]
+pub struct Posts {
+    /// False when posts are only shown here.
+    sending: bool,
+    /// Newest first.
+    posts: Vec<Shown>,
+    /// The `before` of the next page.
+    next: Option<i64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Shown {
+    id: i64,
+    kind: PostKind,
+    pr: Option<u64>,
+    state: PostState,
+    title: String,
+    /// Markdown.
+    body: String,
+    /// A check's commit and result; the result is null while it waits for lanes.
+    commit: Option<Sha>,
+    conclusion: Option<Conclusion>,
+    /// An issue's number on GitHub.
+    number: Option<u64>,
+    /// GitHub shows this text.
+    sent: bool,
+    /// Why GitHub will not take it.
+    refusal: Option<String>,
+}
+
+impl Shown {
+    fn of(post: StoredPost) -> Self {
+        let (sent, wanted) = (post.sent.as_ref() == Some(&post.wanted), post.wanted);
+        Self {
+            id: post.id,
+            kind: wanted.kind,
+            pr: wanted.pr,
+            state: wanted.state,
+            title: wanted.title,
+            body: wanted.body,
+            commit: wanted.commit,
+            conclusion: wanted.conclusion,
+            number: post.remote.filter(|_| wanted.kind == PostKind::Issue),
+            sent,
+            refusal: post.refusal,
+        }
+    }
+
+    fn html(&self) -> String {
+        to_html(&self.body)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct PostsQuery {
+    /// List the posts with a lower id than this.
+    before: Option<i64>,
+}
+
+impl Posts {
+    /// As many of the posts as fit on a page, and where the next one starts.
+    fn fitting(&self) -> (&[Shown], Option<i64>) {
+        let mut bytes = 0;
+        let fits = |post: &&Shown| {
+            bytes += post.body.len();
+            bytes <= PAGE_BYTES
+        };
+        let shown = &self.posts[..self.posts.iter().take_while(fits).count()];
+        (shown, if shown.len() < self.posts.len() { shown.last().map(|post| post.id) } else { self.next })
+    }
+}
+
+impl View for Posts {
+    const PATH: &'static str = "/posts";
+    type Query = PostsQuery;
+
+    async fn load(visit: &Visit, query: PostsQuery) -> Result<Self, Problem> {
+        const MOST: usize = 200;
+        let (bot, repo) = (&visit.app.bot, &visit.access.repo);
+        let posts: Vec<Shown> = bot
+            .store
+            .posts(repo.id, query.before.unwrap_or(i64::MAX), MOST)
+            .await?
+            .into_iter()
+            .map(Shown::of)
+            .collect();
+        Ok(Self { sending: bot.sends_posts(), next: posts.get(MOST - 1).map(|post| post.id), posts })
+    }
+
+    fn title(&self) -> String {
+        "Posts".to_owned()
+    }
+}

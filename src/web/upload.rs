@@ -1,0 +1,160 @@
+//! Receives a bundle or a raw report.
+
+use super::App;
+use super::access::{bearer, named_repo};
+use super::problem::Problem;
+use crate::bot::Refusal;
+use crate::formats::{Fault, bundle};
+use crate::model::limits::{self, Limit};
+use crate::model::{Flags, RunId};
+use crate::store::{Raw, Repo};
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, RawQuery, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use clap::Parser;
+use futures_util::StreamExt;
+use schemars::JsonSchema;
+use serde::Serialize;
+use std::fs::File;
+use std::io::Seek;
+use std::time::Duration;
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
+
+/// A client that sends nothing for this long has gone.
+const STALL: Duration = Duration::from_secs(30);
+
+#[derive(Serialize, JsonSchema)]
+pub struct Stored {
+    run: RunId,
+    url: String,
+    /// One for each device in the reports; `run` is the first.
+    runs: Vec<RunId>,
+}
+
+/// The URL's query, which has the names of `kernelwatch upload`'s flags.
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+pub struct Query {
+    #[command(flatten)]
+    flags: Flags,
+    /// What to call a raw report in messages
+    #[arg(long, default_value = "the uploaded report")]
+    file: String,
+}
+
+fn parse_query(query: &str) -> Result<Query, Problem> {
+    let arguments = url::form_urlencoded::parse(query.as_bytes()).filter_map(|(key, value)| match (&*key, &*value) {
+        ("control" | "filtered", "false" | "0") => None,
+        ("control" | "filtered", "" | "true" | "1") => Some(format!("--{key}")),
+        _ => Some(format!("--{}={value}", key.replace('_', "-"))),
+    });
+    Query::try_parse_from(arguments).map_err(|error| {
+        let text = error.to_string().replace("'--", "'");
+        Problem::bad_request(text.lines().next().unwrap_or_default().replacen("error: ", "in the URL: ", 1))
+    })
+}
+
+async fn admit(app: &App, (owner, name): &(String, String), headers: &HeaderMap) -> Result<Repo, Problem> {
+    let refused = || {
+        let message = format!(
+            "the token is not one of {owner}/{name}'s; send `Authorization: Bearer TOKEN` with one from `kernelwatch repo add`"
+        );
+        Problem::new(StatusCode::UNAUTHORIZED, message)
+    };
+    let (repo, token) = named_repo(app, owner, name).await?.zip(bearer(headers)).ok_or_else(refused)?;
+    if !app.bot.store.is_token_of(repo.id, token).await? {
+        return Err(refused());
+    }
+    let text = |name: header::HeaderName| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if text(header::CONTENT_TYPE).starts_with("multipart/") {
+        return Err(Problem::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "send the file as the body (curl --data-binary @FILE), not as a form",
+        ));
+    }
+    if text(header::CONTENT_LENGTH).parse().is_ok_and(|length: u64| length > limits::UNPACKED_BYTES) {
+        return Err(too_large());
+    }
+    Ok(repo)
+}
+
+fn too_large() -> Problem {
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the upload is {}", Limit::UnpackedBytes))
+}
+
+/// Writes the body to a file that has no name, so that nothing is left however the server ends.
+async fn spool(body: Body) -> Result<File, Problem> {
+    let (mut file, mut size) = (tokio::fs::File::from_std(tempfile::tempfile()?), 0);
+    let mut pieces = body.into_data_stream();
+    while let Some(piece) = timeout(STALL, pieces.next())
+        .await
+        .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the upload stalled"))?
+    {
+        let piece = piece.map_err(|_| Problem::bad_request("the upload broke off"))?;
+        size += piece.len() as u64;
+        if size > limits::UNPACKED_BYTES {
+            return Err(too_large());
+        }
+        file.write_all(&piece).await?;
+    }
+    file.flush().await?;
+    Ok(file.into_std().await)
+}
+
+pub async fn upload(
+    State(app): State<App>,
+    Path(path): Path<(String, String)>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Json<Stored>), Problem> {
+    let admitted =
+        admit(&app, &path, &headers).await.and_then(|repo| Ok((repo, parse_query(&query.unwrap_or_default())?)));
+    let (repo, query) = match admitted {
+        Ok(admitted) => admitted,
+        Err(problem) => {
+            // A client that is cut off while it writes never reads the reason.
+            if !headers.contains_key(header::EXPECT) {
+                _ = timeout(
+                    Duration::from_secs(2),
+                    body.into_data_stream().take_while(|piece| std::future::ready(piece.is_ok())).count(),
+                )
+                .await;
+            }
+            return Err(problem);
+        }
+    };
+    let file = spool(body).await?;
+    let root = format!("{}/{}", app.bot.public_url, repo.name);
+    // In a task of its own, so that a client that goes away now does not cut the work short.
+    let runs = tokio::spawn(store(app, repo, query, file)).await??;
+    let run = runs.first().copied().unwrap_or_default();
+    Ok((StatusCode::OK, Json(Stored { run, url: format!("{root}/runs/{run}"), runs })))
+}
+
+async fn store(app: App, repo: Repo, query: Query, mut file: File) -> Result<Vec<RunId>, Problem> {
+    let _turn = app.readers.acquire().await?;
+    let read = tokio::task::spawn_blocking(move || {
+        let upload = bundle::read(&query.file, &mut file, |manifest| {
+            query.flags.apply(manifest)?;
+            // Before the reports are read, which may take a while.
+            manifest.commit().and(manifest.role()).map(drop).map_err(Refusal::from)
+        })?;
+        let raw = file.rewind().and_then(|()| Raw::compress(file)).map_err(anyhow::Error::from)?;
+        Ok((upload, raw))
+    });
+    let stored = match read.await? {
+        Ok((upload, raw)) => app.bot.ingest(&repo, upload, raw).await,
+        Err(refusal) => Err(refusal),
+    };
+    stored.map_err(|refusal| match refusal {
+        Refusal::Unreadable(error) if matches!(error.fault, Fault::Limit(_)) => {
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, error)
+        }
+        Refusal::Unreadable(error) => Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error),
+        Refusal::Invalid(error) => Problem::bad_request(error),
+        Refusal::Fault(error) => error.into(),
+    })
+}
