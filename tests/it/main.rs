@@ -1,0 +1,9 @@
+//! Tests of the built binary, through its command line and HTTP. One binary keeps builds quick.
+
+#[macro_use]
+mod support;
+
+mod github;
+
+mod main_story;
+mod uploads;
