@@ -4,6 +4,15 @@
 //! The product's interface is its command line and HTTP API. This library exposes the command's
 //! entry point alone. Modules import only from those listed after them.
 
+/// Declares regular expressions that are compiled on first use.
+macro_rules! patterns {
+    ($($(#[$doc:meta])* $name:ident = $source:expr;)*) => {$(
+        $(#[$doc])*
+        static $name: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a fixed pattern"));
+    )*};
+}
+
 mod cli;
 
 mod runner;

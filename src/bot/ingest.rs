@@ -105,7 +105,8 @@ async fn store_run(
     let (stored, names, pieces) = tokio::task::spawn_blocking(move || {
         let ids = names.resolve(&cases)?;
         let mut results = earlier_shards.map_or(Ok(Results::default()), |packed| packed.unpack())?;
-        results.absorb(cases, &ids);
+        results.absorb(&cases, &ids);
+        drop(cases);
         apply_expectations(&mut stored.run, &mut results, &lane, &upload.settings, |visit| names.each(visit))?;
         stored.run.counts = results.counts();
         anyhow::Ok((stored, names, pack(&results)?))

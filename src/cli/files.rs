@@ -3,14 +3,11 @@
 use crate::formats::{Budget, bundle};
 use crate::model::limits::{self, Limit};
 use anyhow::{Context, Result, bail};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub fn open(path: &Path) -> Result<File> {
-    if path.is_dir() {
-        bail!("{} is a folder; name the reports in it", path.display());
-    }
     File::open(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
@@ -24,19 +21,27 @@ pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
-/// Each file once, since globs overlap, and within the limits.
-pub fn distinct(paths: &[PathBuf]) -> Result<Vec<&Path>> {
+/// The reports among files and folders: each once, since globs overlap, and within the limits.
+pub fn reports(given: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for path in given {
+        match path.read_dir() {
+            Ok(folder) => paths.extend(
+                folder.flatten().map(|entry| entry.path()).filter(|path| path.is_file()).collect::<BTreeSet<PathBuf>>(),
+            ),
+            Err(_) => paths.push(path.clone()),
+        }
+    }
     let mut seen = HashSet::new();
-    let paths: Vec<&Path> = paths
-        .iter()
-        .map(PathBuf::as_path)
-        .filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_path_buf())))
-        .collect();
+    paths.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     if paths.len() > limits::FILES {
         bail!("the reports are {}", Limit::Files);
     }
     let budget = Budget::default();
     for path in paths.iter().filter(|path| path.is_file()) {
+        if is_bundle(path)? {
+            bail!("{} is a zip; a bundle is a run by itself, so give it alone", path.display());
+        }
         budget.weigh(open(path)?, path.metadata()?.len()).with_context(|| path.display().to_string())?;
     }
     Ok(paths)

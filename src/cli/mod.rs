@@ -1,10 +1,13 @@
 //! The command line, one file for each subcommand.
 
 mod demo;
+mod diff;
 mod files;
 mod options;
+mod read;
 mod repo;
 mod serve;
+mod terminal;
 mod upload;
 
 use clap::{Parser, Subcommand};
@@ -29,6 +32,8 @@ enum Command {
     #[command(subcommand)]
     Repo(repo::Repo),
     Upload(Box<upload::Upload>),
+    Read(read::Read),
+    Diff(diff::Diff),
 }
 
 /// Runs the `kernelwatch` command with this process's arguments.
@@ -54,6 +59,8 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Read(command) => return command.run(),
+        Command::Diff(command) => return command.run(),
         Command::Demo(command) => command.run().await?,
         Command::Serve(command) => command.run().await?,
         Command::Repo(command) => command.run().await?,

@@ -1,11 +1,19 @@
 //! Options that several subcommands take.
 
-use crate::model::RepoName;
+use super::files;
+use crate::formats::bundle::{self, Upload};
+use crate::formats::{Format, Reading};
+use crate::model::{Manifest, RepoName, Settings};
 use crate::runner::client::Client;
+use crate::runner::origin;
 use crate::store::Store;
 use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+use regex::Regex;
 use secrecy::SecretString;
 use std::path::PathBuf;
+use std::process::ExitCode;
+use strum::VariantNames;
 use url::Url;
 
 #[derive(clap::Args)]
@@ -48,6 +56,58 @@ impl Destination {
             secret("KERNELWATCH_TOKEN").context("set KERNELWATCH_TOKEN to the token from `kernelwatch repo add`")?,
         )
     }
+}
+
+#[derive(clap::Args)]
+pub struct ReadOptions {
+    /// The format, if it is not to be recognised from content
+    #[arg(long, value_parser = PossibleValuesParser::new(Format::VARIANTS))]
+    format: Option<String>,
+    /// What marks a pass in a PASS or FAIL log
+    #[arg(long, value_name = "REGEX")]
+    pass: Option<Regex>,
+    /// What marks a failure in one
+    #[arg(long, value_name = "REGEX")]
+    fail: Option<Regex>,
+    /// The settings file, if it is not .github/kernelwatch.toml; `diff` applies this one's expectations too
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+}
+
+impl ReadOptions {
+    /// Reads one bundle, or the reports of one run.
+    pub fn read(&self, paths: &[PathBuf]) -> Result<Upload> {
+        if let [path] = paths
+            && files::is_bundle(path)?
+        {
+            return bundle::read(&path.display().to_string(), files::open(path)?, |manifest| {
+                manifest.format = self.format.clone().or(manifest.format.take());
+                Ok(())
+            });
+        }
+        let text = origin::settings_text(self.settings.as_deref())?.unwrap_or_default();
+        let path = self.settings.as_ref().map_or(Settings::PATH.to_owned(), |path| path.display().to_string());
+        let mut settings = Settings::parse(&text).context(path)?;
+        settings.read.pass = self.pass.clone().or(settings.read.pass);
+        settings.read.fail = self.fail.clone().or(settings.read.fail);
+        // The checkout's expectations belong to one commit, and a raw report does not say to which.
+        settings.expect.retain(|_| self.settings.is_some());
+        let mut reading = Reading::new(self.format.as_deref(), &settings.read)?;
+        for path in files::reports(paths)? {
+            reading.add(&files::name(&path), files::open(&path)?)?;
+        }
+        Ok(Upload {
+            manifest: Manifest::default(),
+            settings_text: None,
+            settings: Ok(settings),
+            report: reading.finish()?,
+            digest: String::new(),
+        })
+    }
+}
+
+pub fn exit_code(success: bool) -> ExitCode {
+    ExitCode::from(u8::from(!success))
 }
 
 pub fn web_url(text: &str) -> Result<Url, &'static str> {

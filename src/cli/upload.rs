@@ -5,7 +5,7 @@ use super::options::{Destination, print_json};
 use crate::formats::bundle;
 use crate::model::{Flags, Manifest};
 use crate::runner::origin;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -63,11 +63,8 @@ impl Upload {
         manifest.commit().and(manifest.role())?;
         let settings = origin::settings_text(self.destination.settings.as_deref())?;
         let mut writer = bundle::Writer::new(into, &manifest, settings.as_deref())?;
-        for path in files::distinct(&self.files)? {
-            if is_bundle(path)? {
-                bail!("{} is a bundle, which is a run by itself; upload it alone", path.display());
-            }
-            std::io::copy(&mut open(path)?, writer.report(&files::name(path))?)?;
+        for path in files::reports(&self.files)? {
+            std::io::copy(&mut open(&path)?, writer.report(&files::name(&path))?)?;
         }
         writer.finish()?.flush()?;
         Ok(manifest)

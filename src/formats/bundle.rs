@@ -178,7 +178,8 @@ impl Gathering {
     fn new(manifest: Manifest, settings_text: Option<String>) -> Result<Self, ReadError> {
         let settings = Settings::parse(settings_text.as_deref().unwrap_or_default());
         let read = settings.as_ref().map(|settings| settings.read.clone()).unwrap_or_default();
-        let reading = Reading::new(manifest.format.as_deref(), &read)?;
+        let mut reading = Reading::new(manifest.format.as_deref(), &read)?;
+        reading.sharded = manifest.shard.is_some_and(|shard| shard.total > 1);
         Ok(Self { manifest, settings_text, settings, reading, hash: Sha256::new() })
     }
 

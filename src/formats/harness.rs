@@ -14,6 +14,9 @@ pub enum Harness {
     Nextest,
     Piglit,
     Deqp,
+    BackendOps,
+    OpenclCts,
+    PassFail,
 }
 
 impl Harness {
@@ -37,7 +40,7 @@ impl Harness {
                 "Meson's JUnit shows XFAIL as a pass, and older versions also XPASS and timeouts; add meson-logs/testlog.json"
             }
             Self::Deqp => "deqp-runner's JUnit shows XFAIL, skips and flakes as passes; use results.csv to keep them",
-            Self::Other | Self::Kernelwatch | Self::GoogleTest | Self::Nextest | Self::Piglit => return None,
+            _ => return None,
         })
     }
 }

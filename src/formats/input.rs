@@ -129,6 +129,11 @@ impl<'a> Input<'a> {
         self.stop = Some(Stop::Limit(limit));
     }
 
+    /// Whether all that is left has been buffered.
+    pub fn is_drained(&self) -> bool {
+        self.ended
+    }
+
     /// The line that reading has reached, counted from one.
     pub fn line(&self) -> usize {
         self.lines_before + memchr::memchr_iter(b'\n', &self.buffer[..self.start]).count() + 1

@@ -3,16 +3,25 @@
 pub mod bundle;
 mod harness;
 mod input;
+mod json;
 mod junit;
+mod lines;
+mod merge;
+mod native;
 mod number;
 mod reading;
+mod recognise;
+#[cfg(test)]
+mod tests;
 mod tidy;
 mod xml;
 
 use crate::model::limits::Limit;
 use harness::Harness;
 pub use input::Budget;
+pub use junit::write as write_junit;
 pub use reading::Reading;
+pub use recognise::Format;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {

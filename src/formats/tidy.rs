@@ -2,11 +2,11 @@
 
 use crate::model::text::excerpt;
 use crate::model::{Case, Status};
-use regex::Regex;
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]").expect("a fixed pattern"));
+patterns! {
+    ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]";
+}
 
 pub fn without_colour(text: &str) -> Cow<'_, str> {
     if text.contains('\x1b') { ESCAPE.replace_all(text, "") } else { text.into() }
@@ -26,6 +26,12 @@ fn clean(text: &mut String) {
 pub fn tidy(mut case: Case) -> Case {
     clean(&mut case.id);
     let detail = &mut case.detail;
+    if detail.measurements.keys().any(|name| name.contains(is_unprintable)) {
+        let measured = std::mem::take(&mut detail.measurements).into_iter();
+        detail.measurements =
+            measured.map(|(name, value)| (without_colour(&name).replace(is_unprintable, ""), value)).collect();
+    }
+    detail.file.iter_mut().for_each(clean);
     if case.status == Status::Pass {
         detail.message.clear();
     }

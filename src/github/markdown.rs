@@ -3,11 +3,13 @@
 //! GitHub finds mentions and references after rendering, so escaping is no defence: only code is.
 
 use crate::model::text::{one_line, shorten};
-use regex::Regex;
-use std::sync::LazyLock;
 
-/// GitHub's parser gives up on a longer delimiter than 80.
-static LONG_RUN: LazyLock<Regex> = LazyLock::new(|| Regex::new("`{21,}").expect("a fixed pattern"));
+patterns! {
+    /// GitHub's parser gives up on a longer delimiter than 80.
+    LONG_RUN = "`{21,}";
+    /// Our own messages quote flags and phrases in backticks.
+    WORD = r"`[^`]+`[.,:;]*|\S+";
+}
 
 /// The text with its runs of backticks bounded, and a delimiter that none of them matches.
 fn delimited(text: &str, shortest: usize) -> (String, String) {
@@ -45,14 +47,16 @@ pub fn prose(text: &str) -> String {
             && (at > 0 || word.chars().all(|c| c.is_alphanumeric() || c == '_'))
     };
     let text = one_line(&shorten(text, 600));
-    let words = text.split_whitespace().enumerate().map(|(at, word)| {
+    let words = WORD.find_iter(&text).enumerate().map(|(at, word)| {
+        let word = word.as_str();
         let bare = word.trim_end_matches(['.', ',', ':', ';']);
         if is_plain(at, word) {
             word.to_owned()
         } else if bare.is_empty() {
             code(word)
         } else {
-            code(bare) + &word[bare.len()..]
+            let inner = bare.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
+            code(inner.unwrap_or(bare)) + &word[bare.len()..]
         }
     });
     words.collect::<Vec<String>>().join(" ")
@@ -67,9 +71,9 @@ pub fn title(text: &str) -> String {
 /// Markdown as GitHub would show it, near enough for a preview. HTML other than our own folds stays text.
 pub fn to_html(markdown: &str) -> String {
     use pulldown_cmark::{Event, Options, Parser};
-    static FOLD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:<details>|<summary>[^<>&]*</summary>|</details>|\s)+$").expect("a fixed pattern")
-    });
+    patterns! {
+        FOLD = r"^(?:<details>|<summary>[^<>&]*</summary>|</details>|\s)+$";
+    }
     let events = Parser::new_ext(markdown, Options::ENABLE_TABLES).map(|event| match event {
         Event::Html(html) | Event::InlineHtml(html) if !FOLD.is_match(&html) => Event::Text(html),
         event => event,

@@ -10,6 +10,7 @@ mod group;
 mod incident;
 pub mod issues;
 mod kind;
+pub mod local;
 mod measurement;
 pub mod published;
 pub mod pull;

@@ -1,6 +1,8 @@
 //! A verdict as the API and `--json` give it. Fields can be added but never renamed.
 
-use crate::model::{Cause, Change, Conclusion, EnvironmentChange, Kind, RunId, Square, Status, Tally, TestId, Verdict};
+use crate::model::{
+    Cause, Change, Conclusion, EnvironmentChange, Judgement, Kind, RunId, Square, Status, Tally, TestId, Verdict,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -25,6 +27,9 @@ pub struct PublishedVerdict {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PublishedChange {
     pub test: String,
+    /// In a local diff of reports that name devices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
     pub kind: Kind,
     /// Null when the test is absent.
     pub before: Option<Status>,
@@ -52,12 +57,35 @@ pub struct PublishedIncident {
 }
 
 impl PublishedVerdict {
+    /// A local diff's verdicts as one. Its runs are stored nowhere, so it names none.
+    pub fn of_devices(devices: impl Iterator<Item = (Option<String>, Judgement)>) -> Option<Self> {
+        let each = devices.map(|(device, judgement)| {
+            let mut one = Self { baseline: None, ..Self::new(judgement.verdict, judgement.tally, &judgement.names) };
+            one.changes.iter_mut().for_each(|change| (change.device, change.runs) = (device.clone(), Vec::new()));
+            one
+        });
+        let mut whole = each.reduce(|mut whole, one| {
+            whole.conclusion = whole.conclusion.max(one.conclusion);
+            whole.changes.extend(one.changes);
+            whole.incidents.extend(one.incidents);
+            one.counts.0.into_iter().for_each(|(kind, count)| *whole.counts.0.entry(kind).or_default() += count);
+            for (all, own) in [(&mut whole.problems, one.problems), (&mut whole.notes, one.notes)] {
+                let new: Vec<String> = own.into_iter().filter(|remark| !all.contains(remark)).collect();
+                all.extend(new);
+            }
+            whole
+        })?;
+        whole.changes.sort_by_key(|change| change.kind);
+        Some(whole)
+    }
+
     pub fn new(verdict: Verdict, counts: Tally, names: &HashMap<TestId, String>) -> Self {
         let name = |test: TestId| names.get(&test).cloned().unwrap_or_default();
         let change = |Change { test, kind, before, after, evidence }: Change| {
             let evidence = evidence.map(|evidence| *evidence).unwrap_or_default();
             PublishedChange {
                 test: name(test),
+                device: None,
                 kind,
                 before,
                 after,

@@ -2,10 +2,8 @@
 
 use super::{Environment, Invalid, Lane, version};
 use jiff::civil::Date;
-use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error};
 use std::fmt;
-use std::sync::LazyLock;
 use wildmatch::WildMatch;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -87,10 +85,10 @@ struct Bound {
     value: String,
 }
 
-static AND: LazyLock<Regex> = LazyLock::new(|| Regex::new(r",|&&|\sand\s").expect("a fixed pattern"));
-static BOUND: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\s*([\w.-]+)\s*(<=|>=|==|!=|<|>|=)\s*([^<>=|\s][^<>|]*?)\s*$").expect("a fixed pattern")
-});
+patterns! {
+    AND = r",|&&|\sand\s";
+    BOUND = r"^\s*([\w.-]+)\s*(<=|>=|==|!=|<|>|=)\s*([^<>=|\s][^<>|]*?)\s*$";
+}
 
 impl TryFrom<String> for Condition {
     type Error = Invalid;

@@ -32,6 +32,13 @@ impl Lane {
         })
     }
 
+    /// What a local diff calls a suite that its reports do not name.
+    pub const UNNAMED: &str = "(local)";
+
+    pub fn is_named(&self) -> bool {
+        self.suite != Self::UNNAMED
+    }
+
     /// The lane without its suite.
     pub fn place(&self) -> String {
         match self.variant.as_str() {
@@ -51,6 +58,6 @@ impl Lane {
 
 impl std::fmt::Display for Lane {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.suite, self.place())
+        if self.is_named() { write!(f, "{}/{}", self.suite, self.place()) } else { f.write_str(&self.place()) }
     }
 }

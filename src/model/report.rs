@@ -14,6 +14,8 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Tests were left out on purpose, so an absent one is not lost.
     pub filtered: bool,
+    /// The file names only what went wrong. Another file of the same run may name the rest.
+    pub failures_only: bool,
 }
 
 impl Report {
@@ -37,8 +39,8 @@ impl Report {
         self.devices.values().map(Cases::len).sum()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
+    pub fn is_all_red(&self) -> bool {
+        self.len() > 0 && self.counts().matching(super::Status::is_red) == self.len()
     }
 
     pub fn counts(&self) -> Counts {
@@ -48,6 +50,7 @@ impl Report {
     /// Adds a report of other tests.
     pub fn append(&mut self, other: Self) -> Result<(), Limit> {
         self.filtered |= other.filtered;
+        self.failures_only |= other.failures_only;
         other.problems.iter().for_each(|problem| self.problem(problem));
         other.notes.iter().for_each(|note| self.note(note));
         if self.devices.is_empty() {

@@ -27,7 +27,7 @@ pub struct Results {
 impl Results {
     /// Adds cases under the ids given row by row. Where a test already has a result, as when two
     /// shards overlap, the worse one stays.
-    pub fn absorb(&mut self, cases: Cases, ids: &[TestId]) {
+    pub fn absorb(&mut self, cases: &Cases, ids: &[TestId]) {
         for (row, test) in ids.iter().enumerate() {
             let status = cases.status(row);
             if self.status(*test).is_none_or(|held| held.severity() < status.severity()) {

@@ -1,53 +1,40 @@
 //! The line that states a failure, without what differs from one run to the next.
 
 use super::text::{one_line, shorten};
-use regex::{Captures, Regex};
+use regex::Captures;
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a fixed pattern")
-}
-
-/// Lines with which harnesses frame a failure.
-static FRAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+patterns! {
+    /// Lines with which harnesses frame a failure.
+    FRAME = concat!(
         r"^(?:-+|\^+|Script:|Exit Code: .*|Command Output.*|(?i:fail|failed|failure|error):?|unknown file",
         r"|(?:# |: ')?RUN: .*|# executed command.*|# [.`]-.*|# (?:note|error): command .*|[+$] .*|error: command failed.*",
         r"|\S+:\d+:?|thread '.*' .*panicked at .*|note: run with .*|Traceback .*|[A-Za-z]*Error:?",
         r"|pid: \[.*|(?:start|end) time: .*)$"
-    ))
-});
-static STATES_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    );
+    STATES_FAILURE = concat!(
         r"(?i-u)error|fail|mismatch|assert|expected|exceed|differ|not equal|not close|exception|panic",
         r"|time[d ]*out|segmentation|abort|\blost\b|\bnan\b|\binf\b|!=| > "
-    ))
-});
-/// What makes a failure another failure, wherever in the message it stands.
-static TRAIT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    );
+    /// What makes a failure another failure, wherever in the message it stands.
+    TRAIT = concat!(
         r"(?-u)\b(?:(?i:nan|inf)|SIG(?:SEGV|ABRT|BUS|FPE|ILL|KILL)|Segmentation fault|(?:cuda|hip)Error[A-Z]\w+",
         r"|[A-Z_]+_ERROR_[A-Z_]+|CL_(?:INVALID|OUT_OF)_[A-Z_]+|Exit Code: (?:-\d+|1[3-9]\d))\b"
-    ))
-});
-static PATH: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    );
+    PATH = concat!(
         r#"(?<lead>^|[\s'"(=])(?:[A-Za-z]:)?"#,
         r#"(?:(?<temporary>[^\s'"(=:]*[/\\](?i:_?te?mp|var/folders)[/\\][^\s'"):,]*)|(?:[/\\][\w.+@~-]+)+[/\\])"#
-    ))
-});
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    );
+    NUMBER = concat!(
         // "max error 7" is a measurement, though "CUDA error 7" is a code.
         r"(?i-u)(?<measure>\b(?:max\w*|min\w*|abs\w*|rel\w*|mean|total|rms|ulp|largest|worst)[ _]err(?:or)?[ :=]*)[-+]?\d[\d.]*(?:e[-+]?\d+)?",
         r"|(?<code>\b(?:code|status|errno|signal|returned)[ :=(]*-?(?:0x[0-9a-f]+|\d+)(?:$|[ ):,;]|\.(?: |$))",
         r"|\b(?:error|err|failed|failed with)[ :=(]*-?(?:0x[0-9a-f]{1,8}|\d{1,4})(?:\.?$|[):;]|, | \(| at | in | from ))",
         r"|[-+]?\b(?:0x[0-9a-f]+(?:\.[0-9a-f]*)?(?:p[-+]?\d+)?|[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{12,}\b|\d+(?:[.,]\d+)*\.?(?:e[-+]?\d+)?)"
-    ))
-});
-static NUMBERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"#(?:[, ]+(?:#|\.\.\.))+"));
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\x1b|#x1B|\\x1[bB]|\[NON-XML-CHAR-0x1B\])?\[[0-9;]+m"));
+    );
+    NUMBERS = r"#(?:[, ]+(?:#|\.\.\.))+";
+    COLOUR = r"(?:\x1b|#x1B|\\x1[bB]|\[NON-XML-CHAR-0x1B\])?\[[0-9;]+m";
+}
 
 /// The lines that a test itself wrote.
 fn own_lines(message: &str) -> impl Iterator<Item = &str> {

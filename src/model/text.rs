@@ -5,17 +5,29 @@ const KEPT: usize = 8192;
 const GAP: &str = "\n[… cut …]\n";
 
 /// The first and last 8 KiB of a text of any length, gathered piece by piece.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Excerpt {
     bytes: Vec<u8>,
+    kept: usize,
+}
+
+impl Default for Excerpt {
+    fn default() -> Self {
+        Self::keeping(KEPT)
+    }
 }
 
 impl Excerpt {
+    /// Keeps another number of bytes at each end.
+    pub fn keeping(kept: usize) -> Self {
+        Self { bytes: Vec::new(), kept }
+    }
+
     pub fn push(&mut self, piece: impl AsRef<[u8]>) {
         self.bytes.extend_from_slice(piece.as_ref());
         // More than is kept stays, so that `finish` still sees an overlong text and marks the gap.
-        if self.bytes.len() > 8 * KEPT {
-            self.bytes.drain(2 * KEPT..self.bytes.len() - 2 * KEPT);
+        if self.bytes.len() > 8 * self.kept {
+            self.bytes.drain(2 * self.kept..self.bytes.len() - 2 * self.kept);
         }
     }
 
@@ -24,24 +36,24 @@ impl Excerpt {
         self.push("\n");
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
-    }
-
     /// Returns the text, trimmed, and starts anew.
     pub fn finish(&mut self) -> String {
-        let text = excerpt(String::from_utf8_lossy(&self.bytes).trim());
+        let text = ends(String::from_utf8_lossy(&self.bytes).trim(), self.kept);
         self.bytes.clear();
         text
     }
 }
 
 pub fn excerpt(text: &str) -> String {
-    if text.len() <= 2 * KEPT + GAP.len() {
+    ends(text, KEPT)
+}
+
+fn ends(text: &str, kept: usize) -> String {
+    if text.len() <= 2 * kept + GAP.len() {
         return text.to_owned();
     }
-    let head = &text[..text.floor_char_boundary(KEPT)];
-    let tail = &text[text.ceil_char_boundary(text.len() - KEPT)..];
+    let head = &text[..text.floor_char_boundary(kept)];
+    let tail = &text[text.ceil_char_boundary(text.len() - kept)..];
     format!("{head}{GAP}{tail}")
 }
 

@@ -1,13 +1,10 @@
 //! Ordering of driver and toolkit versions, within one family of spellings.
 
-use regex::Regex;
 use std::cmp::Ordering;
-use std::sync::LazyLock;
 
-static SPELLING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:(?<word>[A-Za-z][A-Za-z ]*) |[vV])?(?<fields>\d+(?:\.\d+)*)(?<rest>[-_+~ ].*|rc\d+)?$")
-        .expect("a fixed pattern")
-});
+patterns! {
+    SPELLING = r"^(?:(?<word>[A-Za-z][A-Za-z ]*) |[vV])?(?<fields>\d+(?:\.\d+)*)(?<rest>[-_+~ ].*|rc\d+)?$";
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Family {

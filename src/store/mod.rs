@@ -17,7 +17,7 @@ pub use jobs::{Job, Queue};
 pub use lanes::StoredLane;
 pub use pack::{Packed, Piece, Want, pack};
 pub use posts::StoredPost;
-pub use repos::{Repo, random_hex};
+pub use repos::Repo;
 pub use runs::StoredRun;
 pub use uploads::Raw;
 pub use verdicts::Brief;

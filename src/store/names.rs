@@ -80,10 +80,6 @@ async fn load(db: impl AnyExecutor<'_>, repo: RepoId, suite: &str, blocks: Optio
 }
 
 impl Store {
-    pub async fn names(&self, repo: RepoId, suite: &str) -> Result<Names> {
-        load(&self.pool, repo, suite, None).await
-    }
-
     pub async fn names_of(&self, repo: RepoId, suite: &str, mut tests: Vec<TestId>) -> Result<HashMap<TestId, String>> {
         if tests.is_empty() {
             return Ok(HashMap::new());

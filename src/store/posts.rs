@@ -57,12 +57,6 @@ impl Store {
             .transpose()
     }
 
-    /// The post of the GitHub issue with this number.
-    pub async fn issue_post(&self, repo: RepoId, number: u64) -> Result<Option<StoredPost>> {
-        let query = select!("repo = $1 AND remote = $2 AND subject LIKE 'issue %'");
-        query.bind(repo.0).bind(number as i64).fetch_optional(&self.pool).await?.map(parse).transpose()
-    }
-
     /// Newest first, from before an id.
     pub async fn posts(&self, repo: RepoId, before: i64, most: usize) -> Result<Vec<StoredPost>> {
         let query = select!("repo = $1 AND id < $2 ORDER BY id DESC LIMIT $3");

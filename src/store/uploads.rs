@@ -1,6 +1,6 @@
 //! Uploads as they were received. They are in the database because replicas share no disk.
 
-use super::{Store, Write, now};
+use super::{Write, now};
 use crate::model::{Manifest, RepoId, RunId};
 use anyhow::Result;
 use std::fs::File;
@@ -18,16 +18,6 @@ impl Raw {
         zstd::stream::copy_encode(&mut body, &mut file, 1)?;
         file.rewind()?;
         Ok(Self(file))
-    }
-}
-
-impl Store {
-    /// The uploads that make up a run and whose bytes are still kept.
-    pub async fn uploads_of(&self, run: RunId) -> Result<Vec<i64>> {
-        let query = sqlx::query_scalar(
-            "SELECT upload FROM upload_runs JOIN raw USING (upload) WHERE run = $1 AND piece = 0 ORDER BY upload",
-        );
-        Ok(query.bind(run.0).fetch_all(&self.pool).await?)
     }
 }
 

@@ -5,5 +5,6 @@ mod support;
 
 mod github;
 
+mod formats;
 mod main_story;
 mod uploads;

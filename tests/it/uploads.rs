@@ -12,6 +12,9 @@ on_both_databases!(
     a_wrong_token_or_signature_is_refused,
     a_bad_report_is_refused_by_name_and_nothing_is_stored,
     a_cut_or_empty_run_is_incomplete_and_fixes_nothing,
+    a_file_with_several_devices_is_a_run_for_each,
+    shards_merge_and_a_missing_one_is_named,
+    the_settings_travel_with_an_upload,
     a_long_verdict_is_paged_with_the_new_failures_first,
 );
 
@@ -62,6 +65,11 @@ fn a_wrong_token_or_signature_is_refused(database: Database) {
         .arg(world.file("r.xml", junit("add")))
         .args(world.flags("h100 main@a")))
     .refused(&["401"]);
+    assert_eq!(send(request(Method::GET, &format!("{}/{REPO}/posts", world.url))).status, 401);
+    assert_eq!(
+        send(request(Method::POST, &format!("{}/api/v1/repos/{REPO}/runs", world.url))).headers["www-authenticate"],
+        "Bearer"
+    );
     assert_eq!(world.count("runs"), 0);
     assert_eq!(
         world::sql(&world.database, &format!("SELECT COUNT(*) FROM tokens WHERE hash = '{}'", world.token)),
@@ -123,6 +131,41 @@ fn a_long_verdict_is_paged_with_the_new_failures_first(database: Database) {
     assert_eq!((items(&first["changes"]).len(), &first["changes"][0]["test"]), (1000, &json!("last")));
     let second = world.get(text(&first["next"])).json();
     assert_eq!((items(&second["changes"]).len(), &second["next"]), (501, &json!(null)));
+}
+
+fn a_file_with_several_devices_is_a_run_for_each(database: Database) {
+    let world = World::new(database);
+    let log = std::fs::read_to_string(fixture("logs/ggml-latest.log")).unwrap();
+    let lane = |run: &serde_json::Value| world.view(&format!("/runs/{run}"))["lane"]["device"].clone();
+    let stored = world.try_upload("box main@a", &log).json();
+    assert_eq!(items(&stored["runs"]).iter().map(lane).collect::<Vec<_>>(), ["box-Vulkan0", "box-Vulkan1"]);
+    assert_eq!(world.try_upload("box main@a --started=1767225600", &log).json(), stored);
+    // An abort in the first device leaves a file that names only one.
+    assert_eq!(lane(&json!(world.upload("box main@b", log.split("Backend 2/3").next().unwrap()))), "box-Vulkan0");
+}
+
+fn shards_merge_and_a_missing_one_is_named(database: Database) {
+    let world = World::new(database);
+    world.ran("h100 main@a", "add; mul; div skip why");
+    let run = world.ran("h100 main@b^a --shard=3/3", "div skip why; neg");
+    assert_eq!(world.ran("h100 main@b^a --shard=1/3", "add"), run);
+    let waiting = world.verdict(run);
+    assert_eq!(
+        (text(&waiting["conclusion"]), &waiting["problems"], news(&waiting)),
+        ("incomplete", &json!(["missing shard 2/3"]), vec![])
+    );
+    assert_eq!(world.ran("h100 main@b^a --shard=2/3", "mul"), run);
+    assert_eq!(
+        (&world.verdict(run)["conclusion"], &world.verdict(run)["counts"]),
+        (&json!("success"), &json!({"added": 1}))
+    );
+}
+
+fn the_settings_travel_with_an_upload(database: Database) {
+    let world = World::new(database);
+    world.settings("[read]\ndevice = '_on_(\\w+)$'");
+    world.ran("box main@a", "add_on_arc; add_on_xeon fail");
+    assert_has(&world.view("")["lanes"].to_string(), &["box-arc", "box-xeon"]);
 }
 
 pub fn git(dir: &Path, arguments: &str) -> String {

@@ -4,6 +4,9 @@
 mod dialect;
 mod mend;
 mod status;
+mod write;
+
+pub use write::write;
 
 use super::input::Input;
 use super::{Fault, Harness, number, tidy::tidy, xml};
@@ -67,10 +70,9 @@ impl Gatherer {
 
     fn finish(mut self) -> (Harness, Report) {
         let report = &mut self.report;
-        let all_red = report.devices.values().all(|cases| cases.counts().matching(Status::is_red) == cases.len());
         match self.harness {
             // Both can write their failures alone, and nothing in the file says so.
-            Harness::Lit | Harness::Deqp if all_red && !report.is_empty() => report.filtered = true,
+            Harness::Lit | Harness::Deqp => report.failures_only = report.is_all_red(),
             Harness::Pytest if !self.beyond_collection && report.counts().matching(Status::is_failing) > 0 => {
                 report.problem("pytest stopped at an error during collection");
             }
@@ -91,7 +93,7 @@ fn pytest_repeat(earlier: Case, later: Case) -> Case {
 }
 
 /// Numeric properties, with `NAME.limit` as the limit of `NAME`.
-fn measurements(properties: &[(String, String)], report: &mut Report) -> BTreeMap<String, Measurement> {
+pub fn measurements(properties: &[(String, String)], report: &mut Report) -> BTreeMap<String, Measurement> {
     let mut numbers: BTreeMap<&str, f64> = BTreeMap::new();
     for (name, text) in properties {
         match number::parse(text) {

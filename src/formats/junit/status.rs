@@ -2,6 +2,7 @@
 
 use super::mend::Aside;
 use crate::formats::Harness;
+use crate::formats::native::{deqp, lit, pytest};
 use crate::model::{Report, Status};
 use junit_parser::{TestCase, TestStatus};
 
@@ -31,6 +32,12 @@ pub fn status(case: &TestCase, aside: &Aside, report: &mut Report) -> Option<Sta
         report.problem(format!("Catch2 stopped at a fatal signal in {:?}", case.original_name));
         return Some(Status::Error);
     }
+    if matches!(harness, Harness::Deqp | Harness::Other)
+        && !matches!(kind, "Pass" | "Skip" | "Warn")
+        && let Some(status) = deqp::status(kind, report)
+    {
+        return status;
+    }
     if kind == "incomplete" {
         report.problem("the harness was stopped while tests were running");
     }
@@ -46,7 +53,7 @@ fn skipped(harness: Harness, kind: &str, message: &str, report: &mut Report) -> 
             return None;
         }
         (_, "", "User interrupt") => {
-            report.problem("lit was interrupted, or stopped at --max-failures or --max-time");
+            report.problem(lit::INTERRUPTED);
             return None;
         }
         // CTest counts these as failed, whatever its XML says.
@@ -59,12 +66,9 @@ fn skipped(harness: Harness, kind: &str, message: &str, report: &mut Report) -> 
 fn failed(harness: Harness, kind: &str, message: &str, text: &str) -> Option<Status> {
     let stated = if message.is_empty() { text } else { message };
     match (harness, kind) {
-        (_, "xpass" | "UnexpectedPass" | "UnexpectedImprovement(Pass)" | "UnexpectedImprovement(Warn)") => {
-            Some(Status::Xpass)
-        }
-        (_, "UnexpectedImprovement(Skip)") => Some(Status::Skip),
-        (_, "timeout" | "Timeout" | "test timeout") => Some(Status::Timeout),
-        (_, "Crash" | "Missing" | "test abort" | "execution failure") => Some(Status::Error),
+        (_, "xpass") => Some(Status::Xpass),
+        (_, "timeout" | "test timeout") => Some(Status::Timeout),
+        (_, "test abort" | "execution failure") => Some(Status::Error),
         (Harness::Nextest, "flaky failure") => Some(Status::Flaky),
         (Harness::Piglit, "pass") => Some(Status::Xpass),
         (Harness::Kernelwatch, _) => None,
@@ -74,18 +78,9 @@ fn failed(harness: Harness, kind: &str, message: &str, text: &str) -> Option<Sta
             _ if message.contains("regular expression") => None,
             _ => Some(Status::Error),
         },
-        _ if stated.starts_with("[XPASS(strict)]")
-            || stated.trim_start_matches("Failed: ").starts_with("Unexpected success")
-            || matches!(stated, "Test unexpectedly passed." | "Test unexpected passed.") =>
-        {
-            Some(Status::Xpass)
-        }
-        _ if ["Failed: Timeout >", "Failed: Timeout (>", "Test did not finish before configured timeout"]
-            .iter()
-            .any(|start| stated.starts_with(start)) =>
-        {
-            Some(Status::Timeout)
-        }
+        _ if let Some(status) = pytest::failure(stated) => Some(status),
+        _ if matches!(stated, "Test unexpectedly passed." | "Test unexpected passed.") => Some(Status::Xpass),
+        _ if stated.starts_with("Test did not finish before configured timeout") => Some(Status::Timeout),
         (Harness::Lit | Harness::Other, "") if message.is_empty() => {
             lit_transcript(text).or((harness == Harness::Lit).then_some(Status::Error))
         }
@@ -113,6 +108,7 @@ pub fn message(case: &TestCase, harness: Harness) -> String {
     let message = message.trim();
     let output = case.system_out.as_deref().unwrap_or_default();
     let pieces = match harness {
+        Harness::Kernelwatch if !text.is_empty() => ["", text, ""],
         // Its text is only the place and the reason again, and the place moves.
         Harness::Pytest if case.status.is_skipped() && message != "collection skipped" => [message, "", ""],
         // These say why a test failed in its output only.

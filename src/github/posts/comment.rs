@@ -114,6 +114,7 @@ fn lanes(pull: &Pull<'_>, links: &Links, room: usize) -> String {
         let environment = match (verdict.baseline, &verdict.environment_changes[..], sibling) {
             (_, [], Some(other)) => prose(&run.environment.contrast(&other.run.environment)),
             (None, ..) => "no baseline".to_owned(),
+            (_, [], None) if run.environment.0.is_empty() => "not recorded".to_owned(),
             (_, [], None) => "unchanged".to_owned(),
             (_, changes, _) => prose(&EnvironmentChange::list(changes)),
         };

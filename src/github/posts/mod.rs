@@ -3,9 +3,11 @@
 mod comment;
 mod issue;
 mod parts;
+mod summary;
 
 pub use comment::{Extras, comment};
 pub use issue::{Witness, issue};
+pub use summary::report_summary;
 
 use crate::model::{RepoName, RunId, Sha};
 

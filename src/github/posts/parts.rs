@@ -25,7 +25,10 @@ pub fn bullets(items: impl IntoIterator<Item = String>, total: usize, room: usiz
 /// A list of topics, each with its evidence, and with its tests where the headline does not name them.
 pub fn topic_list(found: &[Topic<'_>], lanes: &[&Lane], links: &Links, room: usize) -> String {
     let entry = |topic: &Topic<'_>| {
-        let mut entry = format!("{}, {}.", topic.headline(&code), topic.whereabouts(lanes, &code));
+        let mut entry = match lanes {
+            [only] if !only.is_named() => format!("{}.", topic.headline(&code)),
+            _ => format!("{}, {}.", topic.headline(&code), topic.whereabouts(lanes, &code)),
+        };
         if !topic.sample.sentence.is_empty() {
             entry += &format!(" {}{}", prose(topic.sample.sentence), links.runs(&topic.sample.runs));
         }
@@ -84,7 +87,8 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
         for item in
             failures.iter().filter(|item| topic.tests.contains(item.name) && topic.lanes.contains(item.lane)).take(room)
         {
-            let mut fields = vec![("tests", item.name.to_owned()), ("lanes", item.lane.to_string())];
+            let mut fields = vec![("tests", item.name.to_owned())];
+            fields.extend(item.lane.is_named().then(|| ("lanes", item.lane.to_string())));
             fields.extend(
                 message.filter(|_| item.signature == topic.sample.signature).map(|words| ("message", words.to_owned())),
             );

@@ -145,3 +145,25 @@ pub fn news(verdict: &Value) -> Vec<String> {
         })
         .collect()
 }
+
+pub fn fixture(path: &str) -> PathBuf {
+    project("tests/fixtures").join(path)
+}
+
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<PathBuf> =
+        entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
+}
+
+/// A tab-separated file's rows, without its header.
+pub fn table(path: &Path) -> Vec<Vec<String>> {
+    std::fs::read_to_string(path)
+        .unwrap()
+        .lines()
+        .skip(1)
+        .map(|row| row.split('\t').map(str::to_owned).collect())
+        .collect()
+}

@@ -1,0 +1,103 @@
+//! Properties of all readers, over every fixture.
+
+use super::{ReadError, Reading, write_junit};
+use crate::model::{Case, ReadSettings, Report};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use std::sync::LazyLock;
+
+fn read(bytes: &[u8]) -> Result<Report, ReadError> {
+    let mut reading = Reading::new(None, &ReadSettings::default())?;
+    reading.add("report", bytes)?;
+    reading.finish()
+}
+
+/// Every fixture that is a report.
+static REPORTS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let folders =
+        root.join("junit").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
+    let files = folders
+        .chain([root.join("logs")])
+        .flat_map(|folder| folder.read_dir().unwrap())
+        .map(|entry| entry.unwrap().path());
+    let mut all: Vec<_> = files
+        .map(|path| (path.file_name().unwrap().to_str().unwrap().to_owned(), std::fs::read(&path).unwrap()))
+        .collect();
+    all.retain(|(name, bytes)| !name.ends_with(".tsv") && read(bytes).is_ok());
+    all.sort();
+    assert!(all.len() > 55, "{}", all.len());
+    all
+});
+
+/// Where a report's end marker ends, if its format has one.
+fn marker_end(name: &str, bytes: &[u8]) -> Option<usize> {
+    let after = |marker: &str| memchr::memmem::rfind(bytes, marker.as_bytes()).map(|at| at + marker.len());
+    match name.rsplit('.').next()? {
+        "xml" | "json" | "txt" => Some(bytes.trim_ascii_end().len()),
+        "log" if name.starts_with("lit") => after("%)"),
+        "log" if name.starts_with("ggml") => after("backends passed"),
+        "log" if name.starts_with("opencl") => after(" tests."),
+        "log" if name.starts_with("pytest") => after("s =").map(|end| end - 2),
+        _ => None,
+    }
+}
+
+fn cases(report: &Report) -> Vec<(Option<String>, Case)> {
+    report
+        .devices
+        .iter()
+        .flat_map(|(device, cases)| (0..cases.len()).map(|row| (device.clone(), cases.get(row))))
+        .collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_truncated_report_is_complete(anywhere in any::<prop::sample::Index>(), from_the_end in 1..60usize) {
+        for (name, bytes) in REPORTS.iter() {
+            let end = marker_end(name, bytes);
+            for cut in [anywhere.index(end.unwrap_or(bytes.len())), end.unwrap_or(bytes.len()).saturating_sub(from_the_end)] {
+                let complete = read(&bytes[..cut]).is_ok_and(|report| report.is_complete());
+                prop_assert!(!complete || end.is_none(), "{} cut at {}", name, cut);
+            }
+        }
+    }
+
+    #[test]
+    fn no_mutation_panics_and_what_is_read_converts_faithfully(
+        edits in prop::collection::vec((any::<prop::sample::Index>(), 0..30usize, prop::sample::select(vec![
+            &b""[..], b"<", b">", b"&", b"\"", b"\n", b"\0", b"\xff", b"\\u", b"]]>", b"</testcase>", b"<testcase>", b"<error>",
+            b"99999999999999999999999", b"-1", "µ".as_bytes(), b"&#xD800;", b"\x1b[", b",", b"(", b" :: ",
+        ])), 1..6)
+    ) {
+        for (name, bytes) in REPORTS.iter() {
+            let mut bytes = bytes.clone();
+            for (at, length, with) in &edits {
+                let at = at.index(bytes.len() + 1);
+                bytes.splice(at..(at + length).min(bytes.len()), with.iter().copied());
+            }
+            let Ok(report) = read(&bytes) else { continue };
+            let mut converted = Vec::new();
+            write_junit(&report, &mut converted).unwrap();
+            let back = read(&converted).unwrap();
+            prop_assert_eq!((back.is_complete(), back.filtered), (report.is_complete(), report.filtered), "{}", name);
+            prop_assert_eq!(cases(&back).len(), cases(&report).len(), "{}", name);
+            for (back, case) in cases(&back).into_iter().zip(cases(&report)) {
+                prop_assert_eq!(back, case, "{}", name);
+            }
+        }
+    }
+}
+
+#[test]
+fn text_is_the_same_wherever_the_buffer_ends() {
+    for padding in 65_440..65_540 {
+        let xml = format!(
+            "<testsuite>{}<testcase name=\"a\"><failure>x &lt;µ&gt;<![CDATA[ ]] y]]>&amp;</failure></testcase></testsuite>",
+            " ".repeat(padding)
+        );
+        assert_eq!(cases(&read(xml.as_bytes()).unwrap())[0].1.detail.message, "x <µ> ]] y&");
+    }
+}
