@@ -2,10 +2,12 @@
 
 mod demo;
 mod diff;
+mod env;
 mod files;
 mod options;
 mod read;
 mod repo;
+mod run;
 mod serve;
 mod terminal;
 mod upload;
@@ -31,7 +33,9 @@ enum Command {
     Serve(serve::Serve),
     #[command(subcommand)]
     Repo(repo::Repo),
+    Run(Box<run::Run>),
     Upload(Box<upload::Upload>),
+    Env(env::Env),
     Read(read::Read),
     Diff(diff::Diff),
 }
@@ -61,6 +65,8 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Read(command) => return command.run(),
         Command::Diff(command) => return command.run(),
+        Command::Run(command) => return command.run().await,
+        Command::Env(command) => return command.run().await,
         Command::Demo(command) => command.run().await?,
         Command::Serve(command) => command.run().await?,
         Command::Repo(command) => command.run().await?,

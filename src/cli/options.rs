@@ -3,6 +3,7 @@
 use super::files;
 use crate::formats::bundle::{self, Upload};
 use crate::formats::{Format, Reading};
+use crate::model::{Backend, ProbeSettings, Wanted};
 use crate::model::{Manifest, RepoName, Settings};
 use crate::runner::client::Client;
 use crate::runner::origin;
@@ -11,8 +12,9 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use regex::Regex;
 use secrecy::SecretString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 use strum::VariantNames;
 use url::Url;
 
@@ -85,9 +87,7 @@ impl ReadOptions {
                 Ok(())
             });
         }
-        let text = origin::settings_text(self.settings.as_deref())?.unwrap_or_default();
-        let path = self.settings.as_ref().map_or(Settings::PATH.to_owned(), |path| path.display().to_string());
-        let mut settings = Settings::parse(&text).context(path)?;
+        let mut settings = settings(self.settings.as_deref())?;
         settings.read.pass = self.pass.clone().or(settings.read.pass);
         settings.read.fail = self.fail.clone().or(settings.read.fail);
         // The checkout's expectations belong to one commit, and a raw report does not say to which.
@@ -104,6 +104,35 @@ impl ReadOptions {
             digest: String::new(),
         })
     }
+}
+
+#[derive(clap::Args)]
+pub struct Probing {
+    /// How the suite reaches the device, which decides whose driver is recorded
+    #[arg(long)]
+    pub backend: Option<Backend>,
+    /// How long a probe may take before it is cut off
+    #[arg(long, value_name = "SECONDS", env = "KERNELWATCH_PROBE_TIMEOUT", default_value_t = 15)]
+    probe_timeout: u64,
+}
+
+impl Probing {
+    pub fn limit(&self) -> Duration {
+        Duration::from_secs(self.probe_timeout)
+    }
+
+    pub fn wanted<'a>(&self, device: Option<&'a str>, variant: Option<&str>, settings: &ProbeSettings) -> Wanted<'a> {
+        // A selector that starts with `!` names what is not to be used.
+        let selector = std::env::var("ONEAPI_DEVICE_SELECTOR").ok().filter(|selector| !selector.contains('!'));
+        let implied = variant.into_iter().chain(selector.as_deref()).find_map(Backend::named_in);
+        Wanted { device, backend: self.backend.or(implied), toolkit: settings.toolkit }
+    }
+}
+
+/// The settings in the file given, or else in the checkout.
+pub fn settings(given: Option<&Path>) -> Result<Settings> {
+    let text = origin::settings_text(given)?.unwrap_or_default();
+    Settings::parse(&text).context(given.unwrap_or(Path::new(Settings::PATH)).display().to_string())
 }
 
 pub fn exit_code(success: bool) -> ExitCode {

@@ -44,8 +44,7 @@ impl Upload {
         if self.json {
             return print_json(&stored);
         }
-        let root = stored.url.rsplit_once('/').map_or("", |(root, _)| root);
-        stored.runs.iter().for_each(|run| anstream::println!("Stored as run {run}: {root}/{run}"));
+        stored.runs.iter().zip(stored.urls()).for_each(|(run, url)| anstream::println!("Stored as run {run}: {url}"));
         Ok(())
     }
 

@@ -55,7 +55,8 @@ impl Read for Failed {
     }
 }
 
-fn unzip<'a>(file: impl Read + 'a) -> (bool, Box<dyn Read + 'a>) {
+/// Whether the file is gzipped, and its bytes as they were before that.
+pub fn unzip<'a>(file: impl Read + 'a) -> (bool, Box<dyn Read + 'a>) {
     let (head, file) = look_ahead(file, 2);
     if head == [0x1f, 0x8b] { (true, Box::new(MultiGzDecoder::new(file))) } else { (false, file) }
 }

@@ -9,6 +9,7 @@ mod lines;
 mod merge;
 mod native;
 mod number;
+pub mod probe;
 mod reading;
 mod recognise;
 #[cfg(test)]
@@ -18,7 +19,7 @@ mod xml;
 
 use crate::model::limits::Limit;
 use harness::Harness;
-pub use input::Budget;
+pub use input::{Budget, unzip};
 pub use junit::write as write_junit;
 pub use reading::Reading;
 pub use recognise::Format;

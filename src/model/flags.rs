@@ -60,6 +60,9 @@ pub struct Flags {
     /// The Actions job, for /retest
     #[arg(long, value_name = "ID")]
     pub job: Option<u64>,
+    /// The server's request that this run answers
+    #[arg(long, value_name = "ID")]
+    pub request: Option<u64>,
     /// The machine's name
     #[arg(long, value_name = "NAME")]
     pub runner: Option<String>,
@@ -113,6 +116,7 @@ impl Flags {
             started,
             workflow_run,
             job,
+            request,
             runner,
             format
         );

@@ -35,6 +35,8 @@ pub struct Manifest {
     pub started: Option<Timestamp>,
     pub workflow_run: Option<u64>,
     pub job: Option<u64>,
+    /// The server's request that a dispatched run answers.
+    pub request: Option<u64>,
     pub runner: Option<String>,
     pub command: Option<String>,
     /// Overrides recognition of the reports' format.

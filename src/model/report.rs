@@ -28,7 +28,9 @@ impl Report {
     }
 
     pub fn cases(&mut self, device: Option<&str>) -> Result<&mut Cases, Limit> {
-        let device = device.map(str::to_owned);
+        // A label becomes part of a lane's name.
+        let odd = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+        let device = device.map(|label| label.replace(odd, "").trim().to_owned()).filter(|label| !label.is_empty());
         if self.devices.len() >= limits::DEVICES && !self.devices.contains_key(&device) {
             return Err(Limit::Devices);
         }

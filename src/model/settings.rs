@@ -29,6 +29,7 @@ pub struct Settings {
     pub clean_runs: usize,
     pub reopen_days: u16,
     pub issues_per_day: usize,
+    pub environment: super::ProbeSettings,
     pub read: ReadSettings,
     pub expect: Vec<Expectation>,
 }
@@ -107,6 +108,7 @@ impl Default for Settings {
             clean_runs: 3,
             reopen_days: 30,
             issues_per_day: 10,
+            environment: super::ProbeSettings::default(),
             read: ReadSettings::default(),
             expect: Vec::new(),
         }

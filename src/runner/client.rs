@@ -4,6 +4,8 @@ use crate::judge::published::PublishedVerdict;
 use crate::model::text::{one_line, shorten};
 use crate::model::{RepoName, RunId};
 use backon::{ExponentialBuilder, Retryable};
+use futures_util::TryStreamExt;
+use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::{RequestBuilder, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -32,6 +34,14 @@ pub struct Stored {
     pub runs: Vec<RunId>,
 }
 
+impl Stored {
+    /// The page of each of `runs`.
+    pub fn urls(&self) -> impl Iterator<Item = String> {
+        let root = self.url.rsplit_once('/').map_or("", |(root, _)| root);
+        self.runs.iter().map(move |run| format!("{root}/{run}"))
+    }
+}
+
 pub struct Client {
     http: reqwest::Client,
     server: String,
@@ -53,10 +63,14 @@ impl Client {
         self.retried(async || {
             let file = tokio::fs::File::open(bundle).await?;
             let request = self.http.post(format!("{}/api/v1/repos/{repo}/runs", self.server));
-            let request = request
-                .header(header::CONTENT_TYPE, "application/zip")
-                .header(header::CONTENT_LENGTH, file.metadata().await?.len());
-            Ok(request.body(reqwest::Body::wrap_stream(ReaderStream::with_capacity(file, 64 << 10))))
+            let size = file.metadata().await?.len();
+            let request = request.header(header::CONTENT_TYPE, "application/zip").header(header::CONTENT_LENGTH, size);
+            // It is drawn on a terminal only, and cleared when the body is dropped.
+            let style = ProgressStyle::with_template("uploading {wide_bar} {bytes}/{total_bytes}");
+            let bar = ProgressBar::new(size).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+            let pieces =
+                ReaderStream::with_capacity(file, 64 << 10).inspect_ok(move |piece| bar.inc(piece.len() as u64));
+            Ok(request.body(reqwest::Body::wrap_stream(pieces)))
         })
         .await
     }

@@ -1,5 +1,12 @@
 //! What runs on the machine with the GPU.
 
 pub mod client;
+pub mod execute;
+pub mod facts;
+pub mod gather;
 mod git;
 pub mod origin;
+pub mod probe;
+mod process;
+pub mod redact;
+pub mod reports;

@@ -7,4 +7,5 @@ mod github;
 
 mod formats;
 mod main_story;
+mod runner;
 mod uploads;

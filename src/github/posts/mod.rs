@@ -7,7 +7,7 @@ mod summary;
 
 pub use comment::{Extras, comment};
 pub use issue::{Witness, issue};
-pub use summary::report_summary;
+pub use summary::{report_summary, verdict_summary};
 
 use crate::model::{RepoName, RunId, Sha};
 

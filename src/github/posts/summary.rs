@@ -3,6 +3,8 @@
 use super::fitted;
 use super::parts::{bullets, table};
 use crate::github::markdown::{code, prose};
+use crate::judge::published::{PublishedChange, PublishedVerdict};
+use crate::model::Kind;
 use crate::model::{Report, Status, statement};
 
 pub fn report_summary(report: &Report) -> askama::Result<String> {
@@ -33,4 +35,18 @@ pub fn report_summary(report: &Report) -> askama::Result<String> {
         blocks.retain(|block| !block.is_empty());
         Ok(blocks.join("\n\n"))
     })
+}
+
+/// The server's verdict on a run, in brief.
+pub fn verdict_summary(verdict: &PublishedVerdict, url: &str) -> String {
+    let PublishedVerdict { conclusion, counts, .. } = verdict;
+    let entry = |change: &PublishedChange| {
+        let cause = change.cause.map(|cause| format!(", cause: {cause}")).unwrap_or_default();
+        format!("{} {}{cause}. {}", change.kind.label(), code(&change.test), prose(&change.evidence))
+    };
+    let news = verdict.changes.iter().filter(|change| change.kind.is_new()).map(entry);
+    let list = bullets(news, counts.of(Kind::NewFail) + counts.of(Kind::NewXpass), 20);
+    format!("**{} Verdict: [{conclusion}]({url}).** Against the baseline: {counts}.\n\n{list}", conclusion.glyph())
+        .trim()
+        .to_owned()
 }

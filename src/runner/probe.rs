@@ -1,0 +1,89 @@
+//! Asks the tools on this host about its devices, before the tests and again after them.
+
+use super::process::{Answer, ask, shell};
+use crate::formats::probe;
+use crate::model::{Device, Machine, Tool};
+use futures_util::future::join_all;
+use std::time::Duration;
+use tokio::process::Command;
+
+/// Each probe's command lines. A later one is for a version that refuses the one before.
+const PROBES: &[(Tool, &[&str])] = &[
+    (
+        Tool::NvidiaQuery,
+        &[
+            "nvidia-smi --query-gpu=index,name,driver_version,compute_cap --format=csv",
+            "nvidia-smi --query-gpu=index,name,driver_version --format=csv",
+        ],
+    ),
+    (Tool::Nvcc, &["nvcc --version"]),
+    (Tool::Rocminfo, &["rocminfo"]),
+    (Tool::Hipconfig, &["hipconfig --version"]),
+    (Tool::AmdSmi, &["amd-smi static --asic --driver"]),
+    (Tool::AmdSmi, &["amd-smi version"]),
+    (Tool::RocmSmi, &["rocm-smi --showproductname --showdriverversion"]),
+    (Tool::Clinfo, &["clinfo --raw"]),
+    (Tool::SyclLs, &["sycl-ls --verbose"]),
+    (Tool::Icpx, &["icpx --version"]),
+    // The list of all cards has no driver.
+    (Tool::XpuSmi, &["xpu-smi discovery -d 0", "xpu-smi discovery"]),
+    (Tool::Vulkaninfo, &["vulkaninfo --summary"]),
+];
+
+#[derive(Default)]
+pub struct Probed {
+    pub machine: Machine,
+    /// What each tool printed, by a name for its file.
+    pub outputs: Vec<(String, Vec<u8>)>,
+}
+
+/// The probes run side by side, so the slowest decides how long it takes.
+pub async fn probe(wanted: impl Fn(Tool) -> bool, limit: Duration) -> Probed {
+    let asked = PROBES.iter().filter(|(tool, _)| wanted(*tool));
+    let answers =
+        join_all(asked.map(async |(tool, lines)| Some((tool, lines[0], first_answer(lines, limit).await?)))).await;
+    let mut probed = Probed::default();
+    for (tool, line, answer) in answers.into_iter().flatten() {
+        let output = [answer.stdout, answer.stderr].join(&b'\n');
+        let mut found = probe::read(&tool.to_string(), &output);
+        if let Some(failure) = answer.failure {
+            found.problems = vec![format!("{tool} {failure}")];
+        }
+        probed.machine.absorb(found);
+        let name: Vec<&str> = line.split(' ').take_while(|word| !word.starts_with('-')).collect();
+        probed.outputs.push((format!("{}.txt", name.join("-")), output));
+    }
+    probed
+}
+
+async fn first_answer(lines: &[&str], limit: Duration) -> Option<Answer> {
+    let mut last = None;
+    for line in lines {
+        let mut words = line.split(' ');
+        let mut command = Command::new(words.next()?);
+        command.args(words).env("LC_ALL", "C");
+        let answer = ask(command, limit).await?;
+        if !answer.failure.as_ref().is_some_and(|failure| failure.starts_with("exited")) {
+            return Some(answer);
+        }
+        last = Some(answer);
+    }
+    last
+}
+
+/// What is wrong with `devices`, which an earlier probe saw, if anything is.
+pub async fn sickness(devices: &[Device], health: Option<&str>, limit: Duration) -> Option<String> {
+    let now = probe(|tool| devices.iter().any(|device| device.tool == tool), limit).await.machine;
+    let count = |among: &[Device], like: &Device| {
+        among.iter().filter(|it| (it.tool, it.backend, &it.name) == (like.tool, like.backend, &like.name)).count()
+    };
+    if let Some(gone) = devices.iter().find(|device| count(&now.devices, device) < count(devices, device)) {
+        return now
+            .problems
+            .into_iter()
+            .next()
+            .or_else(|| Some(format!("{} no longer lists {}", gone.tool, gone.name)));
+    }
+    let failure = ask(shell(health?), limit).await?.failure?;
+    Some(format!("the health command {failure}"))
+}

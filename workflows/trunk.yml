@@ -1,0 +1,33 @@
+# Tests each commit on trunk. These runs are the baselines, so none is cancelled for a newer one.
+name: GPU tests of trunk
+
+on:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  id-token: write # uploads with no secret
+
+jobs:
+  kernels:
+    strategy:
+      fail-fast: false
+      matrix:
+        device: [h100, arc-a750]
+    runs-on: [self-hosted, "${{ matrix.device }}"]
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 50 # the commits that were pushed together
+          persist-credentials: false
+      - run: cmake -B build && cmake --build build --parallel
+      - uses: ./.github/actions/kernelwatch
+        with:
+          server: ${{ vars.KERNELWATCH_SERVER }}
+          suite: kernels
+          device: ${{ matrix.device }}
+          timeout: 3000
+          reports: build/report.xml
+          run: ctest --test-dir build --output-junit report.xml
