@@ -4,12 +4,11 @@ use super::Bot;
 use super::task::Task;
 use crate::github::posts::{Extras, comment};
 use crate::judge::pull::{Pull, deciding, newest_commit};
-use crate::model::{
-    CommentWhen, Conclusion, Judgement, LaneId, Outcomes, Post, PostKind, Run, RunId, Sha, Status, TestId,
-};
+use crate::model::{CommentWhen, Conclusion, Judgement, LaneId, Outcomes, Post, PostKind, Run, RunId, Sha, TestId};
 use crate::store::{Repo, StoredRun, Want};
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
+use std::collections::BTreeMap;
 
 /// A PR that has not run for this long is not judged again when trunk moves.
 const ACTIVE: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -68,18 +67,18 @@ impl Bot {
 
     /// Tells each lane's judgement how it did on the tests that fail on the others.
     async fn add_statuses(&self, judgements: &mut [Judgement]) -> Result<()> {
-        let failing = |judgement: &Judgement| {
-            let changes =
-                judgement.verdict.changes.iter().filter(|change| change.after.is_some_and(Status::is_failing));
-            changes.map(|change| change.test).take(500).collect::<Vec<TestId>>()
-        };
-        let tests: std::collections::BTreeSet<TestId> = judgements.iter().flat_map(failing).collect();
-        let tests: Vec<TestId> = tests.into_iter().collect();
+        let mut failing: BTreeMap<(String, TestId), String> = BTreeMap::new();
+        for each in judgements.iter() {
+            failing.extend(each.failing().map(|test| ((each.lane.suite.clone(), test), each.name(test).to_owned())));
+        }
+        let tests: Vec<TestId> = failing.keys().map(|(_, test)| *test).collect();
         let runs: Vec<RunId> = judgements.iter().map(|judgement| judgement.run.id).collect();
         let results = self.store.results_of(&runs, Want::Statuses, &tests).await?;
-        for judgement in judgements {
-            judgement.statuses =
-                tests.iter().filter_map(|test| Some((*test, results[&judgement.run.id].status(*test)?))).collect();
+        for each in judgements {
+            let own = failing.iter().filter(|((suite, _), _)| *suite == each.lane.suite);
+            each.statuses = own
+                .filter_map(|((_, test), name)| Some((name.clone(), results[&each.run.id].status(*test)?)))
+                .collect();
         }
         Ok(())
     }

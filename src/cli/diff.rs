@@ -70,6 +70,10 @@ fn judge_devices(mut base: Upload, mut head: Upload) -> Result<Vec<(Option<Strin
     let mut devices: BTreeSet<Option<String>> = before.keys().chain(after.keys()).cloned().collect();
     devices.extend(devices.is_empty().then_some(None));
     let commits = base.manifest.commit.is_some() && head.manifest.commit.is_some();
+    let failing = after.values().flat_map(|cases| {
+        (0..cases.len()).filter(|row| cases.status(*row).is_failing()).take(500).map(|row| cases.id(row).to_owned())
+    });
+    let witnessed: Vec<String> = failing.collect();
     let judge = |device: Option<String>| {
         let Manifest { suite, variant, .. } = &head.manifest;
         let name =
@@ -80,7 +84,7 @@ fn judge_devices(mut base: Upload, mut head: Upload) -> Result<Vec<(Option<Strin
             variant: variant.clone().unwrap_or_default(),
         };
         let (old, new) = (side(&base, before.remove(&device))?, side(&head, after.remove(&device))?);
-        let mut judgement = compare(lane, old, new, commits);
+        let mut judgement = compare(lane, old, new, commits, &witnessed);
         judgement.verdict.notes.extend(head.report.notes.iter().cloned());
         Ok((device, judgement))
     };

@@ -1,5 +1,6 @@
 //! The command line, one file for each subcommand.
 
+mod check_config;
 mod demo;
 mod diff;
 mod env;
@@ -38,6 +39,7 @@ enum Command {
     Env(env::Env),
     Read(read::Read),
     Diff(diff::Diff),
+    CheckConfig(check_config::CheckConfig),
 }
 
 /// Runs the `kernelwatch` command with this process's arguments.
@@ -67,6 +69,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Diff(command) => return command.run(),
         Command::Run(command) => return command.run().await,
         Command::Env(command) => return command.run().await,
+        Command::CheckConfig(command) => return command.run(),
         Command::Demo(command) => command.run().await?,
         Command::Serve(command) => command.run().await?,
         Command::Repo(command) => command.run().await?,

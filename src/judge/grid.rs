@@ -1,7 +1,7 @@
 //! A parametrised test that fails for other data types on each device, as a table.
 
 use super::group::{dtype, parameters};
-use crate::model::{Judgement, Lane, Status, TestId};
+use crate::model::{Judgement, Lane, Status};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub struct Grid<'a> {
 
 /// One grid for each family of tests whose failures differ by data type and by lane.
 pub fn grids(judgements: &[Judgement]) -> Vec<Grid<'_>> {
-    let mut families: BTreeMap<(&str, String), BTreeMap<&str, BTreeSet<TestId>>> = BTreeMap::new();
+    let mut families: BTreeMap<(&str, String), BTreeMap<&str, BTreeSet<&str>>> = BTreeMap::new();
     for judgement in judgements {
         for change in judgement.verdict.changes.iter().filter(|change| change.after.is_some_and(Status::is_failing)) {
             if let Some((family, dtype)) = split(judgement.name(change.test)) {
@@ -23,14 +23,17 @@ pub fn grids(judgements: &[Judgement]) -> Vec<Grid<'_>> {
                     .or_default()
                     .entry(dtype)
                     .or_default()
-                    .insert(change.test);
+                    .insert(judgement.name(change.test));
             }
         }
     }
     let grids = families.into_iter().map(|((suite, family), types)| {
         let columns: Vec<&Judgement> = judgements.iter().filter(|judgement| judgement.lane.suite == suite).collect();
-        let worst = |judgement: &Judgement, tests: &BTreeSet<TestId>| {
-            tests.iter().filter_map(|test| judgement.statuses.get(test).copied()).max_by_key(|status| status.severity())
+        let worst = |judgement: &Judgement, tests: &BTreeSet<&str>| {
+            tests
+                .iter()
+                .filter_map(|test| judgement.statuses.get(*test).copied())
+                .max_by_key(|status| status.severity())
         };
         let rows = types
             .iter()

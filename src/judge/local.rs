@@ -12,8 +12,8 @@ pub struct Side<'a> {
     pub settings: &'a Result<Settings, SettingsError>,
 }
 
-/// `commits` is false for raw reports, whose runs have made-up ones.
-pub fn compare(lane: Lane, mut base: Side<'_>, mut head: Side<'_>, commits: bool) -> Judgement {
+/// `commits` is false for raw reports, whose runs have made-up ones. `witnessed` fail on some device.
+pub fn compare(lane: Lane, mut base: Side<'_>, mut head: Side<'_>, commits: bool, witnessed: &[String]) -> Judgement {
     let head_ids: Vec<TestId> = (0..head.cases.len()).map(TestId::at).collect();
     let base_ids: Vec<TestId> = (0..base.cases.len())
         .map(|row| TestId::at(head.cases.find(base.cases.id(row)).unwrap_or(head.cases.len() + row)))
@@ -39,5 +39,7 @@ pub fn compare(lane: Lane, mut base: Side<'_>, mut head: Side<'_>, commits: bool
         None => head.cases.id(test.index()),
     };
     let names = verdict.tests().into_iter().map(|test| (test, name(test).to_owned())).collect();
-    Judgement { lane, run: head.run, tally: verdict.tally(), verdict, names, statuses: HashMap::new() }
+    let status = |name: &String| Some((name.clone(), after.status(TestId::at(head.cases.find(name)?))?));
+    let statuses = witnessed.iter().filter_map(status).collect();
+    Judgement { lane, run: head.run, tally: verdict.tally(), verdict, names, statuses }
 }

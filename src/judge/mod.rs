@@ -15,6 +15,8 @@ mod measurement;
 pub mod published;
 pub mod pull;
 mod record;
+#[cfg(test)]
+mod simulation;
 mod timeline;
 pub mod topic;
 mod verdict;

@@ -53,11 +53,11 @@ impl<'a> Pull<'a> {
 
     /// How many tests have a change that is `wanted`, on any number of lanes.
     fn tests(&self, among: impl Iterator<Item = &'a Judgement>, wanted: impl Fn(&Change) -> bool) -> usize {
-        let changes = among
-            .flat_map(|judgement| judgement.verdict.changes.iter().map(move |change| (&judgement.lane.suite, change)));
+        let changes =
+            among.flat_map(|judgement| judgement.verdict.changes.iter().map(move |change| (judgement, change)));
         changes
             .filter(|(_, change)| wanted(change))
-            .map(|(suite, change)| (suite, change.test))
+            .map(|(judgement, change)| (&judgement.lane.suite, judgement.name(change.test)))
             .collect::<BTreeSet<_>>()
             .len()
     }

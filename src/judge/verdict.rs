@@ -213,6 +213,13 @@ fn notes(record: &Record<'_>, baseline: &Baseline<'_, '_>, changes: &[Change]) -
             .take(100)
             .filter_map(|red| record.suspect_runner(red)),
     );
+    if let (Mode::Proposal { base: Some(base) }, Some(old)) = (record.mode, baseline.run().map(|run| record.run(run)))
+        && old.commit != *base
+        && changes.iter().any(|change| change.kind == Kind::StillFailing)
+    {
+        let (old, base) = (old.commit.short(), base.short());
+        notes.insert(format!("The base, {base}, has no run here: what already fails is known from {old} only."));
+    }
     if baseline.bumps_environment {
         notes.insert(
             "This PR changes a file that decides the environment, so it answers for what the new one breaks."

@@ -214,10 +214,16 @@ pub struct Judgement {
     /// The name of every test in `verdict`.
     pub names: HashMap<TestId, String>,
     /// This run's status of the tests that are red on other lanes.
-    pub statuses: HashMap<TestId, Status>,
+    pub statuses: HashMap<String, Status>,
 }
 
 impl Judgement {
+    /// The first of the listed tests that fail: those to look up on other lanes.
+    pub fn failing(&self) -> impl Iterator<Item = TestId> {
+        let changes = self.verdict.changes.iter().filter(|change| change.after.is_some_and(Status::is_failing));
+        changes.map(|change| change.test).take(500)
+    }
+
     pub fn name(&self, test: TestId) -> &str {
         self.names.get(&test).map_or("", String::as_str)
     }

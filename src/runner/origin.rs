@@ -6,7 +6,7 @@ use crate::model::{Flags, Manifest, Settings, Sha};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 fn variable<T: FromStr>(name: &str) -> Option<T> {
@@ -77,13 +77,19 @@ fn from_actions() -> Manifest {
     manifest
 }
 
+/// The settings file in this folder or at the checkout's root.
+pub fn settings_path() -> Option<PathBuf> {
+    [PathBuf::new(), git::root().unwrap_or_default()]
+        .map(|root| root.join(Settings::PATH))
+        .into_iter()
+        .find(|path| path.exists())
+}
+
 /// The settings file's text: empty in a checkout that has none, and `None` outside a checkout.
 pub fn settings_text(given: Option<&Path>) -> Result<Option<String>> {
-    let root = git::root();
-    let usual = [Path::new(Settings::PATH).to_owned(), root.clone().unwrap_or_default().join(Settings::PATH)];
-    let Some(path) = given.or(usual.iter().map(|path| path.as_path()).find(|path| path.exists())) else {
-        return Ok(root.map(|_| String::new()));
+    let Some(path) = given.map(Path::to_owned).or_else(settings_path) else {
+        return Ok(git::root().map(|_| String::new()));
     };
     let name = path.display().to_string();
-    Ok(Some(read_text(&name, File::open(path).with_context(|| format!("cannot read {name}"))?)?))
+    Ok(Some(read_text(&name, File::open(&path).with_context(|| format!("cannot read {name}"))?)?))
 }

@@ -38,6 +38,12 @@ impl Tree {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
         }
+        self.signal(&mut members, Some(Signal::Kill));
+        // The group has those that lost both their parent and their variables.
+        #[cfg(unix)]
+        if let Some(group) = self.root.and_then(|root| rustix::process::Pid::from_raw(root as i32)) {
+            _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+        }
         // Again for those started meanwhile. One that is stuck in the driver cannot be killed, and is left.
         for _ in 0..10 {
             if self.signal(&mut members, Some(Signal::Kill)) == 0 {
@@ -54,9 +60,7 @@ impl Tree {
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         let all = system.processes();
         members.retain(|pid| all.contains_key(pid));
-        members.extend(
-            all.values().filter(|it| it.environ().contains(&self.mark) || self.leads(it.pid())).map(|it| it.pid()),
-        );
+        members.extend(all.values().filter(|it| it.environ().contains(&self.mark)).map(|it| it.pid()));
         while let Some(child) =
             all.values().find(|it| !members.contains(&it.pid()) && it.parent().is_some_and(|p| members.contains(&p)))
         {
@@ -66,19 +70,6 @@ impl Tree {
             members.iter().map(|pid| &all[pid]).filter(|it| it.status() != ProcessStatus::Zombie).collect();
         signal.iter().for_each(|signal| alive.iter().for_each(|process| _ = process.kill_with(*signal)));
         alive.len()
-    }
-
-    /// Whether a process is in the command's group.
-    #[cfg(unix)]
-    fn leads(&self, pid: Pid) -> bool {
-        let group = rustix::process::Pid::from_raw(pid.as_u32() as i32)
-            .and_then(|pid| rustix::process::getpgid(Some(pid)).ok());
-        group.is_some_and(|group| Some(group.as_raw_pid() as u32) == self.root)
-    }
-
-    #[cfg(not(unix))]
-    fn leads(&self, pid: Pid) -> bool {
-        Some(pid.as_u32()) == self.root
     }
 }
 

@@ -6,6 +6,7 @@ mod support;
 mod github;
 
 mod formats;
+mod judging;
 mod main_story;
 mod runner;
 mod uploads;

@@ -65,6 +65,11 @@ impl State {
         comment
     }
 
+    pub fn close_by_person(&mut self, number: u64) {
+        let issue = self.issues.iter_mut().find(|issue| issue["number"] == number).unwrap();
+        (issue["state"], issue["closed_by"]) = ("closed".into(), user("maintainer"));
+    }
+
     /// What the bot has written in a thread.
     pub fn bot_comments(&self, thread: u64) -> Vec<String> {
         let ours = self

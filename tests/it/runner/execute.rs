@@ -86,7 +86,7 @@ fn the_gate_passes_known_failures_and_stops_new_ones() {
     assert_eq!(gated(&world, "e", "--shard 1/2", "add", 0), 0);
 
     // With no verdict to be had.
-    (world.server, world.token) = (None, String::new());
+    world.server = None;
     assert_eq!(gated(&world, "f", "", "add; mul fail", 8), 8);
     assert_eq!(gated(&world, "f", "", "", 0), 1);
 }
