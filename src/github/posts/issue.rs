@@ -77,7 +77,9 @@ fn heading(issue: &Issue, findings: &[&Finding], items: &[Item<'_>], all: &[&Lan
     let all: Vec<&Lane> = all.iter().copied().filter(|lane| lane.suite == first.lane.suite).collect();
     let since = match first.cause {
         // Later evidence can give the findings of one issue different causes.
-        cause if findings.iter().any(|other| other.cause != cause && other.cause != Cause::Unknown) => "with several causes".to_owned(),
+        cause if findings.iter().any(|other| other.cause != cause && other.cause != Cause::Unknown) => {
+            "with several causes".to_owned()
+        }
         Cause::Environment => format!("after {}", shorten(&EnvironmentChange::list(&first.environment_changes), 60)),
         Cause::Expectation => "no longer expected".to_owned(),
         _ => format!("since {}", first.first_bad.1.short()),

@@ -7,7 +7,8 @@ use crate::model::{Finding, Kind, Settings, Standing, Status};
 pub fn standing(finding: &Finding, runs: &[Judged<'_>], policy: &Settings) -> Standing {
     let same = |judged: &&Judged<'_>| judged.run.environment == finding.environment;
     let in_use = runs.iter().rev().take(policy.baseline_window).any(|judged| same(&judged));
-    let since = runs.iter().position(|judged| judged.run.id == finding.first_bad.0).map_or(0, |first_bad| first_bad + 1);
+    let since =
+        runs.iter().position(|judged| judged.run.id == finding.first_bad.0).map_or(0, |first_bad| first_bad + 1);
     let (mut standing, mut clean) = (Standing::Open, 0);
     for Judged { run, results, verdict } in runs[since..].iter().filter(|judged| !in_use || same(judged)) {
         (standing, clean) = match (results.status(finding.test), finding.kind) {

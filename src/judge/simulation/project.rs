@@ -55,7 +55,7 @@ pub struct Project {
 impl Project {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-Self { flakiness: 0.02 + 0.13 * rng.f64(), rng, broken_by: BTreeMap::new(), clock: 1_767_225_600 }
+        Self { flakiness: 0.02 + 0.13 * rng.f64(), rng, broken_by: BTreeMap::new(), clock: 1_767_225_600 }
     }
 
     pub fn chance(&mut self, share: f64) -> bool {

@@ -32,13 +32,14 @@ fn the_order_of_uploads_changes_no_verdict(database: Database) {
             runs[at] = world.ran(&format!("h100 {} --started={}", uploads[at].0, 1_767_225_600 + at), uploads[at].1);
             world.settle();
         }
-        let owners = |test: &str| issues(&world).iter().filter(|it| it.starts_with("open") && it.contains(test)).count();
+        let owners =
+            |test: &str| issues(&world).iter().filter(|it| it.starts_with("open") && it.contains(test)).count();
         assert_eq!([owners("add"), owners("mul")], [1, 1]);
         runs.map(|run| told(&world, run))
-};
+    };
     let in_order = outcome([0, 1, 2, 3, 4, 5]);
     assert_eq!(in_order[2], "failure: new-fail mul environment");
-assert_eq!(outcome([5, 4, 3, 2, 1, 0]), in_order);
+    assert_eq!(outcome([5, 4, 3, 2, 1, 0]), in_order);
     assert_eq!(outcome([0, 5, 4, 2, 1, 3]), in_order);
 }
 

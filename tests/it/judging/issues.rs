@@ -57,7 +57,9 @@ fn an_issue_says_what_where_since_when_and_how_to_reproduce() {
     let pr = world.upload("arc-a750 pr7@b^a toolkit=2025.1", &unsupported);
     assert!(told(&world, pr).starts_with("success: lost EXP(type=f16"));
     assert_has(&super::comment(&world, 7), &["It loses 2 tests", "Lost coverage (2)"]);
-    for commit in ["c^a", "d^c", "e^d", "f^e"] { world.upload(&format!("arc-a750 main@{commit} toolkit=2025.1"), &unsupported); }
+    for commit in ["c^a", "d^c", "e^d", "f^e"] {
+        world.upload(&format!("arc-a750 main@{commit} toolkit=2025.1"), &unsupported);
+    }
     assert_has(&issues(&world)[0], &["open\n", "Disabled, not fixed"]);
 }
 
