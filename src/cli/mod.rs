@@ -1,6 +1,7 @@
 //! The command line, one file for each subcommand.
 
 mod check_config;
+mod canary;
 mod demo;
 mod diff;
 mod env;
@@ -40,6 +41,7 @@ enum Command {
     Read(read::Read),
     Diff(diff::Diff),
     CheckConfig(check_config::CheckConfig),
+    Canary(canary::Canary),
 }
 
 /// Runs the `kernelwatch` command with this process's arguments.
@@ -70,6 +72,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Run(command) => return command.run().await,
         Command::Env(command) => return command.run().await,
         Command::CheckConfig(command) => return command.run(),
+        Command::Canary(command) => return command.run(),
         Command::Demo(command) => command.run().await?,
         Command::Serve(command) => command.run().await?,
         Command::Repo(command) => command.run().await?,

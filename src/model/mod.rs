@@ -1,5 +1,6 @@
 //! The product's words as types. Nothing here does I/O.
 
+mod canary;
 mod case;
 mod cases;
 mod details;
@@ -25,6 +26,7 @@ pub mod text;
 mod verdict;
 mod version;
 
+pub use canary::{Api, CanarySettings, Metric, Tolerance};
 pub use case::{Case, Detail, Expected, Measurement};
 pub use cases::Cases;
 pub use device::{Backend, Device, Tool};

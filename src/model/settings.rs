@@ -1,6 +1,6 @@
 //! `.github/kernelwatch.toml`. Every key is optional; docs/settings.md describes them.
 
-use super::{Expectation, Lane};
+use super::{CanarySettings, Expectation, Lane};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error};
 use std::num::NonZeroUsize;
@@ -31,6 +31,7 @@ pub struct Settings {
     pub issues_per_day: usize,
     pub environment: super::ProbeSettings,
     pub read: ReadSettings,
+    pub canary: CanarySettings,
     pub expect: Vec<Expectation>,
 }
 
@@ -110,6 +111,7 @@ impl Default for Settings {
             issues_per_day: 10,
             environment: super::ProbeSettings::default(),
             read: ReadSettings::default(),
+            canary: CanarySettings::default(),
             expect: Vec::new(),
         }
     }

@@ -1,5 +1,6 @@
 //! What runs on the machine with the GPU.
 
+pub mod canary;
 pub mod client;
 pub mod execute;
 pub mod facts;
