@@ -5,6 +5,7 @@ mod support;
 
 mod github;
 
+mod canary;
 mod formats;
 mod judging;
 mod main_story;
