@@ -63,9 +63,9 @@ impl Life {
             } else if toolkit > 1 && life.project.chance(0.02) {
                 toolkit -= 1;
             }
-            let overdue = std::mem::take(&mut life.late);
+
             life.propose(number, &trunk, toolkit, &mut newest);
-            life.uploads.extend(overdue);
+            life.uploads.append(&mut life.late);
 
             let mut next = life.project.child(&trunk);
             let fixed: Vec<usize> = trunk.faults.keys().copied().filter(|_| life.project.chance(0.3)).collect();
@@ -155,10 +155,10 @@ impl Life {
         let mut head = Head { run: upload.run.id, early: Vec::new(), retest: None };
         self.uploads.push(upload);
         let first = verdicts(&self.uploads, &self.commits, &[head.run]).remove(0);
-        let is_pr = place.pr.is_some();
+
         let asked = first.changes.iter().any(|change| change.awaits_retest() || change.cause() == Some(Cause::Machine));
-        // People also retest half of the red PRs, whatever is wrong with them.
-        if is_pr && (asked || (first.conclusion == Conclusion::Failure && self.project.chance(0.5))) {
+        // People also retest half of the red runs, whatever is wrong with them.
+        if asked || (first.conclusion == Conclusion::Failure && self.project.chance(0.5)) {
             let again = self.project.run(code, toolkit, &Manifest { attempt: Some(2), ..place.clone() });
             head.retest = Some(again.run.id);
             self.uploads.push(again);
