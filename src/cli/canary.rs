@@ -4,7 +4,7 @@ use super::options::exit_code;
 use super::terminal::{self, BOLD, DIM, status_style};
 use crate::formats::write_junit;
 use crate::model::text::one_line;
-use crate::model::{Api, Report, Settings, Status, statement};
+use crate::model::{Api, Backend, Environment, Report, Settings, Status, statement};
 use crate::runner::canary::{self, Description, Suite};
 use crate::runner::origin;
 use anyhow::{Context, Result};
@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use strum::VariantNames;
 
 /// Tests the arithmetic of a GPU, its driver and its compiler
-#[derive(clap::Args)]
+#[derive(clap::Parser)]
 #[command(after_help = "Examples:
   kernelwatch canary --junit canary.xml
   kernelwatch canary --api cuda --flags=--use_fast_math --only 'math/tanh(*' --junit tanh.xml
@@ -53,6 +53,35 @@ pub struct Canary {
     /// The settings file, if it is not .github/kernelwatch.toml
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
+}
+
+/// What `kernelwatch run` need not be told about a command that is the canary.
+pub struct Known {
+    /// A pattern that matches its report alone.
+    pub report: String,
+    pub backend: Backend,
+    pub environment: Environment,
+}
+
+pub fn recognise(command: &[String]) -> Option<Known> {
+    let [program, subcommand, ..] = command else { return None };
+    if Path::new(program).file_stem()? != "kernelwatch" || subcommand != "canary" {
+        return None;
+    }
+    let canary = <Canary as clap::Parser>::try_parse_from(&command[1..]).ok()?;
+    let mut environment = Environment::default();
+    canary.flags.iter().filter(|flags| !flags.is_empty()).for_each(|flags| environment.set("flags", flags));
+    let backend = match canary.api.unwrap_or_else(canary::default_api) {
+        Api::OpenCl => Backend::Opencl,
+        Api::Cuda => {
+            // The nvcc that a probe finds may be of another toolkit than the NVRTC that compiles.
+            canary::nvrtc_version(canary.nvrtc.as_deref())
+                .iter()
+                .for_each(|version| environment.set("toolkit", version));
+            Backend::Cuda
+        }
+    };
+    Some(Known { report: glob::Pattern::escape(canary.junit?.to_str()?), backend, environment })
 }
 
 impl Canary {

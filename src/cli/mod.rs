@@ -1,7 +1,7 @@
 //! The command line, one file for each subcommand.
 
-mod check_config;
 mod canary;
+mod check_config;
 mod demo;
 mod diff;
 mod env;

@@ -196,3 +196,21 @@ fn opencl_is_never_green_when_nothing_was_tested() {
     let (ran, report) = opencl(&dir, &["--only", "matmul/tensor_core*"]);
     assert_eq!((ran.code, &report["complete"]), (1, &false.into()));
 }
+
+#[test]
+#[ignore = "needs an OpenCL device"]
+fn opencl_goes_through_run_to_a_stored_verdict_with_no_report_named() {
+    let world = World::new(Database::Sqlite);
+    let verdict = |place: &str, flags: &str| {
+        let mut command = world.runner("run");
+        command.args(world.flags(place)).args(["--json", "--", env!("CARGO_BIN_EXE_kernelwatch"), "canary"]);
+        command.args(["--api=opencl", "--device=0", "--only=math/exp(type=f32)", "--junit=out[1].xml", flags]);
+        world.verdict(run(&mut command).json()["run"].as_i64().unwrap())
+    };
+    assert_eq!(verdict("pocl main@a", "--flags=")["conclusion"], "success");
+    let flagged = verdict("pocl main@a", "--flags=-cl-mad-enable");
+    assert_eq!(
+        flagged["environment_changes"],
+        serde_json::json!([{"key": "flags", "before": null, "after": "-cl-mad-enable"}])
+    );
+}

@@ -61,9 +61,15 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Run {
-    pub async fn run(self) -> Result<ExitCode> {
+    pub async fn run(mut self) -> Result<ExitCode> {
         let cancelled = stop_signal()?;
         let mut manifest = origin::discover(&self.flags)?;
+        if let Some(mut canary) = super::canary::recognise(&self.command) {
+            self.report.extend(self.report.is_empty().then_some(canary.report));
+            self.probing.backend.get_or_insert(canary.backend);
+            canary.environment.0.append(&mut manifest.environment.0);
+            manifest.environment = canary.environment;
+        }
         let settings_text = origin::settings_text(self.destination.settings.as_deref())?;
         // The tests still run: the verdict reports the broken file, and excuses nothing by it.
         let settings = Settings::parse(settings_text.as_deref().unwrap_or_default()).unwrap_or_else(|error| {

@@ -48,6 +48,11 @@ pub fn list(nvrtc: Option<&Path>) -> Result<Vec<Description>> {
     Ok(gpus.iter().map(|gpu| describe(gpu, &driver, &nvrtc)).collect())
 }
 
+pub fn nvrtc_version(nvrtc: Option<&Path>) -> Result<String> {
+    let (major, minor) = Nvrtc::load(nvrtc)?.version;
+    Ok(format!("{major}.{minor}"))
+}
+
 fn describe(gpu: &Gpu, driver: &Driver, nvrtc: &Nvrtc) -> Description {
     let ((major, minor), (driver_major, driver_minor)) = (nvrtc.version, driver.version);
     let software = format!("sm_{}, driver for CUDA {driver_major}.{driver_minor}, NVRTC {major}.{minor}", gpu.arch);
