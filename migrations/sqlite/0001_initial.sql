@@ -11,22 +11,33 @@ CREATE TABLE repos (
     policy_time BIGINT NOT NULL DEFAULT 0,
     -- Raising it takes the repository's write lock.
     writes BIGINT NOT NULL DEFAULT 0,
-    issue_revision BIGINT NOT NULL DEFAULT 0
+    issue_revision BIGINT NOT NULL DEFAULT 0,
+    github_id BIGINT UNIQUE,
+    -- What GitHub last said of it, so that only a change there overrules `repo set`.
+    github_facts TEXT,
+    -- The App's installation; 0 once it has been removed.
+    installation BIGINT,
+    shadow BIGINT NOT NULL DEFAULT 0,
+    -- Everything that happened on GitHub before this time has been seen.
+    caught_up BIGINT
 );
 
 CREATE TABLE tokens (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
     hash TEXT NOT NULL UNIQUE,
+    scope TEXT NOT NULL,
     created BIGINT NOT NULL
 );
 
 CREATE TABLE commits (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
     sha TEXT NOT NULL,
     parent TEXT NOT NULL,
-    PRIMARY KEY (repo, sha)
+    UNIQUE (repo, sha)
 );
+CREATE INDEX commits_in_order ON commits (repo, id);
 
 CREATE TABLE names (
     repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
@@ -45,6 +56,9 @@ CREATE TABLE lanes (
     -- Raised when its trunk history changes; issues are up to date with `reviewed`.
     revision BIGINT NOT NULL DEFAULT 0,
     reviewed BIGINT NOT NULL DEFAULT 0,
+    -- The revision at which a run was last deleted.
+    pruned BIGINT NOT NULL DEFAULT 0,
+    retired BIGINT NOT NULL DEFAULT 0,
     UNIQUE (repo, suite, device, variant)
 );
 
@@ -59,7 +73,7 @@ CREATE TABLE runs (
     revision BIGINT NOT NULL,
     info TEXT NOT NULL
 );
-CREATE INDEX runs_by_lane ON runs (lane, pr, received);
+CREATE INDEX runs_by_lane ON runs (lane, pr, revision);
 CREATE INDEX runs_by_pr ON runs (repo, pr, sha);
 
 CREATE TABLE results (
@@ -122,7 +136,46 @@ CREATE TABLE posts (
     -- When creating it was first tried: from then on it may exist without `remote` being known.
     tried BIGINT,
     refusal TEXT,
+    -- When `wanted` last changed, and when GitHub last took or refused it.
+    changed BIGINT NOT NULL,
+    answered BIGINT,
     UNIQUE (repo, subject)
+);
+
+-- What GitHub has said of a PR.
+CREATE TABLE pulls (
+    repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
+    pr BIGINT NOT NULL,
+    -- Its heads in order, and when the last of them was first seen.
+    heads TEXT NOT NULL,
+    moved BIGINT NOT NULL,
+    closed BIGINT,
+    PRIMARY KEY (repo, pr)
+);
+
+-- Runs that have been asked for.
+CREATE TABLE requests (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
+    -- The PR's or issue's number, or 0.
+    thread BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    is_open BIGINT NOT NULL,
+    created BIGINT NOT NULL,
+    data TEXT NOT NULL,
+    UNIQUE (repo, reason)
+);
+CREATE INDEX requests_by_thread ON requests (repo, thread);
+CREATE INDEX requests_open ON requests (repo, is_open);
+
+-- Work that was given up, for the dashboard. With a commit, results of that commit are missing.
+CREATE TABLE notices (
+    repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
+    subject TEXT NOT NULL,
+    sha TEXT,
+    message TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    PRIMARY KEY (repo, subject)
 );
 
 -- What has been acted on, so that a webhook that comes twice acts once.

@@ -5,7 +5,7 @@ use super::task::Task;
 use crate::formats::ReadError;
 use crate::formats::bundle::Upload;
 use crate::judge::apply_expectations;
-use crate::model::{Cases, Invalid, Lane, Manifest, Results, Role, Run, RunId};
+use crate::model::{Cases, Invalid, Lane, Manifest, Results, Role, Run, RunId, Sha};
 use crate::store::{Raw, Repo, StoredLane, StoredRun, Write, pack};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -18,13 +18,15 @@ pub enum Refusal {
     Unreadable(#[from] ReadError),
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error("{0}")]
+    Forbidden(String),
     #[error(transparent)]
     Fault(#[from] anyhow::Error),
 }
 
 impl Bot {
     /// Returns one run for each device. An upload that has come before gives the same ones.
-    pub async fn ingest(&self, repo: &Repo, mut upload: Upload, raw: Raw) -> Result<Vec<RunId>, Refusal> {
+    pub(super) async fn ingest(&self, repo: &Repo, mut upload: Upload, raw: Raw) -> Result<Vec<RunId>, Refusal> {
         let mut run = Run::new(&upload.manifest, Timestamp::now())?;
         run.touches_environment = run.role.base().is_some()
             && upload.manifest.changed.iter().any(|path| repo.policy.decides_environment(path));
@@ -43,15 +45,13 @@ impl Bot {
         let (known, several) = (write.lanes(repo.id).await?, devices.len() > 1);
         for (device, cases) in devices {
             let lane = lane_of(&upload.manifest, device.as_deref(), several, &known)?;
+            self.answer_requests(&mut write, repo, &lane, &run, upload.manifest.job).await?;
             runs.push(store_run(&mut write, repo, lane, run.clone(), &upload, cases).await?);
         }
         runs.sort();
         runs.dedup();
         write.add_upload(repo.id, &upload.digest, &upload.manifest, &runs, raw).await?;
-        if run.role.base().is_none() {
-            let line: Vec<_> = std::iter::once(&run.commit).chain(&upload.manifest.ancestors).take(1000).collect();
-            write.add_ancestry(repo.id, &line).await?;
-        }
+        self.place(&mut write, repo, &run, &upload.manifest).await?;
         if let (Some(text), Ok(_)) = (&upload.settings_text, &upload.settings)
             && run.role.branch() == Some(&repo.default_branch)
         {
@@ -59,6 +59,28 @@ impl Bot {
         }
         self.commit(write).await?;
         Ok(runs)
+    }
+
+    /// Records a run's ancestry, and has GitHub asked for what the upload cannot tell.
+    async fn place(&self, write: &mut Write, repo: &Repo, run: &Run, manifest: &Manifest) -> Result<()> {
+        let line: Vec<&Sha> = match run.role.base() {
+            Some(base) => vec![base],
+            None => std::iter::once(&run.commit).chain(&manifest.ancestors).take(1000).collect(),
+        };
+        if self.on_github(repo).is_some() {
+            let oldest = line[line.len() - 1];
+            let mut tasks = Vec::from_iter(repo.caught_up.is_none().then_some(Task::CatchUp));
+            tasks.extend((!write.knows_parent_of(repo.id, oldest).await?).then(|| Task::Ancestry(oldest.clone())));
+            if let Some(pr) = run.role.pr()
+                && write.pull(repo.id, pr).await?.heads.last() != Some(&run.commit)
+            {
+                tasks.push(Task::FollowPr(pr));
+            }
+            for task in tasks {
+                task.enqueue(write, repo.id).await?;
+            }
+        }
+        write.add_ancestry(repo.id, &line).await.map(drop)
     }
 }
 

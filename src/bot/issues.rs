@@ -4,6 +4,7 @@ use super::Bot;
 use super::task::Task;
 use crate::github::posts::{self, Witness};
 use crate::judge::issues::{Judged, Trunk, is_reportable, reconcile};
+use crate::judge::requests::needed_on_trunk;
 use crate::model::{Issue, IssueId, IssueState, RunId, TestId};
 use crate::store::{Repo, StoredLane, Want};
 use anyhow::Result;
@@ -58,8 +59,11 @@ impl Bot {
                 None => write.save_issue(repo.id, &issues[at]).await?,
             };
             if !matches!(issues[at].state, IssueState::ClosedByPerson(_)) {
-                self.want(&mut write, repo.id, subject(id), &post).await?;
+                self.want(&mut write, &repo, subject(id), &post).await?;
             }
+        }
+        if self.sends_posts(&repo) && repo.policy.control_workflow.is_some() {
+            self.ask_for(&mut write, &repo, needed_on_trunk(&issues, Timestamp::now())).await?;
         }
         for lane in stale {
             write.mark_reviewed(lane).await?;
@@ -119,14 +123,23 @@ impl Bot {
         Ok(())
     }
 
+    pub(super) async fn issue_numbered(&self, repo: &Repo, number: u64) -> Result<Option<Issue>> {
+        let Some(post) = self.store.post_of_issue(repo.id, number).await? else { return Ok(None) };
+        self.issue_of(repo, &post.subject).await
+    }
+
+    async fn issue_of(&self, repo: &Repo, post_subject: &str) -> Result<Option<Issue>> {
+        Ok(self
+            .live_issues(repo)
+            .await?
+            .into_iter()
+            .find(|issue| issue.id.is_some_and(|id| subject(id) == post_subject)))
+    }
+
     /// Records that a person closed or reopened the issue whose post has this subject.
     pub(super) async fn respect(&self, repo: &Repo, post_subject: &str, state: IssueState) -> Result<()> {
         let repo = self.store.repo(repo.id).await?;
-        let issues = self.live_issues(&repo).await?;
-        let Some(mut issue) = issues.into_iter().find(|issue| issue.id.is_some_and(|id| subject(id) == post_subject))
-        else {
-            return Ok(());
-        };
+        let Some(mut issue) = self.issue_of(&repo, post_subject).await? else { return Ok(()) };
         let Some(mut post) = self.store.post(repo.id, post_subject).await? else { return Ok(()) };
         if !matches!(
             (issue.state, state),

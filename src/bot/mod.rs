@@ -1,50 +1,72 @@
 //! The service's work: load, let `judge` decide, act.
 
+mod artifacts;
+mod catch_up;
+mod commands;
 mod deliver;
+mod follow;
 mod ingest;
+mod installations;
+mod intake;
 mod issues;
+mod proposal;
 mod pull;
-mod retest;
+mod requests;
 mod task;
 mod verdicts;
 mod webhook;
 mod worker;
 
-pub use ingest::Refusal;
-pub use worker::work;
-
 use crate::github::posts::Links;
 use crate::github::{GitHub, Repository};
 use crate::store::{Repo, Store};
+pub use catch_up::keep_up;
+pub use ingest::Refusal;
 use std::sync::Arc;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
+pub use worker::work;
 
-pub struct Bot {
-    pub store: Store,
-    /// `None` when posts are only computed and shown.
-    github: Option<Arc<GitHub>>,
+#[derive(Default)]
+pub struct Setup {
+    pub github: Option<Arc<GitHub>>,
+    /// GitHub is read, and nothing is written to it.
+    pub shadow: bool,
     /// Where people reach this server, with no trailing slash.
     pub public_url: String,
     /// Where GitHub shows repositories; `None` for one that is made up.
-    github_url: Option<String>,
+    pub github_url: Option<String>,
+}
+
+pub struct Bot {
+    pub store: Store,
+    pub setup: Setup,
+    /// Reading a report takes a core and up to the run's size in memory.
+    readers: Semaphore,
     /// Tells this process's workers of new jobs. Other replicas' workers poll.
     wake: watch::Sender<()>,
 }
 
 impl Bot {
-    pub fn new(store: Store, github: Option<Arc<GitHub>>, public_url: String, github_url: Option<String>) -> Arc<Self> {
-        Arc::new(Self { store, github, public_url, github_url, wake: watch::Sender::default() })
+    pub fn new(store: Store, setup: Setup) -> Arc<Self> {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from).min(8);
+        Arc::new(Self { store, setup, readers: Semaphore::new(cores), wake: watch::Sender::default() })
     }
 
-    pub fn sends_posts(&self) -> bool {
-        self.github.is_some()
+    pub fn sends_posts(&self, repo: &Repo) -> bool {
+        self.acting_on(repo).is_some()
     }
 
+    /// For reading.
     fn on_github(&self, repo: &Repo) -> Option<Repository> {
-        Some(Repository::new(self.github.clone()?, &repo.name))
+        self.setup.github.as_ref()?.repository(&repo.name, repo.installation)
+    }
+
+    /// For writing.
+    fn acting_on(&self, repo: &Repo) -> Option<Repository> {
+        self.on_github(repo).filter(|_| !self.setup.shadow && !repo.shadow)
     }
 
     fn links(&self, repo: &Repo) -> Links {
-        Links::new(&self.public_url, self.github_url.as_deref(), &repo.name)
+        Links::new(&self.setup.public_url, self.setup.github_url.as_deref(), &repo.name)
     }
 }

@@ -1,32 +1,21 @@
 //! Keeps a PR's comment and check, and a merge group's check, up to date with their runs.
 
 use super::Bot;
+use super::proposal::Proposal;
 use super::task::Task;
-use crate::github::posts::{Extras, comment};
-use crate::judge::pull::{Pull, deciding, newest_commit};
-use crate::model::{CommentWhen, Conclusion, Judgement, LaneId, Outcomes, Post, PostKind, Run, RunId, Sha, TestId};
-use crate::store::{Repo, StoredRun, Want};
-use anyhow::{Context, Result};
+use crate::github::posts::{Extras, comment, reply};
+use crate::judge::requests::{Admission, needed};
+use crate::model::{CommentWhen, LaneId, Post, PostKind, Request, Sha};
+use crate::store::Repo;
+use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use std::collections::BTreeMap;
 
 /// A PR that has not run for this long is not judged again when trunk moves.
 const ACTIVE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
-/// The verdicts that speak for one commit of a PR or merge group.
-pub struct Proposal {
-    pub commit: Sha,
-    pub judgements: Vec<Judgement>,
-    /// Lanes that were not green on an earlier push, and have not run on this one.
-    unsettled: Vec<String>,
-    /// When the wait for missing lanes ends.
-    deadline: Timestamp,
-}
-
-impl Proposal {
-    pub fn pull<'a>(&'a self, repo: &'a Repo) -> Pull<'a> {
-        Pull::new(&self.judgements, self.unsettled.clone(), self.deadline <= Timestamp::now(), &repo.policy)
-    }
+/// The event that a merge group was made.
+pub(super) fn queued(commit: &Sha) -> String {
+    format!("merge group {commit}")
 }
 
 impl Bot {
@@ -38,95 +27,96 @@ impl Bot {
         if tasks.is_empty() { Ok(()) } else { self.enqueue(repo.id, tasks).await }
     }
 
-    /// `None` when there are no runs.
-    pub async fn proposal(&self, repo: &Repo, stored: &[StoredRun]) -> Result<Option<Proposal>> {
-        let runs: Vec<(LaneId, Run)> = stored.iter().map(|stored| (stored.lane, stored.run.clone())).collect();
-        let Some(commit) = newest_commit(&runs) else { return Ok(None) };
-        let deciding = deciding(&runs, commit);
-        let (mut judgements, mut unsettled) = (Vec::new(), Vec::new());
-        for lane in self.store.lanes(repo.id).await? {
-            let on_lane = || stored.iter().filter(|stored| stored.lane == lane.id);
-            let before = judgements.len();
-            for stored in on_lane().filter(|stored| deciding.iter().any(|(_, run)| run.id == stored.run.id)) {
-                judgements.push(self.judgement(repo, &lane.lane, stored).await?);
-            }
-            if let Some(last) = on_lane().max_by_key(|stored| stored.run.turn())
-                && judgements.len() == before
-                && !repo.policy.is_advisory(&lane.lane)
-                && self.verdict(repo, last).await?.conclusion != Conclusion::Success
-            {
-                unsettled.push(lane.lane.to_string());
-            }
-        }
-        self.add_statuses(&mut judgements).await?;
-        let arrivals = stored.iter().filter(|stored| stored.run.commit == *commit).map(|stored| stored.received);
-        let deadline = arrivals.max().context("no run at the newest commit")?
-            + SignedDuration::from_mins(repo.policy.lane_wait_minutes.into());
-        Ok(Some(Proposal { commit: commit.clone(), judgements, unsettled, deadline }))
-    }
-
-    /// Tells each lane's judgement how it did on the tests that fail on the others.
-    async fn add_statuses(&self, judgements: &mut [Judgement]) -> Result<()> {
-        let mut failing: BTreeMap<(String, TestId), String> = BTreeMap::new();
-        for each in judgements.iter() {
-            failing.extend(each.failing().map(|test| ((each.lane.suite.clone(), test), each.name(test).to_owned())));
-        }
-        let tests: Vec<TestId> = failing.keys().map(|(_, test)| *test).collect();
-        let runs: Vec<RunId> = judgements.iter().map(|judgement| judgement.run.id).collect();
-        let results = self.store.results_of(&runs, Want::Statuses, &tests).await?;
-        for each in judgements {
-            let own = failing.iter().filter(|((suite, _), _)| *suite == each.lane.suite);
-            each.statuses = own
-                .filter_map(|((_, test), name)| Some((name.clone(), results[&each.run.id].status(*test)?)))
-                .collect();
-        }
-        Ok(())
-    }
-
-    /// Returns when the PR must be looked at again, if it waits for a lane.
+    /// Returns when the PR must be looked at again, if it waits for a lane or for room in its budget.
     pub(super) async fn review_pr(&self, repo: &Repo, pr: u64) -> Result<Option<Timestamp>> {
-        let Some(proposal) = self.proposal(repo, &self.store.pr_runs(repo.id, pr).await?).await? else {
-            return Ok(None);
-        };
-        let check = Post { pr: Some(pr), ..self.check(repo, &proposal, "This PR")? };
-        let subject = format!("comment {pr}");
-        let commented = match repo.policy.comment {
-            CommentWhen::Needed => {
-                proposal.pull(repo).needs_comment() || self.store.post(repo.id, &subject).await?.is_some()
-            }
-            CommentWhen::Always => true,
-            CommentWhen::Never => false,
-        };
-        let mut write = self.store.write_in(repo.id).await?;
-        if commented {
-            let comment =
-                Post { pr: Some(pr), ..Post::new(PostKind::Comment, check.title.clone(), check.body.clone()) };
-            self.want(&mut write, repo.id, subject, &comment).await?;
+        let (runs, known) = (self.store.pr_runs(repo.id, pr).await?, self.store.pull(repo.id, pr).await?);
+        let reported = self.reported(repo, &runs, &known).await?;
+        let ahead =
+            known.heads.last().filter(|head| reported.as_ref().is_none_or(|proposal| proposal.commit != **head));
+        let (mut posts, mut again) = (Vec::new(), Vec::new());
+
+        if let Some(proposal) = &reported {
+            let live = ahead.is_none() && known.closed.is_none();
+            let admission = if live { self.ask_for_evidence(repo, pr, proposal).await? } else { Admission::default() };
+            let mut requests = self.store.requests(repo.id, Some(pr)).await?;
+            requests.retain(|request| request.thread == pr && request.head.as_ref() == Some(&proposal.commit));
+            let latest = |at: &usize| !requests[at + 1..].iter().any(|later| later.repeats(&requests[*at]));
+            let said = (0..requests.len()).rev().filter(latest).map(|at| requests[at].to_string());
+            let said = reply::over_budget(&admission, repo.policy.retests_per_hour).into_iter().chain(said).collect();
+            let check = Post { pr: Some(pr), ..self.check(repo, proposal, "This PR", said).await? };
+            let subject = format!("comment {pr}");
+            let commented = match repo.policy.comment {
+                CommentWhen::Needed => {
+                    proposal.pull(repo).needs_comment()
+                        || !requests.is_empty()
+                        || self.store.post(repo.id, &subject).await?.is_some()
+                }
+                CommentWhen::Always => true,
+                CommentWhen::Never => false,
+            };
+            let comment = Post { kind: PostKind::Comment, conclusion: None, annotations: Vec::new(), ..check.clone() };
+            posts.extend(commented.then_some((subject, comment)));
+            again.extend(admission.room_at.into_iter().chain(check.conclusion.is_none().then_some(proposal.deadline)));
+            posts.push((format!("check {pr}"), check));
         }
-        self.want(&mut write, repo.id, format!("check {pr}"), &check).await?;
+        // A push with no results yet has a check only if lanes are awaited, or it would be green on nothing.
+        if let Some(head) = ahead.filter(|_| known.closed.is_none()) {
+            let proposal = self.proposal(repo, &runs, head, known.moved).await?;
+            if !proposal.pull(repo).awaited.is_empty() {
+                let check = Post { pr: Some(pr), ..self.check(repo, &proposal, "This PR", Vec::new()).await? };
+                again.extend(check.conclusion.is_none().then_some(proposal.deadline));
+                posts.retain(|(_, post)| post.kind != PostKind::Check);
+                posts.push((format!("check {pr}"), check));
+            }
+        }
+
+        let mut write = self.store.write_in(repo.id).await?;
+        for (subject, post) in posts {
+            self.want(&mut write, repo, subject, &post).await?;
+        }
         self.commit(write).await?;
-        Ok(check.conclusion.is_none().then_some(proposal.deadline))
+        Ok(again.into_iter().min())
+    }
+
+    /// Asks for the control runs and retests that would settle the PR's verdicts.
+    async fn ask_for_evidence(&self, repo: &Repo, pr: u64, proposal: &Proposal) -> Result<Admission> {
+        let needed = needed(&proposal.judgements, &repo.default_branch, &repo.policy);
+        if needed.is_empty() || !self.sends_posts(repo) {
+            return Ok(Admission::default());
+        }
+        let wishes = needed.into_iter().map(|(reason, lane, ask)| Request {
+            head: Some(proposal.commit.clone()),
+            ..Request::new(reason, pr, lane.clone(), ask, Timestamp::now())
+        });
+        let mut write = self.store.write_in(repo.id).await?;
+        let admission = self.ask_for(&mut write, repo, wishes.collect()).await?;
+        self.commit(write).await.map(|()| admission)
     }
 
     pub(super) async fn review_merge_group(&self, repo: &Repo, commit: &Sha) -> Result<Option<Timestamp>> {
-        let Some(proposal) = self.proposal(repo, &self.store.merge_group_runs(repo.id, commit).await?).await? else {
+        let announced = self.store.event_time(repo.id, &queued(commit)).await?.unwrap_or(Timestamp::MIN);
+        let proposal =
+            self.proposal(repo, &self.store.merge_group_runs(repo.id, commit).await?, commit, announced).await?;
+        if proposal.judgements.is_empty() && proposal.pull(repo).awaited.is_empty() {
             return Ok(None);
-        };
-        let check = self.check(repo, &proposal, "This merge")?;
+        }
+        let check = self.check(repo, &proposal, "This merge", Vec::new()).await?;
         let mut write = self.store.write_in(repo.id).await?;
-        self.want(&mut write, repo.id, format!("check of merge {commit}"), &check).await?;
+        self.want(&mut write, repo, format!("check of merge {commit}"), &check).await?;
         self.commit(write).await?;
         Ok(check.conclusion.is_none().then_some(proposal.deadline))
     }
 
-    fn check(&self, repo: &Repo, proposal: &Proposal, subject: &str) -> Result<Post> {
+    async fn check(&self, repo: &Repo, proposal: &Proposal, subject: &str, mut requests: Vec<String>) -> Result<Post> {
         let pull = proposal.pull(repo);
         let footer = format!("Commit `{}`. `/retest` runs the failing lanes again.", proposal.commit.short());
-        let extras = Extras { subject, requests: Vec::new(), footer, links: self.links(repo) };
+        requests.extend(proposal.notices.iter().map(|notice| notice.message.clone()));
+        let extras = Extras { subject, requests, footer, links: self.links(repo) };
         let body = tokio::task::block_in_place(|| comment(&pull, &extras))?;
         Ok(Post {
             commit: Some(proposal.commit.clone()),
             conclusion: pull.conclusion(),
+            annotations: self.annotations(repo, proposal).await?,
             ..Post::new(PostKind::Check, pull.answer(subject), body)
         })
     }

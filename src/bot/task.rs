@@ -1,8 +1,9 @@
 //! What a job asks for. Any task may run twice.
 
 use super::Bot;
+use super::commands::Order;
 use crate::model::{LaneId, Post, RepoId, Sha};
-use crate::store::{Queue, Write};
+use crate::store::{Queue, Repo, Write};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,21 +19,32 @@ pub enum Task {
     MergeGroup(Sha),
     /// Sends the post with this subject.
     Deliver(String),
-    Retest {
-        pr: u64,
-        comment: u64,
-        login: String,
-    },
-    Rerun {
-        job: u64,
-    },
+    Obey(Order),
+    /// Sends the runs that have been asked for, and watches them.
+    Requests,
+    /// Asks GitHub for a PR's head and state.
+    FollowPr(u64),
+    /// Asks whether a person has closed or reopened the issue with this number.
+    FollowIssue(u64),
+    /// Asks for the commits before this one.
+    Ancestry(Sha),
+    /// Fetches the bundles that this workflow run left.
+    Artifacts(u64),
+    CatchUp,
 }
 
 impl Task {
     fn queue(&self) -> Queue {
         match self {
             Self::Lane(_) | Self::Issues | Self::Pr(_) | Self::MergeGroup(_) => Queue::Judging,
-            Self::Deliver(_) | Self::Retest { .. } | Self::Rerun { .. } => Queue::GitHub,
+            Self::Deliver(_)
+            | Self::Obey(_)
+            | Self::Requests
+            | Self::FollowPr(_)
+            | Self::FollowIssue(_)
+            | Self::Ancestry(_)
+            | Self::Artifacts(_)
+            | Self::CatchUp => Queue::GitHub,
         }
     }
 
@@ -58,9 +70,9 @@ impl Bot {
     }
 
     /// Records what a post should say, and queues its delivery if that is news.
-    pub(super) async fn want(&self, write: &mut Write, repo: RepoId, subject: String, post: &Post) -> Result<()> {
-        if write.want_post(repo, &subject, post).await? && self.sends_posts() {
-            Task::Deliver(subject).enqueue(write, repo).await?;
+    pub(super) async fn want(&self, write: &mut Write, repo: &Repo, subject: String, post: &Post) -> Result<()> {
+        if write.want_post(repo.id, &subject, post).await? && self.sends_posts(repo) {
+            Task::Deliver(subject).enqueue(write, repo.id).await?;
         }
         Ok(())
     }

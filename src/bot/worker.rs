@@ -3,6 +3,7 @@
 use super::Bot;
 use super::task::Task;
 use crate::github;
+use crate::model::text::shorten;
 use crate::store::{Job, Queue};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -44,7 +45,12 @@ async fn step(bot: &Arc<Bot>, queue: Queue) -> Result<bool> {
             tracing::warn!(task = job.task, failures = job.failures + 1, error = message, "job failed");
             match retry_time(&error, job.failures, Timestamp::now()) {
                 Some(until) => bot.store.postpone(&job, until, &message).await?,
-                None => bot.store.finish(&job, None).await?,
+                None => {
+                    let mut write = bot.store.write_in(job.repo).await?;
+                    write.set_notice(job.repo, &shorten(&format!("job {}", job.task), 200), None, &message).await?;
+                    write.commit().await?;
+                    bot.store.finish(&job, None).await?;
+                }
             }
         }
     }
@@ -69,9 +75,14 @@ async fn run(bot: Arc<Bot>, job: Job) -> Result<Option<Timestamp>> {
         Task::Issues => bot.review_issues(repo).await?,
         Task::Pr(pr) => return bot.review_pr(&repo, pr).await,
         Task::MergeGroup(commit) => return bot.review_merge_group(&repo, &commit).await,
-        Task::Deliver(subject) => bot.deliver(&repo, &subject).await?,
-        Task::Retest { pr, comment, login } => bot.retest(&repo, pr, comment, &login).await?,
-        Task::Rerun { job } => bot.rerun(&repo, job).await?,
+        Task::Deliver(subject) => return bot.deliver(&repo, &subject).await,
+        Task::Obey(order) => bot.obey(&repo, &order).await?,
+        Task::Requests => return bot.advance_requests(&repo).await,
+        Task::FollowPr(pr) => _ = bot.follow_pr(&repo, pr).await?,
+        Task::FollowIssue(number) => bot.follow_issue(&repo, number).await?,
+        Task::Ancestry(commit) => bot.follow_ancestry(&repo, &commit).await?,
+        Task::Artifacts(run) => bot.fetch_artifacts(&repo, run).await?,
+        Task::CatchUp => bot.catch_up(repo).await?,
     }
     Ok(None)
 }

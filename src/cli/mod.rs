@@ -4,14 +4,18 @@ mod canary;
 mod check_config;
 mod demo;
 mod diff;
+mod doctor;
 mod env;
 mod files;
+mod github;
 mod options;
 mod read;
 mod repo;
 mod run;
 mod serve;
+mod setup;
 mod terminal;
+mod token;
 mod upload;
 
 use clap::{Parser, Subcommand};
@@ -32,9 +36,13 @@ Exit codes: 0 success, 1 a failure or incomplete result, 2 could not do the job.
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     #[command(subcommand)]
     Repo(repo::Repo),
+    #[command(subcommand)]
+    Token(token::Token),
+    Setup(setup::Setup),
+    Doctor(doctor::Doctor),
     Run(Box<run::Run>),
     Upload(Box<upload::Upload>),
     Env(env::Env),
@@ -73,6 +81,9 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Env(command) => return command.run().await,
         Command::CheckConfig(command) => return command.run(),
         Command::Canary(command) => return command.run(),
+        Command::Doctor(command) => return command.run().await,
+        Command::Setup(command) => command.run().await?,
+        Command::Token(command) => command.run().await?,
         Command::Demo(command) => command.run().await?,
         Command::Serve(command) => command.run().await?,
         Command::Repo(command) => command.run().await?,

@@ -5,10 +5,10 @@ use crate::formats::bundle::{self, Upload};
 use crate::formats::{Format, Reading};
 use crate::model::{Backend, ProbeSettings, Wanted};
 use crate::model::{Manifest, RepoName, Settings};
-use crate::runner::client::Client;
+use crate::runner::client::{Client, Credential};
 use crate::runner::origin;
-use crate::store::Store;
-use anyhow::{Context, Result};
+use crate::store::{Repo, Store};
+use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 use regex::Regex;
 use secrecy::SecretString;
@@ -35,6 +35,35 @@ impl Database {
     pub async fn open(&self) -> Result<Store> {
         Store::open(&self.database).await
     }
+
+    /// For commands that have nothing to do in an empty one.
+    pub async fn open_existing(&self) -> Result<Store> {
+        if let Some(path) = Store::sqlite_file(&self.database).filter(|path| !path.exists()) {
+            bail!("there is no database {}; run this where the server runs, or give --database", path.display());
+        }
+        self.open().await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    #[arg(value_name = "OWNER/NAME")]
+    name: RepoName,
+    #[command(flatten)]
+    database: Database,
+}
+
+impl Target {
+    pub async fn open(&self) -> Result<(Store, Repo)> {
+        let store = self.database.open_existing().await?;
+        let repo = store.repo_named(&self.name).await?;
+        Ok((
+            store,
+            repo.with_context(|| {
+                format!("{} is not registered; `kernelwatch repo list` shows those that are", self.name)
+            })?,
+        ))
+    }
 }
 
 #[derive(clap::Args)]
@@ -53,9 +82,18 @@ pub struct Destination {
 impl Destination {
     pub fn client(&self) -> Result<Client> {
         let server = self.server.as_ref().context("name the server with --server or KERNELWATCH_SERVER")?;
+        let of_job = || {
+            Some(Credential::Job(
+                std::env::var("ACTIONS_ID_TOKEN_REQUEST_URL").ok()?.parse().ok()?,
+                secret("ACTIONS_ID_TOKEN_REQUEST_TOKEN")?,
+            ))
+        };
+        let credential = secret("KERNELWATCH_TOKEN").map(Credential::Token).or_else(of_job);
         Client::new(
             server,
-            secret("KERNELWATCH_TOKEN").context("set KERNELWATCH_TOKEN to the token from `kernelwatch repo add`")?,
+            credential.context(
+                "set KERNELWATCH_TOKEN to the token from `kernelwatch repo add`, or in Actions grant `id-token: write`",
+            )?,
         )
     }
 }

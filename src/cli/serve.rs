@@ -1,11 +1,13 @@
 //! `kernelwatch serve`
 
-use super::options::{Database, secret, web_url};
-use crate::bot::{Bot, work};
-use crate::github::GitHub;
+use super::github::Connection;
+use super::options::{Database, web_url};
+use crate::bot::{Bot, Setup, keep_up, work};
+use crate::github::oidc::{Verifier, issuer_of};
+use crate::github::web_root;
 use crate::store::Queue;
+use crate::web::Trust;
 use anyhow::{Context, Result};
-use secrecy::SecretString;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
@@ -18,39 +20,36 @@ use url::Url;
   kernelwatch serve
   kernelwatch serve --listen 0.0.0.0:8080 --database postgres://kernelwatch@db/kernelwatch
 
-Nothing is sent to GitHub unless KERNELWATCH_GITHUB_TOKEN is set. Webhooks need KERNELWATCH_WEBHOOK_SECRET.")]
+Nothing is sent to GitHub without an App from `kernelwatch setup`, or KERNELWATCH_GITHUB_TOKEN.")]
 pub struct Serve {
     /// The address to listen on
     #[arg(long, value_name = "ADDR", env = "KERNELWATCH_LISTEN", default_value = "127.0.0.1:8080")]
     listen: String,
     #[command(flatten)]
     database: Database,
-    /// Where people reach this server, for links in posts [default: the listening address]
-    #[arg(long, value_name = "URL", env = "KERNELWATCH_PUBLIC_URL", value_parser = web_url)]
-    public_url: Option<Url>,
-    /// GitHub's API; on Enterprise Server, https://HOST/api/v3
-    #[arg(long, value_name = "URL", env = "KERNELWATCH_GITHUB_API_URL", default_value = "https://api.github.com", value_parser = web_url)]
-    github_api_url: Url,
-    /// The pause between two writes to GitHub
-    #[arg(long, value_name = "MILLISECONDS", env = "KERNELWATCH_GITHUB_PAUSE", default_value_t = 1000)]
-    github_pause: u64,
+    #[command(flatten)]
+    connection: Connection,
+    /// Shows on the dashboard what would be posted, and writes nothing to GitHub
+    #[arg(long, env = "KERNELWATCH_SHADOW", value_parser = clap::builder::BoolishValueParser::new())]
+    shadow: bool,
+    /// Who signs Actions' OIDC tokens [default: the one of --github-api-url]
+    #[arg(long, value_name = "URL", env = "KERNELWATCH_OIDC_ISSUER", value_parser = web_url)]
+    oidc_issuer: Option<Url>,
 }
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
         start_log("info");
         let stop = stop_signal()?;
+        let (github, webhook_secret) = self.connection.credentials()?;
         let (listener, own_url) = listen(&self.listen).await?;
-        let store = self.database.open().await?;
-        let pause = Duration::from_millis(self.github_pause);
-        let github = secret("KERNELWATCH_GITHUB_TOKEN")
-            .map(|token| GitHub::new(self.github_api_url.clone(), token, pause))
-            .transpose()?;
-        let public_url = self.public_url.map_or(own_url.clone(), |url| url.as_str().trim_end_matches('/').to_owned());
-        let github_url = self.github_api_url.origin().ascii_serialization().replacen("://api.", "://", 1);
-        let bot = Bot::new(store, github, public_url, Some(github_url));
+        let (api, public_url) =
+            (&self.connection.github_api_url, self.connection.public_url().unwrap_or(own_url.clone()));
+        let oidc = Verifier::new(&self.oidc_issuer.map_or_else(|| issuer_of(api), String::from), &public_url);
+        let setup = Setup { github, shadow: self.shadow, public_url, github_url: Some(web_root(api)) };
+        let bot = Bot::new(self.database.open().await?, setup);
         anstream::println!("kernelwatch is listening on {own_url}");
-        serve(listener, bot, secret("KERNELWATCH_WEBHOOK_SECRET"), stop).await
+        serve(listener, bot, Trust { webhook_secret, oidc: Some(oidc) }, stop).await
     }
 }
 
@@ -68,18 +67,14 @@ pub async fn listen(address: &str) -> Result<(TcpListener, String)> {
 }
 
 /// Serves until `stop`, then gives the requests under way time to finish.
-pub async fn serve(
-    listener: TcpListener,
-    bot: Arc<Bot>,
-    webhook_secret: Option<SecretString>,
-    stop: impl Future<Output = ()>,
-) -> Result<()> {
+pub async fn serve(listener: TcpListener, bot: Arc<Bot>, trust: Trust, stop: impl Future<Output = ()>) -> Result<()> {
     let mut workers = JoinSet::new();
-    for queue in [Queue::Judging, Queue::Judging, Queue::GitHub] {
+    workers.spawn(keep_up(bot.clone()));
+    for queue in [Queue::Judging, Queue::Judging, Queue::GitHub, Queue::GitHub] {
         workers.spawn(work(bot.clone(), queue));
     }
     let (stopping, stopped) = tokio::sync::oneshot::channel::<()>();
-    let server = axum::serve(listener, crate::web::router(bot.clone(), webhook_secret));
+    let server = axum::serve(listener, crate::web::router(bot.clone(), trust));
     let server = tokio::spawn(server.with_graceful_shutdown(async { _ = stopped.await }).into_future());
     stop.await;
     drop(stopping);

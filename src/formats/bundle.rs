@@ -5,6 +5,7 @@ use super::{ReadError, Reading};
 use crate::model::limits::{self, Limit};
 use crate::model::{Manifest, Report, Settings, SettingsError};
 use sha2::{Digest, Sha256};
+use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -98,6 +99,27 @@ fn manifest_in<R: Read + Seek>(name: &str, zip: &mut ZipArchive<R>) -> Result<Ma
 
 pub fn manifest(name: &str, file: impl Read + Seek) -> Result<Manifest, ReadError> {
     manifest_in(name, &mut open(name, file)?)
+}
+
+/// The bundles in an Actions artifact, which is a zip of them or else one itself. Together they may have `most` bytes.
+pub fn in_artifact(name: &str, mut file: File, most: u64) -> Result<Vec<File>, ReadError> {
+    let mut zip = open(name, &mut file)?;
+    if zip.by_name(MANIFEST).is_ok() {
+        return Ok(vec![file]);
+    }
+    let (mut bundles, mut left) = (Vec::new(), most);
+    for index in 0..zip.len() {
+        let entry = zip.by_index(index).map_err(|error| ReadError::unreadable(name, error))?;
+        if entry.name_raw().ends_with(b".zip") {
+            let copy = |mut into: File| io::copy(&mut entry.take(left + 1), &mut into).map(|size| (into, size));
+            let (bundle, size) =
+                tempfile::tempfile().and_then(copy).map_err(|error| ReadError::unreadable(name, error))?;
+            let over = || ReadError::unreadable(name, format!("over the limit of 100 bundles and {} MiB", most >> 20));
+            left = left.checked_sub(size).filter(|_| bundles.len() < 100).ok_or_else(over)?;
+            bundles.push(bundle);
+        }
+    }
+    Ok(bundles)
 }
 
 /// Copies a bundle with another manifest.

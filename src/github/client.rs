@@ -5,13 +5,11 @@ use http::{HeaderMap, Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::{SignedDuration, Timestamp};
 use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
-use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 use url::Url;
 
@@ -35,6 +33,21 @@ impl Error {
     }
 }
 
+/// `None` for what GitHub does not have, or hides.
+pub fn found<T>(outcome: Result<T, Error>) -> Result<Option<T>, Error> {
+    match outcome {
+        Err(error) if error.is_gone() => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Text as one segment of a path, or one value of a query.
+pub fn encoded(text: &str) -> String {
+    const SPECIAL: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    percent_encoding::utf8_percent_encode(text, SPECIAL).to_string()
+}
+
 pub struct Reply {
     pub headers: HeaderMap,
     pub body: Value,
@@ -46,37 +59,20 @@ impl Reply {
     }
 }
 
-pub struct GitHub {
-    octocrab: Octocrab,
+/// One identity's requests: a token's, an App's, or one of its installations'. Each has its own limits.
+pub struct Client {
+    pub(super) octocrab: Octocrab,
     api: Url,
     write_interval: Duration,
     /// When the next write may start. Holding it makes writes serial, as GitHub asks.
     next_write: Mutex<Instant>,
     limited_until: std::sync::Mutex<Timestamp>,
-    login: OnceCell<String>,
 }
 
-impl GitHub {
-    pub fn new(api: Url, token: SecretString, write_interval: Duration) -> anyhow::Result<Arc<Self>> {
-        let octocrab = Octocrab::builder()
-            .base_uri(api.as_str().trim_end_matches('/'))?
-            .personal_token(token)
-            .add_retry_config(RetryConfig::None)
-            .build()?;
+impl Client {
+    pub fn new(octocrab: Octocrab, api: &Url, write_interval: Duration) -> Self {
         let (next_write, limited_until) = (Mutex::new(Instant::now()), std::sync::Mutex::new(Timestamp::MIN));
-        Ok(Arc::new(Self { octocrab, api, write_interval, next_write, limited_until, login: OnceCell::new() }))
-    }
-
-    /// The account that our posts appear under.
-    pub async fn login(&self) -> Result<&str, Error> {
-        let ask = || async {
-            match self.send(Method::GET, "/user", None).await {
-                // A workflow's own token has no user.
-                Err(Error::Refused { status: 403, .. }) => Ok("github-actions[bot]".to_owned()),
-                reply => Ok(reply?.parse::<super::webhook::User>()?.login),
-            }
-        };
-        self.login.get_or_try_init(ask).await.map(String::as_str)
+        Self { octocrab, api: api.clone(), write_interval, next_write, limited_until }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
@@ -85,9 +81,19 @@ impl GitHub {
 
     /// Every page of a list. `field` names the list where the reply wraps it.
     pub async fn list<T: DeserializeOwned>(&self, path: &str, field: Option<&str>) -> Result<Vec<T>, Error> {
+        self.list_until(path, field, |_| false).await
+    }
+
+    /// The pages of a list, until `enough` says so of the items so far.
+    pub async fn list_until<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        field: Option<&str>,
+        enough: impl Fn(&[T]) -> bool,
+    ) -> Result<Vec<T>, Error> {
         let mut next = Some(format!("{path}{}per_page=100", if path.contains('?') { '&' } else { '?' }));
         let mut items = Vec::new();
-        while let Some(path) = next {
+        while let Some(path) = next.filter(|_| !enough(&items)) {
             let mut reply = self.send(Method::GET, &path, None).await?;
             next = next_page(&reply.headers).and_then(|url| self.path_of(url));
             if let Some(field) = field {
@@ -144,6 +150,30 @@ impl GitHub {
         Ok((head.status, Reply { headers: head.headers, body: serde_json::from_slice(&bytes).unwrap_or_default() }))
     }
 
+    /// Follows a redirect to storage, without credentials, into a file that has no name.
+    pub async fn download(&self, path: &str, most: u64) -> Result<std::fs::File, Error> {
+        let reply = self.send(Method::GET, path, None).await?;
+        let location = reply.headers.get(header::LOCATION).and_then(|url| self.api.join(url.to_str().ok()?).ok());
+        let location = location.ok_or_else(|| unavailable("a download was not redirected"))?;
+        // The address is signed, and so a secret.
+        let lost = |error: reqwest::Error| unavailable(error.without_url());
+        let request = anonymous(&location).map_err(lost)?.get(location).timeout(20 * TIMEOUT);
+        let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(lost)?;
+        let (mut file, mut size) = (tokio::fs::File::from_std(tempfile::tempfile().map_err(unavailable)?), 0);
+        while let Some(piece) = response.chunk().await.map_err(lost)? {
+            size += piece.len() as u64;
+            if size > most {
+                return Err(Error::Refused {
+                    status: 413,
+                    message: format!("it is over the limit of {} MiB", most >> 20),
+                });
+            }
+            file.write_all(&piece).await.map_err(unavailable)?;
+        }
+        file.flush().await.map_err(unavailable)?;
+        Ok(file.into_std().await)
+    }
+
     /// The path of a URL under the API's root. Credentials go nowhere else.
     fn path_of(&self, url: &str) -> Option<String> {
         let url = self.api.join(url).ok().filter(|url| url.origin() == self.api.origin())?;
@@ -151,8 +181,15 @@ impl GitHub {
     }
 }
 
+/// A client with no credentials, for what lies outside the API.
+pub fn anonymous(url: &Url) -> reqwest::Result<reqwest::Client> {
+    let builder = reqwest::Client::builder().user_agent("kernelwatch").connect_timeout(TIMEOUT).read_timeout(TIMEOUT);
+    // Plain HTTP needs no certificates, and a bare container has none to load.
+    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()
+}
+
 /// octocrab's messages go on to a backtrace.
-fn unavailable(error: impl std::fmt::Display) -> Error {
+pub fn unavailable(error: impl std::fmt::Display) -> Error {
     Error::Unavailable(error.to_string().lines().next().unwrap_or_default().to_owned())
 }
 

@@ -1,6 +1,8 @@
 //! Commands in a comment.
 
+use crate::model::text::shorten;
 use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde::{Deserialize, Serialize};
 
 /// The lines of a comment that are its author's own words: not quoted, not code, not HTML.
 fn own_lines(comment: &str) -> impl Iterator<Item = &str> {
@@ -22,6 +24,85 @@ fn own_lines(comment: &str) -> impl Iterator<Item = &str> {
     paragraphs.map(str::trim)
 }
 
-pub fn asks_for_retest(comment: &str) -> bool {
-    own_lines(comment).any(|line| line == "/retest")
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command {
+    Help,
+    Retest {
+        /// Runs the PR's base instead of the PR.
+        base: bool,
+        /// Patterns. With none, the lanes that are not green.
+        lanes: Vec<String>,
+    },
+}
+
+impl Command {
+    pub const RETEST: Self = Self::Retest { base: false, lanes: Vec::new() };
+}
+
+pub const HELP: &str = "\
+| Command | What it does |
+|---|---|
+| `/retest` | Runs the failing and incomplete lanes again. On one of kernelwatch's issues, runs its lanes again on trunk. |
+| `/retest all` | Runs every lane again |
+| `/retest h100 arc-*` | Runs the lanes that match again |
+| `/retest base` | Runs the PR's base on the failing lanes, or on those named after it, to tell the code from the environment |
+| `/kernelwatch help` | Shows this |
+
+A command starts a line, and needs write access.";
+
+/// The first few commands in a comment.
+pub fn commands(comment: &str) -> Vec<Command> {
+    let mut found: Vec<Command> = own_lines(comment).filter_map(parse).take(5).collect();
+    found.dedup();
+    found
+}
+
+fn parse(line: &str) -> Option<Command> {
+    let words = line.split(|c: char| c.is_whitespace() || c == ',').map(|word| word.trim_matches('`'));
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).take(60).collect();
+    let rest = match &words[..] {
+        ["/retest", rest @ ..] | ["/kernelwatch", "retest", rest @ ..] => rest,
+        ["/kernelwatch", ..] => return Some(Command::Help),
+        _ => return None,
+    };
+    let lanes = rest
+        .iter()
+        .filter(|word| **word != "base")
+        .map(|word| if *word == "all" { "*".to_owned() } else { shorten(word, 200) });
+    Some(Command::Retest { base: rest.contains(&"base"), lanes: lanes.collect() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_starts_a_line_of_the_authors_own() {
+        for comment in ["/retest", "Looks flaky.\r\n/retest \r\n", "> /retest all\n\n/retest", "/retest\n/retest"] {
+            assert_eq!(commands(comment), [Command::RETEST], "{comment:?}");
+        }
+        let quoted = [
+            "> /retest",
+            "> said\n/retest",
+            "`/retest`",
+            "```\n/retest\n```",
+            "    /retest",
+            "<!--\n/retest\n-->",
+            "- /retest",
+        ];
+        for comment in quoted.into_iter().chain(["try /retest", "/retesting", "/retest-all", "`a\n/retest`", HELP]) {
+            assert_eq!(commands(comment), [], "{comment:?}");
+        }
+    }
+
+    #[test]
+    fn lanes_keep_their_wildcards() {
+        let retest = |base: bool, lanes: &[&str]| {
+            [Command::Retest { base, lanes: lanes.iter().map(|it| (*it).to_owned()).collect() }]
+        };
+        assert_eq!(commands("/retest h100, *arc-* `mi300`"), retest(false, &["h100", "*arc-*", "mi300"]));
+        assert_eq!(commands("/retest base all"), retest(true, &["*"]));
+        assert_eq!(commands("/kernelwatch what"), [Command::Help]);
+    }
 }

@@ -1,6 +1,6 @@
 //! Issues, comments and reactions.
 
-use super::webhook::User;
+use super::webhook::{Comment, Thread, User};
 use super::{Error, Repository};
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
@@ -18,11 +18,27 @@ pub struct Written {
     closed_by: Option<User>,
 }
 
+fn seconds(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
 impl Repository {
+    /// The issues and PRs on which anything has happened since a time.
+    pub async fn active_threads(&self, since: Timestamp) -> Result<Vec<Thread>, Error> {
+        self.client.list(&format!("{}/issues?state=all&since={}", self.root, seconds(since)), None).await
+    }
+
+    /// The comments written since a time, and not merely edited.
+    pub async fn new_comments(&self, thread: u64, since: Timestamp) -> Result<Vec<Comment>, Error> {
+        let path = format!("{}/issues/{thread}/comments?since={}", self.root, seconds(since));
+        let touched: Vec<Comment> = super::client::found(self.client.list(&path, None).await)?.unwrap_or_default();
+        Ok(touched.into_iter().filter(|comment| comment.created_at.is_some_and(|created| created >= since)).collect())
+    }
+
     /// Anyone can copy the marker, so it counts only at the start of our own text. Search is not
     /// used, because it lags.
     async fn find(&self, path: &str, marker: &str) -> Result<Option<Written>, Error> {
-        for written in self.github.list::<Written>(path, None).await? {
+        for written in self.client.list::<Written>(path, None).await? {
             if written.body.as_deref().is_some_and(|body| body.starts_with(marker))
                 && self.is_us(written.user.as_ref()).await?
             {
@@ -45,24 +61,28 @@ impl Repository {
 
     pub async fn create_comment(&self, thread: u64, body: &str) -> Result<u64, Error> {
         let path = format!("{}/issues/{thread}/comments", self.root);
-        Ok(self.github.send(Method::POST, &path, Some(json!({"body": body}))).await?.parse::<Written>()?.id)
+        Ok(self.client.send(Method::POST, &path, Some(json!({"body": body}))).await?.parse::<Written>()?.id)
     }
 
     pub async fn edit_comment(&self, id: u64, body: &str) -> Result<(), Error> {
-        self.github
+        self.client
             .send(Method::PATCH, &format!("{}/issues/comments/{id}", self.root), Some(json!({"body": body})))
             .await
             .map(drop)
     }
 
+    /// A reaction is a courtesy, so one that is refused is let go.
     pub async fn react(&self, comment: u64, content: &str) -> Result<(), Error> {
         let path = format!("{}/issues/comments/{comment}/reactions", self.root);
-        self.github.send(Method::POST, &path, Some(json!({"content": content}))).await.map(drop)
+        match self.client.send(Method::POST, &path, Some(json!({"content": content}))).await {
+            Err(Error::Refused { .. }) => Ok(()),
+            outcome => outcome.map(drop),
+        }
     }
 
     /// Looks among the issues touched since we first tried to create ours, with room for clock drift.
     pub async fn find_issue(&self, marker: &str, tried: Timestamp) -> Result<Option<u64>, Error> {
-        let since = (tried - SignedDuration::from_hours(1)).strftime("%Y-%m-%dT%H:%M:%SZ");
+        let since = seconds(tried - SignedDuration::from_hours(1));
         Ok(self
             .find(&format!("{}/issues?state=all&since={since}", self.root), marker)
             .await?
@@ -72,17 +92,20 @@ impl Repository {
     pub async fn create_issue(&self, title: &str, body: &str, labels: &[String]) -> Result<u64, Error> {
         let issue = json!({"title": title, "body": body, "labels": labels});
         let created: Written =
-            self.github.send(Method::POST, &format!("{}/issues", self.root), Some(issue)).await?.parse()?;
+            self.client.send(Method::POST, &format!("{}/issues", self.root), Some(issue)).await?.parse()?;
         created.number.ok_or_else(|| Error::Unavailable("the new issue has no number".to_owned()))
     }
 
-    /// Whether the issue is closed, and by someone else as far as GitHub tells.
-    pub async fn is_closed_by_person(&self, number: u64) -> Result<bool, Error> {
-        let issue: Written = self.github.get(&format!("{}/issues/{number}", self.root)).await?;
+    /// Whether the issue is deleted, or closed by someone else as far as GitHub tells.
+    pub async fn is_ended_by_person(&self, number: u64) -> Result<bool, Error> {
+        let issue: Written = match self.client.get(&format!("{}/issues/{number}", self.root)).await {
+            Err(Error::Refused { status: 410, .. }) => return Ok(true),
+            issue => issue?,
+        };
         Ok(issue.state.as_deref() == Some("closed") && !self.is_us(issue.closed_by.as_ref()).await?)
     }
 
     pub async fn edit_issue(&self, number: u64, fields: Value) -> Result<(), Error> {
-        self.github.send(Method::PATCH, &format!("{}/issues/{number}", self.root), Some(fields)).await.map(drop)
+        self.client.send(Method::PATCH, &format!("{}/issues/{number}", self.root), Some(fields)).await.map(drop)
     }
 }

@@ -64,7 +64,7 @@ pub fn prose(text: &str) -> String {
 
 /// An issue's or a check's title, which is not Markdown but is still searched for references.
 pub fn title(text: &str) -> String {
-    let text = one_line(text).replace('@', "@\u{2060}").replace('#', "#\u{2060}");
+    let text = one_line(text).replace('@', "@\u{2060}").replace('#', "#\u{2060}").replace("GH-", "GH\u{2060}-");
     shorten(&text, 250)
 }
 
@@ -81,4 +81,94 @@ pub fn to_html(markdown: &str) -> String {
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
     html
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+    fn hostile() -> impl Strategy<Value = String> {
+        let pieces = [
+            "@octocat",
+            "#1",
+            "GH-1",
+            "o/r#1",
+            "&#64;x",
+            "`",
+            "``",
+            "```",
+            "~~~",
+            "|",
+            "\\",
+            "\n",
+            "\r",
+            " ",
+            "    ",
+            "a",
+            ".",
+            "*",
+            "_",
+            "- ",
+            "> ",
+            "# ",
+            "1. ",
+            "===",
+            "<!-- kernelwatch comment 7 -->",
+            "</details>",
+            "<img src=x>",
+            "[a](b)",
+            "https://x.org/o/r/issues/1",
+            "www.x.org",
+            "$x$",
+            "\u{2028}",
+            "\0",
+        ];
+        let piece = prop_oneof![9 => proptest::sample::select(pieces.to_vec()).prop_map(str::to_owned), 1 => "`{15,300}|\\PC{0,5}"];
+        proptest::collection::vec(piece, 0..25).prop_map(|pieces| pieces.concat())
+    }
+
+    /// The document's structure, and its text outside code, which is where GitHub finds mentions and references.
+    fn parsed(markdown: &str) -> (Vec<String>, String) {
+        let (mut structure, mut live, mut in_code) = (Vec::new(), String::new(), false);
+        for event in
+            Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH)
+        {
+            in_code =
+                (in_code || matches!(event, Event::Start(Tag::CodeBlock(_)))) && event != Event::End(TagEnd::CodeBlock);
+            match event {
+                Event::Text(text) if !in_code => live.push_str(&text),
+                Event::Text(_) | Event::Code(_) => {}
+                other => structure.push(format!("{other:?}")),
+            }
+        }
+        (structure, live)
+    }
+
+    fn document(text: &str) -> String {
+        let (code, prose, fence) = (code(text), prose(text), fence(text, "text"));
+        let row = format!("| {} | x {} | last |", cell(&code), cell(&prose));
+        format!(
+            "- {code}: {prose}\n- {prose} z\n\n| a | b | c |\n|---|---|---|\n{row}\n\n<details>\n\n{fence}\n\n</details>\n\nend"
+        )
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(2000))]
+
+        #[test]
+        fn untrusted_text_mentions_nobody_and_changes_no_structure(text in hostile()) {
+            let (structure, live) = parsed(&document(&text));
+            prop_assert_eq!(structure, parsed(&document("plain")).0);
+            prop_assert!(live.ends_with("lastend"), "{live:?}");
+            prop_assert!(!["@", "#", "GH-", "://", "www.", "<", "&"].iter().any(|sign| live.contains(sign)), "{live:?}");
+        }
+
+        #[test]
+        fn a_title_is_one_line_with_no_mention_or_reference(text in hostile()) {
+            let title = title(&text);
+            prop_assert!(title.len() <= 256 && !["@o", "#1", "GH-1", "\n"].iter().any(|sign| title.contains(sign)), "{title:?}");
+        }
+    }
 }

@@ -1,23 +1,59 @@
-//! One repository on GitHub: who may write to it, and its workflow runs and statuses.
+//! One repository on GitHub: its people, PRs and commits.
 
-use super::{Error, GitHub};
-use crate::model::text::shorten;
-use crate::model::{Conclusion, RepoName, Sha};
-use http::Method;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use super::GitHub;
+use super::client::{Client, Error, encoded, found};
+use super::webhook::{Identified, Named};
+use crate::model::Sha;
 use serde::Deserialize;
-use serde_json::json;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub struct Repository {
     pub(super) github: Arc<GitHub>,
+    pub(super) client: Arc<Client>,
     /// `/repos/OWNER/NAME`.
     pub(super) root: String,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+pub struct PullRequest {
+    pub number: u64,
+    pub state: String,
+    pub head: Side,
+    pub base: Side,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Side {
+    pub sha: Sha,
+    #[serde(rename = "ref", default)]
+    pub branch: String,
+    /// `None` once a fork is deleted.
+    pub repo: Option<Identified>,
+}
+
+#[derive(Deserialize)]
+struct Comparison {
+    status: String,
+    #[serde(default)]
+    files: Vec<File>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    filename: String,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    sha: Sha,
+    #[serde(default)]
+    parents: Vec<Commit>,
+}
+
 impl Repository {
-    pub fn new(github: Arc<GitHub>, name: &RepoName) -> Self {
-        Self { github, root: format!("/repos/{name}") }
+    pub async fn describe(&self) -> Result<Named, Error> {
+        self.client.get(&self.root).await
     }
 
     /// `author_association` in a webhook is no permission, so GitHub is asked.
@@ -26,36 +62,52 @@ impl Repository {
         struct Level {
             permission: String,
         }
-        let login = utf8_percent_encode(login, NON_ALPHANUMERIC).to_string().replace("%2D", "-").replace("%5F", "_");
-        match self.github.get::<Level>(&format!("{}/collaborators/{login}/permission", self.root)).await {
-            Err(error) if error.is_gone() => Ok(false),
-            level => Ok(matches!(level?.permission.as_str(), "admin" | "write")),
-        }
+        let level =
+            self.client.get::<Level>(&format!("{}/collaborators/{}/permission", self.root, encoded(login))).await;
+        Ok(found(level)?.is_some_and(|level| matches!(level.permission.as_str(), "admin" | "write")))
     }
 
-    pub async fn rerun_job(&self, job: u64) -> Result<(), Error> {
-        self.github
-            .send(Method::POST, &format!("{}/actions/jobs/{job}/rerun", self.root), Some(json!({})))
+    pub async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Error> {
+        found(self.client.get(&format!("{}/pulls/{number}", self.root)).await)
+    }
+
+    /// The PRs from a branch. A workflow run does not name those of forks.
+    pub async fn pulls_from(&self, owner: &str, branch: &str) -> Result<Vec<PullRequest>, Error> {
+        self.client
+            .list(&format!("{}/pulls?state=all&head={}", self.root, encoded(&format!("{owner}:{branch}"))), None)
             .await
-            .map(drop)
     }
 
-    /// A token cannot write check runs, so a check becomes a commit status.
-    pub async fn set_status(
-        &self,
-        commit: &Sha,
-        conclusion: Option<Conclusion>,
-        title: &str,
-        url: &str,
-    ) -> Result<(), Error> {
-        let state = match conclusion {
-            None => "pending",
-            Some(Conclusion::Success) => "success",
-            Some(Conclusion::Incomplete) => "error",
-            Some(Conclusion::Failure) => "failure",
-        };
-        let status =
-            json!({"state": state, "context": "kernelwatch", "description": shorten(title, 140), "target_url": url});
-        self.github.send(Method::POST, &format!("{}/statuses/{commit}", self.root), Some(status)).await.map(drop)
+    async fn compare(&self, base: &Sha, head: &str) -> Result<Option<Comparison>, Error> {
+        found(self.client.get(&format!("{}/compare/{base}...{}?per_page=1", self.root, encoded(head))).await)
+    }
+
+    /// A fork's commits can be named in this repository too, so that one exists proves nothing.
+    pub async fn is_on_branch(&self, commit: &Sha, branch: &str) -> Result<bool, Error> {
+        Ok(self
+            .compare(commit, branch)
+            .await?
+            .is_some_and(|found| matches!(found.status.as_str(), "ahead" | "identical")))
+    }
+
+    /// GitHub lists the first 300.
+    pub async fn changed_files(&self, base: &Sha, head: &Sha) -> Result<Vec<String>, Error> {
+        Ok(self
+            .compare(base, head.as_str())
+            .await?
+            .into_iter()
+            .flat_map(|found| found.files)
+            .map(|file| file.filename)
+            .collect())
+    }
+
+    /// A commit and its first parents, newest first, as far as a hundred commits show them.
+    pub async fn line(&self, commit: &Sha) -> Result<Vec<Sha>, Error> {
+        let path = format!("{}/commits?sha={commit}", self.root);
+        let listed: Vec<Commit> =
+            found(self.client.list_until(&path, None, |got| got.len() >= 100).await)?.unwrap_or_default();
+        let mut parents: HashMap<Sha, Sha> =
+            listed.into_iter().filter_map(|it| Some((it.sha, it.parents.into_iter().next()?.sha))).collect();
+        Ok(std::iter::successors(Some(commit.clone()), |sha| parents.remove(sha)).collect())
     }
 }

@@ -1,14 +1,16 @@
 //! The parts of GitHub's webhooks that we act on. octocrab's own models refuse actions that they
 //! have not heard of.
 
-use crate::model::RepoName;
+use crate::model::{RepoName, Sha};
+use jiff::Timestamp;
+pub use octocrab::models::webhook_events::verification::verify_signature;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-pub use octocrab::models::webhook_events::verification::verify_signature;
-
 #[derive(Debug, Clone, Deserialize)]
 pub struct User {
+    /// An enterprise's account has none.
+    #[serde(default)]
     pub login: String,
     #[serde(rename = "type", default)]
     pub kind: String,
@@ -18,18 +20,47 @@ pub struct User {
 pub struct Payload {
     #[serde(default)]
     pub action: String,
-    pub repository: Option<Repository>,
-    pub issue: Option<Issue>,
+    pub repository: Option<Named>,
+    pub sender: Option<User>,
+    pub installation: Option<Identified>,
+    /// An installation's, when it is made.
+    pub repositories: Option<Vec<Named>>,
+    pub repositories_added: Option<Vec<Named>>,
+    pub repositories_removed: Option<Vec<Named>>,
+    pub issue: Option<Thread>,
+    pub pull_request: Option<Thread>,
     pub comment: Option<Comment>,
+    pub workflow_run: Option<Identified>,
+    pub check_run: Option<Check>,
+    pub check_suite: Option<Suite>,
+    pub merge_group: Option<Suite>,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct Repository {
+#[derive(Debug, Clone, Deserialize)]
+pub struct Identified {
+    pub id: u64,
+}
+
+/// A repository.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Named {
+    pub id: u64,
     pub full_name: RepoName,
+    pub private: Option<bool>,
+    pub default_branch: Option<String>,
+    pub has_issues: Option<bool>,
+    /// A token's own.
+    pub permissions: Option<Rights>,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+pub struct Rights {
+    pub push: Option<bool>,
+}
+
+/// An issue or a PR.
 #[derive(Debug, Deserialize)]
-pub struct Issue {
+pub struct Thread {
     pub number: u64,
     pub pull_request: Option<IgnoredAny>,
 }
@@ -39,4 +70,16 @@ pub struct Comment {
     pub id: u64,
     pub body: Option<String>,
     pub user: Option<User>,
+    pub created_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Check {
+    pub external_id: Option<String>,
+}
+
+/// A check suite or a merge group.
+#[derive(Debug, Deserialize)]
+pub struct Suite {
+    pub head_sha: Sha,
 }

@@ -15,10 +15,12 @@ mod measurement;
 pub mod published;
 pub mod pull;
 mod record;
+pub mod requests;
 #[cfg(test)]
 mod simulation;
 mod timeline;
 pub mod topic;
+pub mod trust;
 mod verdict;
 
 pub use context::Context;

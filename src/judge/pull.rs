@@ -6,8 +6,10 @@ use crate::model::{Cause, Change, Conclusion, Judgement, Kind, LaneId, Run, Sett
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The PR's newest commit with results.
-pub fn newest_commit(runs: &[(LaneId, Run)]) -> Option<&Sha> {
-    Timeline::new(runs.iter().map(|(_, run)| run), &[]).runs().last().map(|run| &run.commit)
+/// `heads` are its pushes in order, as far as GitHub has told; they outrank what the runs say.
+pub fn newest_commit<'a>(runs: &'a [(LaneId, Run)], heads: &'a [Sha]) -> Option<&'a Sha> {
+    let by_github = heads.iter().rfind(|head| runs.iter().any(|(_, run)| run.commit == **head));
+    by_github.or_else(|| Timeline::new(runs.iter().map(|(_, run)| run), &[]).runs().last().map(|run| &run.commit))
 }
 
 /// For each lane at `commit`, the latest run in each environment.

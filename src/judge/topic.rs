@@ -79,6 +79,15 @@ pub struct Topic<'a> {
 fn gist(line: &str) -> &str {
     match line.strip_prefix('[').and_then(|rest| rest.split_once("] ")) {
         Some((_, diagnostic)) => diagnostic.split([':', '(']).next().unwrap_or(diagnostic).trim(),
+        // Past its first numbers, a masked line is mostly masks.
+        None if line.matches('#').count() > 3 => {
+            let opening = &line[..line.match_indices('#').nth(2).map_or(line.len(), |(at, _)| at)];
+            &opening[..[" at ", ": ", ", ", " ("]
+                .iter()
+                .filter_map(|mark| opening.rfind(mark))
+                .max()
+                .unwrap_or(opening.len())]
+        }
         None => line,
     }
 }

@@ -90,6 +90,10 @@ impl FromStr for Sha {
 pub struct RepoName(String);
 
 impl RepoName {
+    pub fn without_owner(&self) -> &str {
+        self.0.split_once('/').map_or("", |(_, name)| name)
+    }
+
     /// GitHub ignores case in names.
     pub fn key(&self) -> String {
         self.0.to_ascii_lowercase()

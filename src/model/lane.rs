@@ -47,6 +47,11 @@ impl Lane {
         }
     }
 
+    /// Whether a person who types `word` means this lane: by its whole name, or without its suite.
+    pub fn goes_by(&self, word: &str) -> bool {
+        self.matches(word) || self.matches(&format!("{}/{word}", self.suite))
+    }
+
     /// Matches `suite/device/variant`. A pattern that stops early covers all below it.
     pub fn matches(&self, pattern: &str) -> bool {
         let pattern = WildMatch::new(pattern);

@@ -1,5 +1,6 @@
 //! The product's words as types. Nothing here does I/O.
 
+mod access;
 mod canary;
 mod case;
 mod cases;
@@ -17,6 +18,7 @@ mod manifest;
 mod post;
 mod probing;
 mod report;
+mod request;
 mod results;
 mod run;
 mod settings;
@@ -26,6 +28,7 @@ pub mod text;
 mod verdict;
 mod version;
 
+pub use access::{Claims, Scope};
 pub use canary::{Api, CanarySettings, Metric, Tolerance};
 pub use case::{Case, Detail, Expected, Measurement};
 pub use cases::Cases;
@@ -38,9 +41,10 @@ pub use issue::{Finding, Issue, IssueState, Standing};
 pub use lane::Lane;
 pub use machine::{Choice, Listed, Machine, Wanted};
 pub use manifest::{Manifest, Role, Shard};
-pub use post::{Post, PostKind, PostState};
+pub use post::{Annotation, Post, PostKind, PostState};
 pub use probing::{Library, ProbeSettings, Toolkit};
 pub use report::Report;
+pub use request::{Ask, Progress, Request};
 pub use results::{Outcomes, Results};
 pub use run::{Commit, Run};
 pub use settings::{CommentWhen, ReadSettings, Settings, SettingsError};

@@ -31,14 +31,27 @@ pub struct Post {
     /// Markdown.
     pub body: String,
     pub labels: Vec<String>,
-    /// The commit that a check is on.
+    /// The commit that a check is on, or that a comment speaks of.
     pub commit: Option<Sha>,
     /// A check's result; `None` while it waits for lanes.
     pub conclusion: Option<Conclusion>,
+    pub annotations: Vec<Annotation>,
+    /// The issue that a comment is on, when it is not on a PR.
+    pub issue: Option<u64>,
+}
+
+/// A check's remark on a line of the code.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Annotation {
+    pub path: String,
+    pub line: u32,
+    pub title: String,
+    pub message: String,
 }
 
 impl Post {
     pub fn new(kind: PostKind, title: String, body: String) -> Self {
-        Self { kind, pr: None, state: PostState::Open, title, body, labels: Vec::new(), commit: None, conclusion: None }
+        let (pr, labels, commit, conclusion, annotations, issue) = Default::default();
+        Self { kind, pr, state: PostState::Open, title, body, labels, commit, conclusion, annotations, issue }
     }
 }

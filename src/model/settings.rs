@@ -29,6 +29,10 @@ pub struct Settings {
     pub clean_runs: usize,
     pub reopen_days: u16,
     pub issues_per_day: usize,
+    #[serde(deserialize_with = "workflow")]
+    pub control_workflow: Option<String>,
+    /// How many jobs a PR or an issue may have started in an hour.
+    pub retests_per_hour: usize,
     pub environment: super::ProbeSettings,
     pub read: ReadSettings,
     pub canary: CanarySettings,
@@ -59,6 +63,13 @@ pub struct ReadSettings {
 
 fn regex<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Regex>, D::Error> {
     Regex::new(&String::deserialize(input)?).map(Some).map_err(D::Error::custom)
+}
+
+patterns! { WORKFLOW = r"^(?:\.github/workflows/)?([A-Za-z0-9_][A-Za-z0-9_.-]*\.ya?ml)$"; }
+
+fn workflow<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let name = WORKFLOW.captures(&String::deserialize(input)?).map(|found| found[1].to_owned());
+    name.map(Some).ok_or_else(|| D::Error::custom("name a file in .github/workflows, such as \"control.yml\""))
 }
 
 /// Every run in a window is loaded to judge one, so windows are bounded.
@@ -109,6 +120,8 @@ impl Default for Settings {
             clean_runs: 3,
             reopen_days: 30,
             issues_per_day: 10,
+            control_workflow: None,
+            retests_per_hour: 12,
             environment: super::ProbeSettings::default(),
             read: ReadSettings::default(),
             canary: CanarySettings::default(),

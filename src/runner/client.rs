@@ -42,20 +42,28 @@ impl Stored {
     }
 }
 
+pub enum Credential {
+    Token(SecretString),
+    /// Where Actions hands out the job's OIDC tokens, and what it takes for one.
+    Job(Url, SecretString),
+}
+
 pub struct Client {
     http: reqwest::Client,
     server: String,
-    token: SecretString,
+    credential: Credential,
 }
 
 impl Client {
-    pub fn new(server: &Url, token: SecretString) -> anyhow::Result<Self> {
+    pub fn new(server: &Url, credential: Credential) -> anyhow::Result<Self> {
         let http =
             reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(600));
         // Plain HTTP needs no certificates, and a bare container has none to load.
-        let http = if server.scheme() == "http" { http.tls_certs_only([]) } else { http };
+        let plain =
+            server.scheme() == "http" && !matches!(&credential, Credential::Job(url, _) if url.scheme() != "http");
+        let http = if plain { http.tls_certs_only([]) } else { http };
         let http = http.redirect(reqwest::redirect::Policy::none()).build()?;
-        Ok(Self { http, server: server.as_str().trim_end_matches('/').to_owned(), token })
+        Ok(Self { http, server: server.as_str().trim_end_matches('/').to_owned(), credential })
     }
 
     /// Sends a bundle. Sending it again is harmless, so failures are retried.
@@ -107,11 +115,26 @@ impl Client {
             .await
     }
 
+    /// An OIDC token lasts five minutes, so each try gets its own.
+    async fn token(&self) -> Result<SecretString, Error> {
+        let (mut url, key) = match &self.credential {
+            Credential::Token(token) => return Ok(token.clone()),
+            Credential::Job(url, key) => (url.clone(), key),
+        };
+        url.query_pairs_mut().append_pair("audience", &self.server);
+        let ask = async {
+            self.http.get(url).bearer_auth(key.expose_secret()).send().await?.error_for_status()?.json::<Value>().await
+        };
+        let failed = |why: String| Error::Unavailable(format!("Actions gave no OIDC token: {why}"), None);
+        let reply = ask.await.map_err(|error| failed(error.without_url().to_string()))?;
+        reply["value"].as_str().map(SecretString::from).ok_or_else(|| failed("its reply has no value".to_owned()))
+    }
+
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
         let lost = |error: reqwest::Error| {
             Error::Unavailable(format!("{}: {}", self.server, anyhow::Error::new(error).root_cause()), None)
         };
-        let response = request.bearer_auth(self.token.expose_secret().trim()).send().await.map_err(lost)?;
+        let response = request.bearer_auth(self.token().await?.expose_secret().trim()).send().await.map_err(lost)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let body = response.bytes().await.map_err(lost)?;
         let text = |name: header::HeaderName| headers.get(name).and_then(|value| value.to_str().ok());

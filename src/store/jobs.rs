@@ -23,6 +23,14 @@ pub struct Job {
     pub failures: u32,
 }
 
+/// A job, as people are shown it.
+pub struct Queued {
+    pub task: String,
+    pub due: Timestamp,
+    pub failures: i64,
+    pub error: Option<String>,
+}
+
 impl Job {
     /// Short, so that a killed server's work is soon taken up. A worker renews it as it goes.
     pub const LEASE: Duration = Duration::from_secs(9);
@@ -104,6 +112,19 @@ impl Store {
         );
         update.bind(until.as_microsecond()).bind(error.replace('\0', "")).bind(job.id).execute(write.db()).await?;
         write.commit().await
+    }
+
+    /// A repository's jobs, those that have failed most first.
+    pub async fn queued(&self, repo: RepoId) -> Result<Vec<Queued>> {
+        let query = sqlx::query_as(
+            "SELECT task, due, failures, error FROM jobs WHERE repo = $1 ORDER BY failures DESC, due LIMIT 50",
+        );
+        let rows: Vec<(String, i64, i64, Option<String>)> = query.bind(repo.0).fetch_all(&self.pool).await?;
+        rows.into_iter()
+            .map(|(task, due, failures, error)| {
+                Ok(Queued { task, due: Timestamp::from_microsecond(due)?, failures, error })
+            })
+            .collect()
     }
 
     /// How many jobs of a queue are due, running or being retried, leaving out those set for later.

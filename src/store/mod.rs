@@ -5,20 +5,27 @@ mod issues;
 mod jobs;
 mod lanes;
 mod names;
+mod notices;
 mod pack;
 mod posts;
+mod pulls;
 mod repos;
+mod requests;
 mod results;
 mod runs;
+mod tokens;
 mod uploads;
 mod verdicts;
 
 pub use jobs::{Job, Queue};
 pub use lanes::StoredLane;
+pub use notices::Notice;
 pub use pack::{Packed, Piece, Want, pack};
 pub use posts::StoredPost;
-pub use repos::Repo;
+pub use pulls::KnownPull;
+pub use repos::{Facts, Repo, RepoChanges};
 pub use runs::StoredRun;
+pub use tokens::random_hex;
 pub use uploads::Raw;
 pub use verdicts::Brief;
 
@@ -28,6 +35,7 @@ use jiff::Timestamp;
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{Any, AnyConnection, AnyPool, Executor, Transaction};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -80,6 +88,12 @@ impl Store {
         };
         store.migrate(migrator).await?;
         Ok(store)
+    }
+
+    /// The file that a SQLite URL names.
+    pub fn sqlite_file(url: &str) -> Option<PathBuf> {
+        let path = url.strip_prefix("sqlite:")?.trim_start_matches("//").split('?').next()?;
+        Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned().into())
     }
 
     async fn migrate(&self, migrator: &Migrator) -> Result<()> {
@@ -141,6 +155,10 @@ impl Write {
 
 fn now() -> i64 {
     Timestamp::now().as_microsecond()
+}
+
+fn time(microseconds: Option<i64>) -> Result<Option<Timestamp>> {
+    Ok(microseconds.map(Timestamp::from_microsecond).transpose()?)
 }
 
 /// Numbers for an `IN (…)` list, which the two databases cannot bind alike. Never empty.

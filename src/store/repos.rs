@@ -1,10 +1,10 @@
-//! Repositories, their policy and their tokens.
+//! Repositories, their policy, and their tie to GitHub.
 
-use super::{Store, Write, now};
+use super::{Store, Write, now, time};
 use crate::model::{RepoId, RepoName, Settings};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
-use sha2::{Digest, Sha256};
+use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
@@ -17,35 +17,63 @@ pub struct Repo {
     /// The default branch's settings.
     pub policy: Settings,
     pub issue_revision: i64,
+    pub github_id: Option<u64>,
+    pub facts: Option<Facts>,
+    pub installation: Option<u64>,
+    /// The App was installed on it, and no longer is.
+    pub removed: bool,
+    /// Posts are computed and not sent.
+    pub shadow: bool,
+    pub caught_up: Option<Timestamp>,
+}
+
+/// What GitHub last said of a repository. Stored as JSON: add fields, never rename them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Facts {
+    pub private: bool,
+    pub default_branch: Option<String>,
+}
+
+/// What is `None` stays as it is.
+#[derive(Debug, Default, PartialEq)]
+pub struct RepoChanges {
+    pub name: Option<RepoName>,
+    pub public: Option<bool>,
+    pub default_branch: Option<String>,
+    pub shadow: Option<bool>,
+    pub github_id: Option<u64>,
+    pub facts: Option<Facts>,
+    /// `Some(None)` says that the App was removed.
+    pub installation: Option<Option<u64>>,
+    pub caught_up: Option<Timestamp>,
 }
 
 impl Repo {
     fn from_row(row: AnyRow) -> Result<Self> {
-        let policy_text: String = row.try_get("policy")?;
+        let installation: Option<i64> = row.try_get("installation")?;
         Ok(Self {
             id: RepoId(row.try_get("id")?),
             name: row.try_get::<String, _>("name")?.parse()?,
             default_branch: row.try_get("default_branch")?,
             public: row.try_get::<i64, _>("is_public")? != 0,
-            policy: Settings::parse(&policy_text)?,
+            policy: Settings::parse(&row.try_get::<String, _>("policy")?)?,
             issue_revision: row.try_get("issue_revision")?,
+            github_id: row.try_get::<Option<i64>, _>("github_id")?.map(|id| id as u64),
+            facts: row
+                .try_get::<Option<String>, _>("github_facts")?
+                .as_deref()
+                .map(serde_json::from_str)
+                .transpose()?,
+            installation: installation.filter(|id| *id != 0).map(|id| id as u64),
+            removed: installation == Some(0),
+            shadow: row.try_get::<i64, _>("shadow")? != 0,
+            caught_up: time(row.try_get("caught_up")?)?,
         })
     }
 
     pub fn tracks(&self, branch: &str) -> bool {
         self.policy.tracks(branch, &self.default_branch)
     }
-}
-
-/// Tokens are random and long, so a plain hash is enough.
-fn hash(token: &str) -> String {
-    hex::encode(Sha256::digest(token))
-}
-
-pub fn random_hex<const BYTES: usize>() -> Result<String> {
-    let mut bytes = [0_u8; BYTES];
-    getrandom::fill(&mut bytes).context("the system has no source of randomness")?;
-    Ok(hex::encode(bytes))
 }
 
 impl Store {
@@ -59,53 +87,70 @@ impl Store {
         row.map(Repo::from_row).transpose()
     }
 
+    pub async fn repo_on_github(&self, id: u64) -> Result<Option<Repo>> {
+        let row =
+            sqlx::query("SELECT * FROM repos WHERE github_id = $1").bind(id as i64).fetch_optional(&self.pool).await?;
+        row.map(Repo::from_row).transpose()
+    }
+
     pub async fn repos(&self) -> Result<Vec<Repo>> {
         let rows = sqlx::query("SELECT * FROM repos ORDER BY name_key").fetch_all(&self.pool).await?;
         rows.into_iter().map(Repo::from_row).collect()
     }
 
-    pub async fn is_token_of(&self, repo: RepoId, token: &str) -> Result<bool> {
-        let query = sqlx::query("SELECT 1 FROM tokens WHERE repo = $1 AND hash = $2");
-        Ok(query.bind(repo.0).bind(hash(token)).fetch_optional(&self.pool).await?.is_some())
+    /// Registers a repository, private and with the default branch `main`, unless it exists; then changes it.
+    pub async fn add_repo(&self, name: &RepoName, changes: &RepoChanges) -> Result<RepoId> {
+        let mut write = self.write().await?;
+        let id = write.add_repo(name).await?;
+        write.change_repo(id, changes).await?;
+        write.commit().await.map(|()| id)
     }
 
-    /// Registers a repository, or changes what is given of one that exists.
-    pub async fn add_repo(
-        &self,
-        name: &RepoName,
-        public: Option<bool>,
-        default_branch: Option<&str>,
-    ) -> Result<RepoId> {
+    pub async fn change_repo(&self, repo: RepoId, changes: &RepoChanges) -> Result<()> {
         let mut write = self.write().await?;
-        let insert = sqlx::query_scalar(
-            "INSERT INTO repos (name, name_key, is_public, default_branch) VALUES ($1, $2, COALESCE($3, 0), COALESCE($4, 'main'))
-             ON CONFLICT (name_key) DO UPDATE
-             SET is_public = COALESCE($3, repos.is_public), default_branch = COALESCE($4, repos.default_branch)
-             RETURNING id",
-        );
-        let id = insert
-            .bind(name.as_str())
-            .bind(name.key())
-            .bind(public.map(i64::from))
-            .bind(default_branch)
-            .fetch_one(write.db())
-            .await?;
-        write.commit().await?;
-        Ok(RepoId(id))
+        write.change_repo(repo, changes).await?;
+        write.commit().await
     }
 
-    /// Returns the token, of which only a hash is kept.
-    pub async fn add_token(&self, repo: RepoId) -> Result<String> {
-        let token = format!("kw_{}", random_hex::<24>()?);
-        let mut write = self.write().await?;
-        let insert = sqlx::query("INSERT INTO tokens (repo, hash, created) VALUES ($1, $2, $3)");
-        insert.bind(repo.0).bind(hash(&token)).bind(now()).execute(write.db()).await?;
-        write.commit().await?;
-        Ok(token)
+    /// When an event was recorded, if it was.
+    pub async fn event_time(&self, repo: RepoId, event: &str) -> Result<Option<Timestamp>> {
+        let query = sqlx::query_scalar("SELECT received FROM events WHERE repo = $1 AND event = $2");
+        time(query.bind(repo.0).bind(event).fetch_optional(&self.pool).await?)
     }
 }
 
 impl Write {
+    pub async fn add_repo(&mut self, name: &RepoName) -> Result<RepoId> {
+        let insert = sqlx::query_scalar(
+            "INSERT INTO repos (name, name_key, is_public, default_branch) VALUES ($1, $2, 0, 'main')
+             ON CONFLICT (name_key) DO UPDATE SET name_key = excluded.name_key RETURNING id",
+        );
+        Ok(RepoId(insert.bind(name.as_str()).bind(name.key()).fetch_one(self.db()).await?))
+    }
+
+    pub async fn change_repo(&mut self, repo: RepoId, changes: &RepoChanges) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE repos SET name = COALESCE($2, name), name_key = COALESCE($3, name_key), is_public = COALESCE($4, is_public),
+                 default_branch = COALESCE($5, default_branch), shadow = COALESCE($6, shadow), github_id = COALESCE($7, github_id),
+                 github_facts = COALESCE($8, github_facts), installation = COALESCE($9, installation), caught_up = COALESCE($10, caught_up)
+             WHERE id = $1",
+        );
+        update
+            .bind(repo.0)
+            .bind(changes.name.as_ref().map(RepoName::to_string))
+            .bind(changes.name.as_ref().map(RepoName::key))
+            .bind(changes.public.map(i64::from))
+            .bind(changes.default_branch.clone())
+            .bind(changes.shadow.map(i64::from))
+            .bind(changes.github_id.map(|id| id as i64))
+            .bind(changes.facts.as_ref().map(serde_json::to_string).transpose()?)
+            .bind(changes.installation.map(|id| id.unwrap_or(0) as i64))
+            .bind(changes.caught_up.map(Timestamp::as_microsecond))
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+
     /// Takes a valid settings file as the policy, unless a later commit has given one.
     pub async fn offer_policy(&mut self, repo: RepoId, text: &str, time: Timestamp) -> Result<()> {
         let update = sqlx::query("UPDATE repos SET policy = $1, policy_time = $2 WHERE id = $3 AND policy_time <= $2");

@@ -69,6 +69,12 @@ impl Store {
         )
     }
 
+    pub async fn prs_at(&self, repo: RepoId, commit: &Sha) -> Result<Vec<u64>> {
+        let query = sqlx::query_scalar("SELECT DISTINCT pr FROM runs WHERE repo = $1 AND pr > 0 AND sha = $2");
+        let numbers: Vec<i64> = query.bind(repo.0).bind(commit.as_str()).fetch_all(&self.pool).await?;
+        Ok(numbers.into_iter().map(|pr| pr as u64).collect())
+    }
+
     /// The PRs with a run on a lane since a time.
     pub async fn active_prs(&self, lane: LaneId, since: Timestamp) -> Result<Vec<u64>> {
         let query = sqlx::query_scalar(
@@ -127,16 +133,22 @@ impl Write {
         Ok(RunId(insert.bind(revision).bind(info).fetch_one(self.db()).await?))
     }
 
-    /// Records a line of first parents, newest first. What is already known stands.
-    pub async fn add_ancestry(&mut self, repo: RepoId, line: &[&Sha]) -> Result<()> {
+    pub async fn knows_parent_of(&mut self, repo: RepoId, commit: &Sha) -> Result<bool> {
+        let query = sqlx::query("SELECT 1 FROM commits WHERE repo = $1 AND sha = $2");
+        Ok(query.bind(repo.0).bind(commit.as_str()).fetch_optional(self.db()).await?.is_some())
+    }
+
+    /// Records a line of first parents, newest first. What is already known stands. Returns whether any was new.
+    pub async fn add_ancestry(&mut self, repo: RepoId, line: &[&Sha]) -> Result<bool> {
+        let mut added = 0;
         for batch in line.windows(2).collect::<Vec<_>>().chunks(100) {
             // A `Sha` is hexadecimal.
             let values: Vec<String> =
                 batch.iter().map(|pair| format!("({repo}, '{}', '{}')", pair[0], pair[1])).collect();
             let sql =
                 format!("INSERT INTO commits (repo, sha, parent) VALUES {} ON CONFLICT DO NOTHING", values.join(", "));
-            sqlx::query(sqlx::AssertSqlSafe(sql)).persistent(false).execute(self.db()).await?;
+            added += sqlx::query(sqlx::AssertSqlSafe(sql)).persistent(false).execute(self.db()).await?.rows_affected();
         }
-        Ok(())
+        Ok(added > 0)
     }
 }

@@ -1,9 +1,11 @@
-//! Who may read a repository.
+//! Who a request comes from, and whether they may read a repository.
 
 use super::App;
 use super::problem::Problem;
+use crate::github::oidc::is_jwt;
+use crate::judge::trust::Sender;
 use crate::model::RunId;
-use crate::store::{Repo, StoredRun};
+use crate::store::{Repo, RepoChanges, StoredRun};
 use axum::Form;
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
@@ -27,13 +29,46 @@ fn cookie_name(repo: &Repo) -> String {
     format!("kernelwatch_{}", repo.id)
 }
 
+/// Whose a token is. The inner error says why it is nobody's in this repository.
+pub async fn sender(app: &App, repo: &Repo, token: &str) -> Result<Result<Sender, String>, Problem> {
+    let Some(verifier) = app.trust.oidc.as_ref().filter(|_| is_jwt(token)) else {
+        return Ok(app
+            .bot
+            .store
+            .scope_of(repo.id, token)
+            .await?
+            .map(Sender::Token)
+            .ok_or_else(|| not_a_token(repo.name.as_str())));
+    };
+    let claims = match verifier.verify(token).await? {
+        Ok(claims) => claims,
+        Err(why) => return Ok(Err(format!("the OIDC token {why}"))),
+    };
+    let id: Option<u64> = claims.repository_id.parse().ok();
+    // A name can pass to a stranger, so it counts only until the id is known.
+    if repo.github_id.is_none() && id.is_some() && claims.repository.eq_ignore_ascii_case(repo.name.as_str()) {
+        app.bot.store.change_repo(repo.id, &RepoChanges { github_id: id, ..RepoChanges::default() }).await?;
+    } else if id.is_none() || id != repo.github_id {
+        return Ok(Err(format!("the OIDC token is of another repository than {}", repo.name)));
+    }
+    Ok(if repo.removed {
+        Err(format!("the App has been removed from {}", repo.name))
+    } else {
+        Ok(Sender::Job(Box::new(claims)))
+    })
+}
+
+pub fn not_a_token(repo: &str) -> String {
+    format!("the token is not one of {repo}'s; send `Authorization: Bearer TOKEN` with one from `kernelwatch repo add`")
+}
+
 pub async fn may_read(app: &App, repo: &Repo, headers: &HeaderMap) -> Result<bool, Problem> {
     let cookies =
         headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
     let cookie = cookies.filter_map(|pair| pair.trim().split_once('=')).find(|(name, _)| *name == cookie_name(repo));
     match bearer(headers).or(cookie.map(|(_, token)| token)) {
         _ if repo.public => Ok(true),
-        Some(token) => Ok(app.bot.store.is_token_of(repo.id, token).await?),
+        Some(token) => Ok(sender(app, repo, token).await?.is_ok()),
         None => Ok(false),
     }
 }
@@ -115,10 +150,10 @@ pub async fn sign_in(
     let is_ours =
         |back: &&str| back.parse::<Uri>().is_ok() && back.to_ascii_lowercase().starts_with(&root.to_ascii_lowercase());
     let back = Some(form.back.as_str()).filter(is_ours).unwrap_or(&root);
-    if !app.bot.store.is_token_of(repo.id, token).await? {
+    if app.bot.store.scope_of(repo.id, token).await?.is_none() {
         return Err(locked(&repo, "That is not one of this repository's tokens.", back));
     }
-    let secure = if app.bot.public_url.starts_with("https:") { "; Secure" } else { "" };
+    let secure = if app.bot.setup.public_url.starts_with("https:") { "; Secure" } else { "" };
     let cookie = format!("{}={token}; Path=/; Max-Age=7776000; HttpOnly; SameSite=Lax{secure}", cookie_name(&repo));
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(back)).into_response())
 }

@@ -11,21 +11,25 @@ mod view;
 mod webhook;
 
 use crate::bot::Bot;
+use crate::github::oidc::Verifier;
 use axum::Router;
 use secrecy::SecretString;
 use std::sync::Arc;
-use tokio::sync::Semaphore;
+
+/// How the server knows GitHub's word from a stranger's.
+#[derive(Default)]
+pub struct Trust {
+    pub webhook_secret: Option<SecretString>,
+    pub oidc: Option<Verifier>,
+}
 
 pub struct Server {
     bot: Arc<Bot>,
-    webhook_secret: Option<SecretString>,
-    /// Reading a report takes a core and up to the run's size in memory.
-    readers: Semaphore,
+    trust: Trust,
 }
 
 type App = Arc<Server>;
 
-pub fn router(bot: Arc<Bot>, webhook_secret: Option<SecretString>) -> Router {
-    let cores = std::thread::available_parallelism().map_or(2, usize::from).min(8);
-    routes::all().with_state(Arc::new(Server { bot, webhook_secret, readers: Semaphore::new(cores) }))
+pub fn router(bot: Arc<Bot>, trust: Trust) -> Router {
+    routes::all().with_state(Arc::new(Server { bot, trust }))
 }

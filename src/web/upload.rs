@@ -1,13 +1,14 @@
 //! Receives a bundle or a raw report.
 
 use super::App;
-use super::access::{bearer, named_repo};
+use super::access::{bearer, named_repo, not_a_token, sender};
 use super::problem::Problem;
 use crate::bot::Refusal;
-use crate::formats::{Fault, bundle};
+use crate::formats::Fault;
+use crate::judge::trust::Sender;
 use crate::model::limits::{self, Limit};
 use crate::model::{Flags, RunId};
-use crate::store::{Raw, Repo};
+use crate::store::Repo;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, RawQuery, State};
@@ -17,7 +18,6 @@ use futures_util::StreamExt;
 use schemars::JsonSchema;
 use serde::Serialize;
 use std::fs::File;
-use std::io::Seek;
 use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
@@ -56,17 +56,11 @@ fn parse_query(query: &str) -> Result<Query, Problem> {
     })
 }
 
-async fn admit(app: &App, (owner, name): &(String, String), headers: &HeaderMap) -> Result<Repo, Problem> {
-    let refused = || {
-        let message = format!(
-            "the token is not one of {owner}/{name}'s; send `Authorization: Bearer TOKEN` with one from `kernelwatch repo add`"
-        );
-        Problem::new(StatusCode::UNAUTHORIZED, message)
-    };
-    let (repo, token) = named_repo(app, owner, name).await?.zip(bearer(headers)).ok_or_else(refused)?;
-    if !app.bot.store.is_token_of(repo.id, token).await? {
-        return Err(refused());
-    }
+async fn admit(app: &App, (owner, name): &(String, String), headers: &HeaderMap) -> Result<(Repo, Sender), Problem> {
+    let refused = |why: String| Problem::new(StatusCode::UNAUTHORIZED, why);
+    let named = named_repo(app, owner, name).await?.zip(bearer(headers));
+    let (repo, token) = named.ok_or_else(|| refused(not_a_token(&format!("{owner}/{name}"))))?;
+    let sender = sender(app, &repo, token).await?.map_err(refused)?;
     let text = |name: header::HeaderName| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if text(header::CONTENT_TYPE).starts_with("multipart/") {
         return Err(Problem::new(
@@ -77,7 +71,7 @@ async fn admit(app: &App, (owner, name): &(String, String), headers: &HeaderMap)
     if text(header::CONTENT_LENGTH).parse().is_ok_and(|length: u64| length > limits::UNPACKED_BYTES) {
         return Err(too_large());
     }
-    Ok(repo)
+    Ok((repo, sender))
 }
 
 fn too_large() -> Problem {
@@ -112,7 +106,7 @@ pub async fn upload(
 ) -> Result<(StatusCode, Json<Stored>), Problem> {
     let admitted =
         admit(&app, &path, &headers).await.and_then(|repo| Ok((repo, parse_query(&query.unwrap_or_default())?)));
-    let (repo, query) = match admitted {
+    let ((repo, sender), query) = match admitted {
         Ok(admitted) => admitted,
         Err(problem) => {
             // A client that is cut off while it writes never reads the reason.
@@ -127,34 +121,22 @@ pub async fn upload(
         }
     };
     let file = spool(body).await?;
-    let root = format!("{}/{}", app.bot.public_url, repo.name);
+    let root = format!("{}/{}", app.bot.setup.public_url, repo.name);
     // In a task of its own, so that a client that goes away now does not cut the work short.
-    let runs = tokio::spawn(store(app, repo, query, file)).await??;
+    let stored = tokio::spawn(async move { app.bot.take_upload(&repo, &sender, query.file, &query.flags, file).await });
+    let runs = stored.await?.map_err(problem)?;
     let run = runs.first().copied().unwrap_or_default();
     Ok((StatusCode::OK, Json(Stored { run, url: format!("{root}/runs/{run}"), runs })))
 }
 
-async fn store(app: App, repo: Repo, query: Query, mut file: File) -> Result<Vec<RunId>, Problem> {
-    let _turn = app.readers.acquire().await?;
-    let read = tokio::task::spawn_blocking(move || {
-        let upload = bundle::read(&query.file, &mut file, |manifest| {
-            query.flags.apply(manifest)?;
-            // Before the reports are read, which may take a while.
-            manifest.commit().and(manifest.role()).map(drop).map_err(Refusal::from)
-        })?;
-        let raw = file.rewind().and_then(|()| Raw::compress(file)).map_err(anyhow::Error::from)?;
-        Ok((upload, raw))
-    });
-    let stored = match read.await? {
-        Ok((upload, raw)) => app.bot.ingest(&repo, upload, raw).await,
-        Err(refusal) => Err(refusal),
-    };
-    stored.map_err(|refusal| match refusal {
+fn problem(refusal: Refusal) -> Problem {
+    match refusal {
         Refusal::Unreadable(error) if matches!(error.fault, Fault::Limit(_)) => {
             Problem::new(StatusCode::PAYLOAD_TOO_LARGE, error)
         }
         Refusal::Unreadable(error) => Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error),
         Refusal::Invalid(error) => Problem::bad_request(error),
+        Refusal::Forbidden(why) => Problem::new(StatusCode::FORBIDDEN, why),
         Refusal::Fault(error) => error.into(),
-    })
+    }
 }

@@ -15,6 +15,7 @@ pub async fn webhook(State(app): State<App>, headers: HeaderMap, body: Body) -> 
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let refused = |why: &str| Problem::new(StatusCode::UNAUTHORIZED, why);
     let secret = app
+        .trust
         .webhook_secret
         .as_ref()
         .ok_or_else(|| refused("this server has no KERNELWATCH_WEBHOOK_SECRET, so it takes no webhooks"))?;
@@ -26,6 +27,6 @@ pub async fn webhook(State(app): State<App>, headers: HeaderMap, body: Body) -> 
     let payload = serde_json::from_slice(&body).map_err(|error| {
         Problem::bad_request(format!("the webhook's content type must be application/json: {error}"))
     })?;
-    app.bot.receive(header("x-github-event"), payload).await?;
+    app.bot.receive(header("x-github-event"), header("x-github-delivery"), payload).await?;
     Ok(StatusCode::ACCEPTED)
 }

@@ -5,6 +5,7 @@ mod support;
 
 mod github;
 
+mod bot;
 mod canary;
 mod formats;
 mod judging;

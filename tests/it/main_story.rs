@@ -63,6 +63,7 @@ fn a_toolkit_upgrade_a_pr_and_a_retest(database: Database) {
     assert_has(text(&issues[1]["title"]), &["XPASS", "test_mul_add_matches_host[default]", "--fmad=false"]);
 
     // Only a maintainer can spend GPU time.
+    world.github.state().workflow(50, "pull_request", "b", &["failure"]);
     world.say("stranger", 7, "/retest");
     world.settle();
     assert_eq!(world.github.state().reruns, [0; 0]);
@@ -86,9 +87,7 @@ fn a_comment_is_edited_in_place_and_never_doubled(database: Database) {
     // Other people's comments fill a few pages, and one of them copies our marker.
     (0..7).for_each(|_| _ = world.github.state().add_comment(7, "stranger", "<!-- kernelwatch comment 7 -->\nmine"));
     world.settle();
-    let create = world.github.state().exchanges.len() + 4;
-    world.github.state().faults.extend([(create, Fault::ReplyLost), (create + 1, Fault::Down)]);
-
+    world.github.state().traps.extend([("POST", "/comments", Fault::ReplyLost), ("PATCH", "/comments", Fault::Down)]);
     world.ran("h100 pr7@b^a", "add; mul fail");
     world.settle();
     assert_has(&world.github.state().bot_comments(7)[0], &["This PR brings 1 new FAIL"]);
@@ -98,7 +97,7 @@ fn a_comment_is_edited_in_place_and_never_doubled(database: Database) {
     let github = world.github.state();
     assert_eq!(github.bot_comments(7).len(), 1);
     assert_has(&github.bot_comments(7)[0], &["This PR breaks nothing"]);
-    assert_eq!(github.exchanges[create].0.method, "POST");
+    assert_eq!(github.traps, []);
     assert_eq!(github.requests("POST", "/issues/7/comments"), 1);
     let statuses: Vec<_> =
         github.statuses.iter().map(|(commit, status)| (commit.clone(), text(&status["state"]))).collect();

@@ -3,12 +3,13 @@
 mod story;
 
 use super::serve::{listen, serve, start_log, stop_signal};
-use crate::bot::Bot;
+use crate::bot::{Bot, Setup};
 use crate::formats::bundle;
 use crate::judge::published::PublishedVerdict;
-use crate::model::{EnvironmentChange, Kind, RepoName};
-use crate::runner::client::Client;
-use crate::store::Store;
+use crate::model::{EnvironmentChange, Kind, RepoName, Scope};
+use crate::runner::client::{Client, Credential};
+use crate::store::{RepoChanges, Store};
+use crate::web::Trust;
 use anstream::println;
 use anyhow::Result;
 use serde_json::Value;
@@ -32,10 +33,15 @@ impl Demo {
         let scratch = tempfile::tempdir()?;
         let store = Store::open(&format!("sqlite://{}", scratch.path().join("demo.db").display())).await?;
         let repo: RepoName = "demo/kernels".parse()?;
-        let token = store.add_token(store.add_repo(&repo, Some(true), None).await?).await?;
-        let client = Client::new(&url.parse()?, token.into())?;
-        let bot = Bot::new(store, None, url.clone(), None);
-        tokio::try_join!(serve(listener, bot, None, stop), tell(&client, &repo, &url)).map(drop)
+        let token = store
+            .add_token(
+                store.add_repo(&repo, &RepoChanges { public: Some(true), ..RepoChanges::default() }).await?,
+                Scope::All,
+            )
+            .await?;
+        let client = Client::new(&url.parse()?, Credential::Token(token.into()))?;
+        let bot = Bot::new(store, Setup { public_url: url.clone(), ..Setup::default() });
+        tokio::try_join!(serve(listener, bot, Trust::default(), stop), tell(&client, &repo, &url)).map(drop)
     }
 }
 

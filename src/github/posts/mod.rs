@@ -1,10 +1,13 @@
 //! The text of comments, checks and issues. The templates only lay out Markdown that is already safe.
 
+mod annotation;
 mod comment;
 mod issue;
 mod parts;
+pub mod reply;
 mod summary;
 
+pub use annotation::annotation;
 pub use comment::{Extras, comment};
 pub use issue::{Witness, issue};
 pub use summary::{report_summary, verdict_summary};

@@ -19,7 +19,7 @@ struct Home {
 }
 
 pub async fn home(State(app): State<App>, headers: HeaderMap) -> Result<Html<String>, Problem> {
-    let mut home = Home { repos: Vec::new(), any_private: false, server: app.bot.public_url.clone() };
+    let mut home = Home { repos: Vec::new(), any_private: false, server: app.bot.setup.public_url.clone() };
     for repo in app.bot.store.repos().await? {
         if may_read(&app, &repo, &headers).await? {
             home.repos.push(repo.name);

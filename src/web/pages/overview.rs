@@ -44,7 +44,7 @@ impl View for Overview {
                 recent: runs.iter().zip(&briefs).map(|(run, brief)| JudgedRun::of(run, brief)).collect(),
             });
         }
-        Ok(Self { site: visit.site(), server: bot.public_url.clone(), lanes })
+        Ok(Self { site: visit.site(), server: bot.setup.public_url.clone(), lanes })
     }
 
     fn title(&self) -> String {

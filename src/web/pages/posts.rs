@@ -99,7 +99,7 @@ impl View for Posts {
             .into_iter()
             .map(Shown::of)
             .collect();
-        Ok(Self { sending: bot.sends_posts(), next: posts.get(MOST - 1).map(|post| post.id), posts })
+        Ok(Self { sending: bot.sends_posts(repo), next: posts.get(MOST - 1).map(|post| post.id), posts })
     }
 
     fn title(&self) -> String {

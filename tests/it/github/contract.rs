@@ -90,6 +90,7 @@ pub fn check(request: &Request, reply: &Reply) -> Result<(), String> {
     }
     match operation["responses"].get(reply.status.to_string()) {
         _ if UNDESCRIBED.contains(&reply.status) => Ok(()),
+        Some(_) if reply.body.is_null() => Ok(()),
         Some(response) => validate(format!("{name} {}", reply.status), response, &reply.body, true),
         None => Err(format!("{name} never answers {}", reply.status)),
     }

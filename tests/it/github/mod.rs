@@ -1,9 +1,12 @@
 //! A fake GitHub: a stateful HTTP server behind the real octocrab, as awkward as the real one.
 
+mod actions;
+pub mod app;
 mod contract;
 mod routes;
 mod state;
 
+pub use actions::Workflow;
 pub use state::{Fault, State};
 
 use crate::support::RUNTIME;
@@ -81,9 +84,12 @@ async fn answer(
     body: Bytes,
 ) -> Response {
     let header = |name: &str| headers.get(name).map_or("", |value| value.to_str().unwrap());
+    let Some(path) = uri.path().strip_prefix(PREFIX) else {
+        return state.lock().unwrap().outside(&uri, header("authorization"));
+    };
     let request = Request {
         method,
-        path: uri.path().strip_prefix(PREFIX).unwrap_or("/outside-the-api").to_owned(),
+        path: path.to_owned(),
         query: url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
         bearer: header("authorization").trim_start_matches("Bearer ").to_owned(),
         body: serde_json::from_slice(&body).unwrap_or_default(),

@@ -1,7 +1,9 @@
 //! What the fake GitHub holds, and the faults that it can be told to have.
 
 use super::{BOT, Reply, Request};
+use crate::support::sha;
 use crate::support::{text, world::REPO};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -11,6 +13,11 @@ pub enum Fault {
     Down,
     /// 502 after the request took effect.
     ReplyLost,
+    /// The request takes effect, and no reply ever comes.
+    Hang,
+    /// The hourly limit, for a second or two.
+    PrimaryLimit,
+    SecondaryLimit,
 }
 
 #[derive(Default)]
@@ -27,6 +34,23 @@ pub struct State {
     pub reruns: Vec<u64>,
     /// By the number of the request, from 0.
     pub faults: BTreeMap<usize, Fault>,
+    /// For the next request with this method and these words in its path.
+    pub traps: Vec<(&'static str, &'static str, Fault)>,
+    pub hung: bool,
+    limited: Option<std::ops::Range<Timestamp>>,
+    pub private: bool,
+    pub former_name: Option<String>,
+    pub locked: Vec<u64>,
+    pub issues_disabled: bool,
+    /// The default branch, oldest first.
+    pub trunk: Vec<String>,
+    pub changed_files: Vec<&'static str>,
+    pub pulls: BTreeMap<u64, Value>,
+    pub checks: Vec<Value>,
+    pub workflows: BTreeMap<u64, super::Workflow>,
+    pub artifacts: Vec<(u64, Value, Vec<u8>)>,
+    pub dispatches: Vec<Value>,
+    pub app: super::app::App,
     pub exchanges: Vec<(Request, Reply)>,
     /// What the client did that GitHub would not take kindly.
     pub complaints: Vec<String>,
@@ -47,7 +71,7 @@ pub fn error(status: u16, message: &str) -> Reply {
 
 impl State {
     pub fn new(url: &str) -> Self {
-        Self { url: url.to_owned(), name: REPO.to_owned(), next_id: 3_000_000_000, ..Self::default() }
+        Self { url: url.to_owned(), name: REPO.to_owned(), next_id: 3_000_000_000, private: true, ..Self::default() }
     }
 
     pub fn id(&mut self) -> u64 {
@@ -56,13 +80,34 @@ impl State {
     }
 
     pub fn repository(&self) -> Value {
-        json!({"id": 77, "full_name": self.name, "private": true, "default_branch": "main"})
+        json!({"id": 77, "full_name": self.name, "private": self.private, "default_branch": "main"})
     }
 
     pub fn add_comment(&mut self, thread: u64, login: &str, body: &str) -> Value {
-        let comment = json!({"id": self.id(), "body": body, "user": user(login)});
+        let comment = json!({"id": self.id(), "body": body, "user": user(login), "created_at": Timestamp::now()});
         self.comments.push((thread, comment.clone()));
         comment
+    }
+
+    /// Opens a PR against `main`, or moves its head. One from a `fork` comes from a branch named `main`.
+    pub fn push(&mut self, number: u64, head: &str, base: &str, fork: bool) {
+        let (repo, branch) = if fork { (88, "main") } else { (77, "topic") };
+        let head = json!({"sha": sha(head), "ref": branch, "label": format!("{}:{branch}", if fork { "stranger" } else { "acme" }), "repo": {"id": repo}});
+        self.pulls.insert(
+            number,
+            json!({"number": number, "state": "open", "head": head, "base": {"sha": sha(base), "ref": "main"}}),
+        );
+    }
+
+    pub fn rename(&mut self, name: &str) {
+        self.former_name = Some(std::mem::replace(&mut self.name, name.to_owned()));
+    }
+
+    pub fn writes(&self) -> usize {
+        self.exchanges
+            .iter()
+            .filter(|(request, _)| request.method != "GET" && request.path.starts_with("/repo"))
+            .count()
     }
 
     pub fn close_by_person(&mut self, number: u64) {
@@ -86,15 +131,40 @@ impl State {
 
     /// `None` when the reply never comes.
     pub fn answer(&mut self, request: Request) -> Option<Reply> {
-        let reply = match self.faults.remove(&self.exchanges.len()) {
+        let trap =
+            self.traps.iter().position(|(method, words, _)| request.method == *method && request.path.contains(words));
+        let fault = self.faults.remove(&self.exchanges.len()).or_else(|| Some(self.traps.remove(trap?).2));
+        let now = Timestamp::now();
+        let limit = |status: u16, message: &str, headers| Reply { headers, ..error(status, message) };
+        // The App's own requests have another limit than its installation's.
+        let counted = request.path.starts_with("/repo");
+        if counted && self.limited.as_ref().is_some_and(|time| time.contains(&now)) {
+            self.complaints.push(format!("{} was sent during a rate limit", request.path));
+        }
+        let reply = match fault {
             None => self.route(&request),
             Some(Fault::Down) => error(502, "Bad Gateway"),
-            Some(Fault::ReplyLost) => {
+            Some(Fault::ReplyLost | Fault::Hang) => {
                 self.route(&request);
                 error(502, "Bad Gateway")
             }
+            Some(Fault::PrimaryLimit) => {
+                let headers = vec![
+                    ("x-ratelimit-remaining", "0".to_owned()),
+                    ("x-ratelimit-reset", (now.as_second() + 3).to_string()),
+                ];
+                limit(403, "API rate limit exceeded", headers)
+            }
+            Some(Fault::SecondaryLimit) => {
+                limit(429, "You have exceeded a secondary rate limit", vec![("retry-after", "2".to_owned())])
+            }
         };
+        if counted && matches!(fault, Some(Fault::PrimaryLimit | Fault::SecondaryLimit)) {
+            // Requests that were on their way are forgiven.
+            self.limited = Some(now + SignedDuration::from_millis(1500)..now + SignedDuration::from_millis(1950));
+        }
         self.exchanges.push((request, reply.clone()));
-        Some(reply)
+        self.hung |= fault == Some(Fault::Hang);
+        (fault != Some(Fault::Hang)).then_some(reply)
     }
 }

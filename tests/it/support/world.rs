@@ -115,6 +115,7 @@ pub struct World {
     /// The server's variables, which a restart keeps.
     pub variables: Vec<(&'static str, String)>,
     clock: AtomicU64,
+    started: jiff::Timestamp,
     pub dir: TempDir,
 }
 
@@ -125,6 +126,23 @@ impl World {
         world.variables.push(("KERNELWATCH_GITHUB_TOKEN", crate::github::TOKEN.to_owned()));
         world.restart();
         world
+    }
+
+    /// A server that is an App, installed on the repository.
+    pub fn with_app(database: Database) -> Self {
+        let mut world = Self::stopped(database);
+        world.file("kernelwatch-app.json", world.github.state().credentials().to_string());
+        world.github.state().app.installed = true;
+        world.restart();
+        world.caught_up();
+        world
+    }
+
+    /// Waits for the round that a server makes when it starts.
+    pub fn caught_up(&self) {
+        let query = format!("SELECT COUNT(*) FROM repos WHERE caught_up > {}", self.started.as_microsecond());
+        wait_until("the server has caught up", || sql(&self.database, &query) > Some(0));
+        self.settle();
     }
 
     /// A repository, and a server that has not been started and has no credentials.
@@ -143,7 +161,17 @@ impl World {
             ("KERNELWATCH_WEBHOOK_SECRET", WEBHOOK_SECRET.to_owned()),
             ("KERNELWATCH_PUBLIC_URL", "https://ci.example.org".to_owned()),
         ];
-        Self { server: None, url: String::new(), token, database, github, variables, clock: AtomicU64::new(0), dir }
+        Self {
+            server: None,
+            url: String::new(),
+            token,
+            database,
+            github,
+            variables,
+            clock: AtomicU64::new(0),
+            started: jiff::Timestamp::now(),
+            dir,
+        }
     }
 
     /// A command that has the server's variables.
@@ -161,6 +189,7 @@ impl World {
     /// Kills the server, if it runs, and starts another.
     pub fn restart(&mut self) {
         self.server = None;
+        self.started = jiff::Timestamp::now();
         let (server, url) = self.replica();
         (self.server, self.url) = (Some(server), url);
     }
@@ -308,7 +337,18 @@ impl Drop for World {
         if std::thread::panicking() {
             eprintln!("server log:\n{}", self.log());
         } else {
-            super::assert_lacks(&self.log(), &["panicked", &self.token, crate::github::TOKEN, WEBHOOK_SECRET]);
+            super::assert_lacks(
+                &self.log(),
+                &[
+                    "panicked",
+                    &self.token,
+                    crate::github::TOKEN,
+                    crate::github::app::INSTALLATION_TOKEN,
+                    "PRIVATE KEY",
+                    "signature=",
+                    WEBHOOK_SECRET,
+                ],
+            );
         }
     }
 }

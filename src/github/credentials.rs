@@ -1,0 +1,102 @@
+//! Who the bot is on GitHub: an App with its installations, or the holder of a token.
+
+use super::Repository;
+use super::client::{Client, Error};
+use super::webhook::User;
+use crate::model::RepoName;
+use anyhow::Context;
+use octocrab::service::middleware::retry::RetryConfig;
+use octocrab::{EncodingKey, Octocrab};
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::sync::OnceCell;
+use url::Url;
+
+/// What GitHub gives for a manifest, and what `setup` saves. It has no `Debug`, so that it cannot be logged.
+#[derive(Serialize, Deserialize)]
+pub struct AppCredentials {
+    pub id: u64,
+    pub pem: String,
+    pub webhook_secret: Option<String>,
+    pub html_url: Option<String>,
+}
+
+pub struct GitHub {
+    /// The token's, or the App's own.
+    pub(super) client: Arc<Client>,
+    pub app_id: Option<u64>,
+    /// Kept, since each holds its installation's token.
+    installations: Mutex<HashMap<u64, Arc<Client>>>,
+    api: Url,
+    /// Between two writes.
+    pub pause: Duration,
+    login: OnceCell<String>,
+}
+
+/// Where people reach the GitHub whose API is at `api`.
+pub fn web_root(api: &Url) -> String {
+    api.origin().ascii_serialization().replacen("://api.", "://", 1)
+}
+
+impl GitHub {
+    fn new(octocrab: Octocrab, app_id: Option<u64>, api: &Url, pause: Duration) -> Arc<Self> {
+        let client = Arc::new(Client::new(octocrab, api, pause));
+        Arc::new(Self {
+            client,
+            app_id,
+            installations: Mutex::default(),
+            api: api.clone(),
+            pause,
+            login: OnceCell::new(),
+        })
+    }
+
+    /// With no token, it can only turn a manifest into an App.
+    pub fn with_token(api: &Url, token: Option<SecretString>, pause: Duration) -> anyhow::Result<Arc<Self>> {
+        let mut builder =
+            Octocrab::builder().base_uri(api.as_str().trim_end_matches('/'))?.add_retry_config(RetryConfig::None);
+        if let Some(token) = token {
+            builder = builder.personal_token(token);
+        }
+        Ok(Self::new(builder.build()?, None, api, pause))
+    }
+
+    pub fn with_app(api: &Url, app: &AppCredentials, pause: Duration) -> anyhow::Result<Arc<Self>> {
+        let key = EncodingKey::from_rsa_pem(app.pem.as_bytes())
+            .ok()
+            .context("the App's key is not an RSA key in PEM form")?;
+        let builder =
+            Octocrab::builder().base_uri(api.as_str().trim_end_matches('/'))?.add_retry_config(RetryConfig::None);
+        Ok(Self::new(builder.app(app.id.into(), key).build()?, Some(app.id), api, pause))
+    }
+
+    pub(super) fn installation(&self, id: u64) -> Option<Arc<Client>> {
+        let mut known = self.installations.lock().ok()?;
+        let octocrab = self.client.octocrab.installation(id.into()).ok()?;
+        Some(known.entry(id).or_insert_with(|| Arc::new(Client::new(octocrab, &self.api, self.pause))).clone())
+    }
+
+    /// `None` where an App is not installed.
+    pub fn repository(self: &Arc<Self>, name: &RepoName, installation: Option<u64>) -> Option<Repository> {
+        let client = if self.app_id.is_some() { self.installation(installation?)? } else { self.client.clone() };
+        Some(Repository { github: self.clone(), client, root: format!("/repos/{name}") })
+    }
+
+    /// The account that our posts appear under.
+    pub async fn login(&self) -> Result<&str, Error> {
+        let ask = || async {
+            if self.app_id.is_some() {
+                return Ok(format!("{}[bot]", self.app().await?.slug));
+            }
+            match self.client.get::<User>("/user").await {
+                // A workflow's own token has no user.
+                Err(Error::Refused { status: 403, .. }) => Ok("github-actions[bot]".to_owned()),
+                user => Ok(user?.login),
+            }
+        };
+        self.login.get_or_try_init(ask).await.map(String::as_str)
+    }
+}

@@ -1,0 +1,118 @@
+//! The fake GitHub's workflow runs, jobs and artifacts.
+
+use super::state::{error, reply};
+use super::{Reply, Request, State};
+use crate::support::{sha, text};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+pub struct Workflow {
+    pub run: Value,
+    /// Of every attempt.
+    pub jobs: Vec<Value>,
+}
+
+impl Workflow {
+    fn latest(&self) -> Vec<Value> {
+        self.jobs.iter().filter(|job| job["run_attempt"] == self.run["run_attempt"]).cloned().collect()
+    }
+}
+
+impl State {
+    /// A finished run whose jobs, with their conclusions, have the ids `id * 10 + 1` and on. In a later
+    /// attempt each id is 1000 higher.
+    pub fn workflow(&mut self, id: u64, event: &str, commit: &str, conclusions: &[&str]) -> &mut Workflow {
+        let run = json!({
+            "id": id, "event": event, "status": "completed", "run_attempt": 1, "head_sha": sha(commit), "head_branch": "topic",
+            "head_repository": {"id": 77, "full_name": self.name}, "run_started_at": "2026-01-01T00:00:00Z", "updated_at": Timestamp::now(),
+        });
+        let job = |(n, conclusion): (u64, &&str)| json!({"id": id * 10 + n, "run_id": id, "run_attempt": 1, "name": format!("job {n}"), "conclusion": conclusion});
+        self.workflows
+            .entry(id)
+            .insert_entry(Workflow { run, jobs: (1..).zip(conclusions).map(job).collect() })
+            .into_mut()
+    }
+
+    pub fn finish(&mut self, id: u64) -> Value {
+        self.workflows.get_mut(&id).unwrap().run["status"] = "completed".into();
+        json!({"action": "completed", "workflow_run": {"id": id}})
+    }
+
+    pub fn add_artifact(&mut self, run: u64, name: &str, zip: Vec<u8>) -> &mut Value {
+        let listed = json!({"id": self.id(), "name": name, "size_in_bytes": zip.len(), "expired": false, "created_at": Timestamp::now()});
+        self.artifacts.push((run, listed, zip));
+        &mut self.artifacts.last_mut().unwrap().1
+    }
+
+    fn rerun(&mut self, id: u64, wanted: impl Fn(&Value) -> bool) -> Reply {
+        let workflow = self.workflows.get_mut(&id).unwrap();
+        let latest = workflow.latest();
+        if workflow.run["status"] != "completed" {
+            return error(403, "The workflow run containing this job is already running");
+        }
+        if !latest.iter().any(&wanted) {
+            return error(403, "Only jobs from the current attempt can be re-run");
+        }
+        let attempt = workflow.run["run_attempt"].as_u64().unwrap() + 1;
+        (workflow.run["status"], workflow.run["run_attempt"]) = ("in_progress".into(), attempt.into());
+        for mut job in latest {
+            let id = job["id"].as_u64().unwrap();
+            self.reruns.extend(wanted(&job).then_some(id));
+            (job["id"], job["run_attempt"]) = ((id + 1000).into(), attempt.into());
+            workflow.jobs.push(job);
+        }
+        self.artifacts.retain(|(run, ..)| *run != id);
+        reply(201, json!({}))
+    }
+
+    pub fn actions(&mut self, request: &Request, path: &[&str]) -> Reply {
+        let id: u64 = path.get(1).and_then(|id| id.parse().ok()).unwrap_or(0);
+        let job = self.workflows.values().flat_map(|workflow| &workflow.jobs).find(|job| job["id"] == id).cloned();
+        match (request.method.as_str(), path, job) {
+            ("GET", ["runs"], _) => {
+                let runs = self.workflows.values().rev().map(|workflow| workflow.run.clone());
+                self.page_in(
+                    request,
+                    "workflow_runs",
+                    runs.filter(|run| run["event"].as_str() == request.query("event")).collect(),
+                )
+            }
+            (_, ["runs", ..], _) if !self.workflows.contains_key(&id) => error(404, "Not Found"),
+            ("GET", ["runs", _], _) => reply(200, self.workflows[&id].run.clone()),
+            ("GET", ["runs", _, "jobs"], _) => {
+                let workflow = &self.workflows[&id];
+                self.page_in(
+                    request,
+                    "jobs",
+                    if request.query("filter") == Some("all") { workflow.jobs.clone() } else { workflow.latest() },
+                )
+            }
+            ("GET", ["runs", _, "artifacts"], _) => self.page_in(
+                request,
+                "artifacts",
+                self.artifacts.iter().filter(|(run, ..)| *run == id).map(|(_, listed, _)| listed.clone()).collect(),
+            ),
+            ("GET", ["artifacts", _, "zip"], _) => {
+                Reply { headers: vec![("location", format!("/storage/{id}?signature=s"))], ..reply(302, Value::Null) }
+            }
+            ("POST", ["runs", _, "rerun"], _) => self.rerun(id, |_| true),
+            ("POST", ["runs", _, "rerun-failed-jobs"], _) => self.rerun(id, |job| job["conclusion"] == "failure"),
+            (_, ["jobs", ..], None) => error(404, "Not Found"),
+            ("GET", ["jobs", _], Some(job)) => reply(200, job),
+            ("POST", ["jobs", _, "rerun"], Some(job)) => {
+                self.rerun(job["run_id"].as_u64().unwrap(), |other| other["id"] == id)
+            }
+            ("POST", ["workflows", "control.yml", "dispatches"], _) => {
+                let (id, inputs) = (900 + self.dispatches.len() as u64, &request.body["inputs"]);
+                self.dispatches.push(request.body.clone());
+                let run = &mut self.workflow(id, "workflow_dispatch", "f", &[]).run;
+                run["display_title"] =
+                    format!("Control run {} on {}", text(&inputs["request"]), text(&inputs["lane"])).into();
+                run["status"] = "queued".into();
+                reply(204, Value::Null)
+            }
+            ("POST", ["workflows", ..], _) => error(404, "Not Found"),
+            _ => self.no_endpoint(request),
+        }
+    }
+}
