@@ -43,6 +43,7 @@ CREATE TABLE names (
     repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
     suite TEXT NOT NULL,
     block BIGINT NOT NULL,
+    hashes BYTEA NOT NULL,
     data BYTEA NOT NULL,
     PRIMARY KEY (repo, suite, block)
 );
@@ -97,6 +98,7 @@ CREATE TABLE uploads (
     repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
     digest TEXT NOT NULL,
     received BIGINT NOT NULL,
+    is_bundle BIGINT NOT NULL,
     manifest TEXT NOT NULL,
     UNIQUE (repo, digest)
 );
@@ -120,6 +122,7 @@ CREATE TABLE issues (
     repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
     -- When the bot closed it.
     closed BIGINT,
+    outline BYTEA NOT NULL,
     data BYTEA NOT NULL
 );
 CREATE INDEX issues_by_repo ON issues (repo, closed);

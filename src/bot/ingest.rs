@@ -5,7 +5,7 @@ use super::task::Task;
 use crate::formats::ReadError;
 use crate::formats::bundle::Upload;
 use crate::judge::apply_expectations;
-use crate::model::{Cases, Invalid, Lane, Manifest, Results, Role, Run, RunId, Sha};
+use crate::model::{Cases, Invalid, Lane, Manifest, Outcomes, Results, Role, Run, RunId, Sha};
 use crate::store::{Raw, Repo, StoredLane, StoredRun, Write, pack};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -106,9 +106,12 @@ async fn store_run(
     mut cases: Cases,
 ) -> Result<RunId> {
     let (lane_id, revision) = write.touch_lane(repo.id, &lane, run.role.base().is_none()).await?;
-    let manifest = upload.clone();
+    let (manifest, policy) = (upload.clone(), repo.policy.clone());
     (run, cases) = tokio::task::spawn_blocking(move || {
         run.add_part(&manifest.manifest, &manifest.report, &mut cases);
+        let lost_device =
+            |row: usize| cases.status(row).is_failing() && policy.means_lost_device(&cases.detail(row).message);
+        run.mishap = manifest.manifest.sickness.is_some() || (0..cases.len()).any(lost_device);
         (run, cases)
     })
     .await?;
@@ -130,7 +133,7 @@ async fn store_run(
         results.absorb(&cases, &ids);
         drop(cases);
         apply_expectations(&mut stored.run, &mut results, &lane, &upload.settings, |visit| names.each(visit))?;
-        stored.run.counts = results.counts();
+        (stored.run.counts, stored.run.measured) = (results.counts(), results.is_measured());
         anyhow::Ok((stored, names, pack(&results)?))
     })
     .await??;

@@ -6,7 +6,6 @@ use crate::judge::trust::{Sender, hold};
 use crate::model::{Flags, Manifest, RunId};
 use crate::store::{Raw, Repo};
 use std::fs::File;
-use std::io::Seek;
 
 impl Bot {
     /// `file` is a bundle or a raw report, which messages call `name`.
@@ -47,7 +46,9 @@ impl Bot {
                 *said = manifest;
                 Ok::<(), Refusal>(())
             })?;
-            let raw = file.rewind().and_then(|()| Raw::compress(file)).map_err(anyhow::Error::from)?;
+            let raw = bundle::is_bundle(&mut file)
+                .and_then(|is_bundle| Raw::compress(file, is_bundle))
+                .map_err(anyhow::Error::from)?;
             Ok::<_, Refusal>((upload, raw))
         });
         let (upload, raw) = read.await.map_err(anyhow::Error::from)??;

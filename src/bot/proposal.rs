@@ -49,7 +49,7 @@ impl Bot {
     }
 
     /// The wait for missing lanes starts at the last result, or at `announced` if that is later.
-    pub(super) async fn proposal(
+    pub async fn proposal(
         &self,
         repo: &Repo,
         stored: &[StoredRun],

@@ -2,24 +2,17 @@
 
 use super::Bot;
 use crate::judge::{Context, ResultsByRun, Timeline, judge};
-use crate::model::{Commit, Judgement, Kind, Lane, LaneId, Outcomes, Role, Run, RunId, Verdict};
-use crate::store::{Brief, Repo, StoredRun, Want};
+use crate::model::{Judgement, Kind, Lane, LaneId, Outcomes, Role, Run, RunId, Verdict};
+use crate::store::{Brief, History, Repo, StoredRun, Want};
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
-use std::sync::Arc;
 
 /// Raise it when a rule changes, so that cached verdicts are judged again.
 const RULES: u32 = 1;
 
 /// How many of a lane's still-failing tests a post may name.
 const STILL_FAILING_NAMED: usize = 100;
-
-/// A lane's branch and control runs, and the ancestry that orders them.
-pub struct History {
-    pub runs: Vec<StoredRun>,
-    commits: Arc<Vec<Commit>>,
-}
 
 impl History {
     pub fn timeline(&self) -> Timeline<'_> {
@@ -36,11 +29,11 @@ fn fingerprint(context: &Context<'_>, repo: &Repo) -> String {
 
 impl Bot {
     pub async fn history(&self, repo: &Repo, lane: LaneId) -> Result<History> {
-        Ok(History { runs: self.store.history(lane).await?, commits: Arc::new(self.store.commits(repo.id).await?) })
+        self.store.history(repo.id, lane).await
     }
 
     /// The runs of the same PR or merge group on the same lane.
-    async fn proposals(&self, stored: &StoredRun) -> Result<Vec<Run>> {
+    pub async fn proposals(&self, stored: &StoredRun) -> Result<Vec<Run>> {
         let all = match stored.run.role {
             Role::Pr { pr, .. } => self.store.pr_runs(stored.repo, pr).await?,
             Role::MergeGroup { .. } => self.store.merge_group_runs(stored.repo, &stored.run.commit).await?,

@@ -65,7 +65,7 @@ pub fn judgement(out: &mut impl Write, judgement: &Judgement) -> io::Result<()> 
             sample.kind.label(),
             topic.headline(&|text| one_line(&shorten(text, 300)))
         )?;
-        for name in topic.tests.iter().filter(|_| topic.needs_list()).take(LISTED) {
+        for name in topic.tests.keys().filter(|_| topic.needs_list()).take(LISTED) {
             writeln!(out, "{:14} {}", "", one_line(name))?;
         }
         if topic.tests.len() > LISTED {

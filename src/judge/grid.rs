@@ -54,3 +54,17 @@ fn split(name: &str) -> Option<(String, &str)> {
     }
     dtype(name).map(|dtype| (name.replacen(dtype, "*", 1), dtype))
 }
+
+/// A test's row and column in a pivot: `by` is a parameter's name, or `dtype` for its data type.
+pub fn pivot<'a>(name: &'a str, by: &str) -> Option<(String, &'a str)> {
+    let keyed = parameters(name).filter(|(_, values)| values.iter().any(|value| value.contains('=')));
+    match (keyed, by) {
+        (Some((family, values)), "dtype") => Some((family.to_owned(), values.into_iter().find_map(dtype)?)),
+        (Some((family, values)), key) => {
+            Some((family.to_owned(), values.into_iter().find_map(|value| value.strip_prefix(key)?.strip_prefix('='))?))
+        }
+        (None, "dtype") => dtype(name)
+            .and_then(|dtype| name.rsplit_once(dtype).map(|(before, after)| (format!("{before}*{after}"), dtype))),
+        (None, _) => None,
+    }
+}

@@ -54,8 +54,7 @@ impl Record<'_> {
     }
 
     fn lost_device(&self, seen: Seen) -> bool {
-        let message = self.detail(seen).message.to_ascii_lowercase();
-        self.device_lost.iter().any(|pattern| message.contains(pattern))
+        self.policy.means_lost_device(&self.detail(seen).message)
     }
 
     fn find_incidents(&self, run: Index, baseline: Option<Index>) -> Vec<Found> {

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod cause;
+pub mod comparison;
 mod context;
 mod expectations;
 mod flake;
@@ -16,10 +17,12 @@ pub mod published;
 pub mod pull;
 mod record;
 pub mod requests;
+pub mod rollup;
 #[cfg(test)]
 mod simulation;
 mod timeline;
 pub mod topic;
+pub mod trend;
 pub mod trust;
 mod verdict;
 

@@ -41,8 +41,6 @@ pub struct Record<'a> {
     pub mode: Mode<'a>,
     pub first: Option<RunId>,
     pub policy: &'a Settings,
-    /// The policy's patterns, in lower case.
-    pub device_lost: Vec<String>,
 }
 
 /// A test's result, and the run that it comes from.
@@ -91,8 +89,7 @@ impl<'a> Record<'a> {
             }
         };
         let entries = runs.iter().enumerate().map(entry).collect();
-        let device_lost = policy.device_lost.iter().map(|pattern| pattern.to_ascii_lowercase()).collect();
-        Self { entries, trunk, mode: context.mode, first: context.first, policy, device_lost }
+        Self { entries, trunk, mode: context.mode, first: context.first, policy }
     }
 
     pub fn run(&self, index: Index) -> &'a Run {

@@ -2,12 +2,13 @@
 
 use super::group::{self, Subject};
 use crate::model::text::{count, shorten};
-use crate::model::{Cause, Change, Finding, Judgement, Kind, Lane, RunId, Square, statement};
+use crate::model::{Cause, Change, Finding, Judgement, Kind, Lane, RunId, Square, TestId, statement};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// One test's change on one lane.
 #[derive(Debug, Clone)]
 pub struct Item<'a> {
+    pub test: TestId,
     pub name: &'a str,
     pub lane: &'a Lane,
     pub kind: Kind,
@@ -38,6 +39,7 @@ impl<'a> Item<'a> {
             runs.push(judgement.run.id);
         }
         Self {
+            test: change.test,
             name: judgement.name(change.test),
             lane: &judgement.lane,
             kind: change.kind,
@@ -52,6 +54,7 @@ impl<'a> Item<'a> {
 
     pub fn of_finding(finding: &'a Finding) -> Self {
         Self {
+            test: finding.test,
             name: &finding.name,
             lane: &finding.lane,
             kind: finding.kind,
@@ -69,7 +72,7 @@ impl<'a> Item<'a> {
 #[derive(Debug)]
 pub struct Topic<'a> {
     subject: Subject,
-    pub tests: BTreeSet<&'a str>,
+    pub tests: BTreeMap<&'a str, TestId>,
     pub lanes: BTreeSet<&'a Lane>,
     /// The member with the most to show.
     pub sample: Item<'a>,
@@ -110,11 +113,55 @@ pub fn topics(items: Vec<Item<'_>>) -> Vec<Topic<'_>> {
         for group in group::groups(&tests, if cause == Some(Cause::Machine) { 0 } else { 8 }) {
             let members = || group.members.iter().map(|at| &items[*at]);
             let sample = members().find(|item| !item.excerpt.is_empty()).unwrap_or(&items[group.members[0]]).clone();
-            let (tests, lanes) = (members().map(|item| item.name).collect(), members().map(|item| item.lane).collect());
+            let (tests, lanes) =
+                (members().map(|item| (item.name, item.test)).collect(), members().map(|item| item.lane).collect());
             topics.push(Topic { subject: group.subject, tests, lanes, sample });
         }
     }
     topics
+}
+
+/// Topics under their titles. Some have none.
+pub struct Sections<'a> {
+    /// What blocks, or may.
+    pub open: Vec<(String, Vec<Topic<'a>>)>,
+    pub folded: Vec<(String, Vec<Topic<'a>>)>,
+}
+
+/// `subject` is "This PR" or the like.
+pub fn sections<'a>(judgements: &'a [Judgement], subject: &str) -> Sections<'a> {
+    let found = |wanted: &dyn Fn(&Change) -> bool| topics(Item::all(judgements, wanted));
+    let blocking = |cause: Cause| found(&|change| change.blocks() && change.cause() == Some(cause));
+    let subject = subject.replacen("This", "this", 1);
+    let open = [
+        (format!("Caused by {subject}"), blocking(Cause::Code)),
+        (format!("Caused by {subject} and the environment together"), blocking(Cause::Both)),
+        ("Caused by the new environment".to_owned(), blocking(Cause::Environment)),
+        ("No longer expected".to_owned(), blocking(Cause::Expectation)),
+        ("Cause unknown".to_owned(), blocking(Cause::Unknown)),
+        ("Waiting for a retest".to_owned(), found(&Change::awaits_retest)),
+    ];
+    let excused = |cause: Cause| {
+        found(&|change| {
+            change.kind <= Kind::NewFlaky
+                && !change.blocks()
+                && !change.awaits_retest()
+                && change.cause() == Some(cause)
+        })
+    };
+    let of_kind = |kind: Kind| found(&|change| change.kind == kind);
+    let folded = [
+        (format!("Caused by the environment, not by {subject}"), excused(Cause::Environment)),
+        ("Expectation lapsed".to_owned(), excused(Cause::Expectation)),
+        ("Down to the machine".to_owned(), excused(Cause::Machine)),
+        ("Flaky".to_owned(), excused(Cause::Flaky)),
+        ("Lost coverage".to_owned(), of_kind(Kind::Lost)),
+        ("Marked XFAIL".to_owned(), of_kind(Kind::Marked)),
+        ("Limits loosened".to_owned(), of_kind(Kind::Loosened)),
+        ("Drifting towards the limit".to_owned(), of_kind(Kind::Drift)),
+        ("Fixed".to_owned(), of_kind(Kind::Fixed)),
+    ];
+    Sections { open: open.into(), folded: folded.into() }
 }
 
 impl<'a> Topic<'a> {
@@ -126,7 +173,12 @@ impl<'a> Topic<'a> {
         }
         let names: Vec<&str> = items.iter().map(|item| item.name).collect();
         let lanes = items.iter().map(|item| item.lane).collect();
-        Some(Self { subject: group::subject(&names), tests: names.into_iter().collect(), lanes, sample })
+        Some(Self {
+            subject: group::subject(&names),
+            tests: items.iter().map(|item| (item.name, item.test)).collect(),
+            lanes,
+            sample,
+        })
     }
 
     /// "14 XPASS under Matrix/", "EXP with type=f16: inf mismatch". `quote` gets all untrusted text.

@@ -91,3 +91,10 @@ pub struct Expected {
     /// Why the entry no longer applies, if so.
     pub lapsed: Option<String>,
 }
+
+impl std::fmt::Display for Expected {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.entry)?;
+        self.lapsed.iter().try_for_each(|why| write!(f, "; it no longer applies: {why}"))
+    }
+}

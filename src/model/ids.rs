@@ -24,7 +24,7 @@ macro_rules! row_ids {
 row_ids!(RepoId, LaneId, RunId, IssueId);
 
 /// A test's place in its suite's list of names. Every lane of the suite shares it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct TestId(pub u32);
 
 impl TestId {

@@ -26,7 +26,7 @@ mod signature;
 mod status;
 pub mod text;
 mod verdict;
-mod version;
+pub mod version;
 
 pub use access::{Claims, Scope};
 pub use canary::{Api, CanarySettings, Metric, Tolerance};
@@ -49,5 +49,5 @@ pub use results::{Outcomes, Results};
 pub use run::{Commit, Run};
 pub use settings::{CommentWhen, ReadSettings, Settings, SettingsError};
 pub use signature::{gist, signature, statement};
-pub use status::{Counts, Status};
+pub use status::{Counts, Status, StatusSet};
 pub use verdict::{Cause, Change, Conclusion, Evidence, Incident, Judgement, Kind, Square, Tally, Verdict};

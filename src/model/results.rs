@@ -11,6 +11,7 @@ pub trait Outcomes {
     /// `None` when the test is absent.
     fn status(&self, test: TestId) -> Option<Status>;
     fn detail(&self, test: TestId) -> &Detail;
+    fn seconds(&self, test: TestId) -> Option<f32>;
     /// Whether any test has a measurement. Saves reading the details of passing tests.
     fn is_measured(&self) -> bool;
 }
@@ -51,10 +52,6 @@ impl Results {
         self.seconds[test.index()] = seconds.unwrap_or(f32::NAN);
     }
 
-    pub fn seconds(&self, test: TestId) -> Option<f32> {
-        self.seconds.get(test.index()).copied().filter(|seconds| !seconds.is_nan())
-    }
-
     pub fn counts(&self) -> Counts {
         self.statuses.iter().flatten().copied().collect()
     }
@@ -71,6 +68,10 @@ impl Outcomes for Results {
 
     fn detail(&self, test: TestId) -> &Detail {
         self.details.get(self.slots.get(test.index()).copied().flatten())
+    }
+
+    fn seconds(&self, test: TestId) -> Option<f32> {
+        self.seconds.get(test.index()).copied().filter(|seconds| !seconds.is_nan())
     }
 
     fn is_measured(&self) -> bool {

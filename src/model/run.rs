@@ -29,6 +29,10 @@ pub struct Run {
     /// One for each shard that has arrived.
     pub parts: Vec<Part>,
     pub counts: Counts,
+    /// Some test has a measurement.
+    pub measured: bool,
+    /// A test lost the device, or the health check failed. Whether that is an incident is for the verdict to say.
+    pub mishap: bool,
     /// The settings' expectations for this lane, each in one line.
     pub expectations: Vec<String>,
     /// Expired, outgrown and idle expectations, or a broken settings file.
@@ -89,6 +93,8 @@ impl Run {
             command: manifest.command.as_deref().map(|command| shorten(command, 1000)),
             parts: Vec::new(),
             counts: Counts::default(),
+            measured: false,
+            mishap: false,
             expectations: Vec::new(),
             warnings: Vec::new(),
         })
@@ -119,6 +125,7 @@ impl Run {
     pub fn join(&mut self, shard: Self) {
         self.started = self.started.min(shard.started);
         self.touches_environment |= shard.touches_environment;
+        self.mishap |= shard.mishap;
         self.parts.extend(shard.parts);
         self.parts.sort_by_key(|part| part.shard.index);
     }

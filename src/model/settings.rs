@@ -163,6 +163,11 @@ impl Settings {
         branch == default_branch || any_matches(&self.branches, branch)
     }
 
+    pub fn means_lost_device(&self, message: &str) -> bool {
+        let message = message.to_ascii_lowercase();
+        self.device_lost.iter().any(|pattern| message.contains(&pattern.to_ascii_lowercase()))
+    }
+
     pub fn is_advisory(&self, lane: &Lane) -> bool {
         self.advisory_lanes.iter().any(|pattern| lane.matches(pattern))
     }

@@ -84,6 +84,35 @@ impl Status {
     }
 }
 
+/// A bit for each status's number, and bit zero for absence.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct StatusSet(pub u16);
+
+impl StatusSet {
+    pub fn of(wanted: impl Fn(Status) -> bool) -> Self {
+        Self(
+            <Status as strum::VariantArray>::VARIANTS
+                .iter()
+                .filter(|status| wanted(**status))
+                .map(|status| 1 << *status as u8)
+                .sum(),
+        )
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn is_mixed(self) -> bool {
+        self.0.count_ones() > 1
+    }
+
+    /// Only passes, or only skips, wherever the test is there at all.
+    pub fn is_quiet(self) -> bool {
+        [0, 1 << Status::Pass as u8, 1 << Status::Skip as u8].contains(&(self.0 & !1))
+    }
+}
+
 /// How many tests had each status.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts(BTreeMap<Status, usize>);

@@ -77,6 +77,12 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// "0.25 s", "3.1 ms". Durations are stored to two digits.
+pub fn duration(seconds: f64) -> String {
+    let (value, unit) = if seconds < 0.1 { (seconds * 1000.0, "ms") } else { (seconds, "s") };
+    format!("{} {unit}", number(format!("{value:.1e}").parse().unwrap_or(value)))
+}
+
 /// A measured number without a tail of digits: `129.526`, `2e-14`.
 pub fn number(value: f64) -> String {
     let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);

@@ -149,6 +149,13 @@ pub struct Incident {
     pub runner: Option<String>,
 }
 
+impl std::fmt::Display for Incident {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let runner = self.runner.as_ref().map(|runner| format!(" on runner {runner}")).unwrap_or_default();
+        write!(f, "{}; it took {}{runner}", self.reason, super::text::count(self.victims, "test"))
+    }
+}
+
 impl Conclusion {
     pub fn glyph(self) -> &'static str {
         match self {

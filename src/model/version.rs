@@ -43,6 +43,11 @@ fn parse(text: &str) -> Option<Version<'_>> {
     Some(Version { word: found.name("word").map(|word| word.as_str()), family, fields, stage })
 }
 
+/// For listing versions of any family, where `compare` would not be a total order.
+pub fn sort_key(text: &str) -> Option<(Vec<u64>, u64)> {
+    parse(text).map(|version| (version.fields, version.stage))
+}
+
 pub fn is_version(text: &str) -> bool {
     parse(text).is_some()
 }

@@ -1,11 +1,45 @@
 //! Issues and their findings.
 
 use super::{Store, Write, blob};
-use crate::model::{Issue, IssueId, IssueState, RepoId};
+use crate::model::{Cause, Issue, IssueId, IssueState, Lane, RepoId, Standing, TestId};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// An issue's unsettled findings in brief, so that a page need not read them all.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Outline {
+    /// By suite.
+    pub tests: BTreeMap<String, BTreeSet<TestId>>,
+    pub lanes: BTreeSet<Lane>,
+    pub causes: BTreeSet<Cause>,
+    /// How many findings are skipped or marked, and so not fixed.
+    pub disabled: usize,
+}
+
+impl Outline {
+    fn of(issue: &Issue) -> Self {
+        let mut outline = Self::default();
+        for finding in issue.findings.iter().filter(|finding| !finding.standing.is_settled()) {
+            outline.tests.entry(finding.lane.suite.clone()).or_default().insert(finding.test);
+            outline.lanes.insert(finding.lane.clone());
+            outline.causes.insert(finding.cause);
+            outline.disabled += usize::from(finding.standing == Standing::Disabled);
+        }
+        outline
+    }
+}
 
 impl Store {
+    /// The tests and lanes of each open issue.
+    pub async fn outlines(&self, repo: RepoId) -> Result<Vec<(IssueId, Outline)>> {
+        let query =
+            sqlx::query_as("SELECT id, outline FROM issues WHERE repo = $1 AND closed IS NULL ORDER BY id DESC");
+        let rows: Vec<(i64, Vec<u8>)> = query.bind(repo.0).fetch_all(&self.pool).await?;
+        rows.into_iter().map(|(id, outline)| Ok((IssueId(id), blob::to_value(&outline)?))).collect()
+    }
+
     /// Oldest first, leaving out those that the bot closed before a time.
     pub async fn issues(&self, repo: RepoId, closed_since: Timestamp) -> Result<Vec<Issue>> {
         let query = sqlx::query_as(
@@ -34,11 +68,17 @@ impl Write {
             IssueState::Open | IssueState::ClosedByPerson(_) => None,
         };
         let (sql, key) = match issue.id {
-            Some(id) => ("UPDATE issues SET closed = $2, data = $3 WHERE id = $1 RETURNING id", id.0),
-            None => ("INSERT INTO issues (repo, closed, data) VALUES ($1, $2, $3) RETURNING id", repo.0),
+            Some(id) => ("UPDATE issues SET closed = $2, data = $3, outline = $4 WHERE id = $1 RETURNING id", id.0),
+            None => ("INSERT INTO issues (repo, closed, data, outline) VALUES ($1, $2, $3, $4) RETURNING id", repo.0),
         };
         Ok(IssueId(
-            sqlx::query_scalar(sql).bind(key).bind(closed).bind(blob::from_value(issue)?).fetch_one(self.db()).await?,
+            sqlx::query_scalar(sql)
+                .bind(key)
+                .bind(closed)
+                .bind(blob::from_value(issue)?)
+                .bind(blob::from_value(&Outline::of(issue))?)
+                .fetch_one(self.db())
+                .await?,
         ))
     }
 }

@@ -13,14 +13,18 @@ pub struct StoredLane {
     pub revision: i64,
     /// The revision that issues are up to date with.
     pub reviewed: i64,
+    /// It is no longer run, and so is left out wherever lanes are gathered.
+    pub retired: bool,
 }
 
 async fn load(db: impl AnyExecutor<'_>, repo: RepoId) -> Result<Vec<StoredLane>> {
-    let query = sqlx::query_as("SELECT id, suite, device, variant, revision, reviewed FROM lanes WHERE repo = $1");
-    let rows: Vec<(i64, String, String, String, i64, i64)> = query.bind(repo.0).fetch_all(db).await?;
+    let query =
+        sqlx::query_as("SELECT id, suite, device, variant, revision, reviewed, retired FROM lanes WHERE repo = $1");
+    let rows: Vec<(i64, String, String, String, i64, i64, i64)> = query.bind(repo.0).fetch_all(db).await?;
     let mut lanes: Vec<StoredLane> = rows
         .into_iter()
-        .map(|(id, suite, device, variant, revision, reviewed)| StoredLane {
+        .map(|(id, suite, device, variant, revision, reviewed, retired)| StoredLane {
+            retired: retired != 0,
             id: LaneId(id),
             lane: Lane { suite, device, variant },
             revision,

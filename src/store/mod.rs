@@ -1,12 +1,14 @@
 //! The database. Each query is written once, for SQLite and PostgreSQL alike.
 
 mod blob;
+mod history;
 mod issues;
 mod jobs;
 mod lanes;
 mod names;
 mod notices;
 mod pack;
+mod packed;
 mod posts;
 mod pulls;
 mod repos;
@@ -17,16 +19,19 @@ mod tokens;
 mod uploads;
 mod verdicts;
 
+pub use history::History;
+pub use issues::Outline;
 pub use jobs::{Job, Queue};
 pub use lanes::StoredLane;
 pub use notices::Notice;
-pub use pack::{Packed, Piece, Want, pack};
+pub use pack::{Piece, Want, pack};
+pub use packed::Packed;
 pub use posts::StoredPost;
 pub use pulls::KnownPull;
 pub use repos::{Facts, Repo, RepoChanges};
 pub use runs::StoredRun;
 pub use tokens::random_hex;
-pub use uploads::Raw;
+pub use uploads::{Raw, StoredUpload};
 pub use verdicts::Brief;
 
 use crate::model::RepoId;
@@ -52,6 +57,7 @@ pub struct Store {
     pool: AnyPool,
     /// SQLite has one writer. Waiting here is fair, and holds no connection.
     sqlite_writer: Option<Arc<Mutex<()>>>,
+    cache: Arc<Mutex<history::Cache>>,
 }
 
 /// A transaction that writes. Dropping it undoes it.
@@ -77,12 +83,12 @@ impl Store {
                 let location = format!("sqlite:{path}{}mode=rwc", if path.contains('?') { '&' } else { '?' });
                 let pool =
                     options.connect(&location).await.with_context(|| format!("cannot open the database {path}"))?;
-                (Self { pool, sqlite_writer: Some(Arc::default()) }, &SQLITE)
+                (Self { pool, sqlite_writer: Some(Arc::default()), cache: Arc::default() }, &SQLITE)
             }
             Some(("postgres" | "postgresql", _)) => {
                 // The pool would retry for its whole timeout, and then not say why.
                 <AnyConnection as sqlx::Connection>::connect(url).await.context("cannot connect to PostgreSQL")?;
-                (Self { pool: options.connect_lazy(url)?, sqlite_writer: None }, &POSTGRES)
+                (Self { pool: options.connect_lazy(url)?, sqlite_writer: None, cache: Arc::default() }, &POSTGRES)
             }
             _ => bail!("the database must be a URL that starts with sqlite:// or postgres://"),
         };

@@ -12,8 +12,8 @@ const BLOCK: usize = 1024;
 pub struct Names {
     /// Each name ends in a NUL.
     blocks: BTreeMap<usize, Vec<u8>>,
-    /// The first block that differs from the database.
-    changed_from: Option<usize>,
+    /// The hashes of the names in each block that differs from the database.
+    changed: BTreeMap<usize, Vec<u8>>,
 }
 
 impl Names {
@@ -24,6 +24,25 @@ impl Names {
             text.split_terminator('\0')
                 .enumerate()
                 .for_each(|(offset, name)| visit(TestId::at(number * BLOCK + offset), name));
+        }
+        Ok(())
+    }
+
+    /// Visits the names of `tests`, which are in order.
+    pub fn each_of(&self, tests: &[TestId], visit: &mut dyn FnMut(TestId, &str)) -> Result<()> {
+        for tests in tests.chunk_by(|a, b| a.index() / BLOCK == b.index() / BLOCK) {
+            let text =
+                self.blocks.get(&(tests[0].index() / BLOCK)).map_or(Ok(Vec::new()), |block| blob::decompress(block))?;
+            let ends: Vec<usize> =
+                memchr::memchr_iter(0, &text).take(tests[tests.len() - 1].index() % BLOCK + 1).collect();
+            for (test, offset) in
+                tests.iter().map(|test| (*test, test.index() % BLOCK)).filter(|(_, offset)| *offset < ends.len())
+            {
+                visit(
+                    test,
+                    str::from_utf8(&text[offset.checked_sub(1).map_or(0, |before| ends[before] + 1)..ends[offset]])?,
+                );
+            }
         }
         Ok(())
     }
@@ -48,7 +67,7 @@ impl Names {
         if is_shuffled(cases, &new) {
             new.sort_unstable_by_key(|row| cases.id(*row as usize));
         }
-        self.changed_from.get_or_insert(count / BLOCK);
+
         let mut text = self.blocks.get(&(count / BLOCK)).map_or(Ok(Vec::new()), |block| blob::decompress(block))?;
         for (done, row) in new.iter().map(|row| *row as usize).enumerate() {
             ids[row] = TestId::at(count);
@@ -56,6 +75,8 @@ impl Names {
             text.push(0);
             if count % BLOCK == BLOCK - 1 || done + 1 == new.len() {
                 self.blocks.insert(count / BLOCK, blob::compress(&text)?);
+                self.changed
+                    .insert(count / BLOCK, text[..text.len() - 1].split(|byte| *byte == 0).flat_map(hash).collect());
                 text.clear();
             }
             count += 1;
@@ -71,27 +92,54 @@ fn is_shuffled(cases: &Cases, rows: &[u32]) -> bool {
     rows.len() > BLOCK && descents * 3 > rows.len()
 }
 
+/// Sixteen bits of FNV-1a. They are stored, so the function never changes.
+fn hash(name: &[u8]) -> [u8; 2] {
+    let full = name.iter().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193));
+    ((full >> 16 ^ full) as u16).to_le_bytes()
+}
+
 async fn load(db: impl AnyExecutor<'_>, repo: RepoId, suite: &str, blocks: Option<BTreeSet<i64>>) -> Result<Names> {
     let only = blocks.map(|blocks| format!("AND block IN ({})", list(blocks))).unwrap_or_default();
     let sql = AssertSqlSafe(format!("SELECT block, data FROM names WHERE repo = $1 AND suite = $2 {only}"));
     let rows: Vec<(i64, Vec<u8>)> =
         sqlx::query_as(sql).persistent(only.is_empty()).bind(repo.0).bind(suite).fetch_all(db).await?;
-    Ok(Names { blocks: rows.into_iter().map(|(block, data)| (block as usize, data)).collect(), changed_from: None })
+    Ok(Names {
+        blocks: rows.into_iter().map(|(block, data)| (block as usize, data)).collect(),
+        changed: BTreeMap::new(),
+    })
 }
 
 impl Store {
+    /// The names of `tests`, and of their neighbours.
+    pub async fn names(&self, repo: RepoId, suite: &str, tests: &[TestId]) -> Result<Names> {
+        let mut blocks: Vec<i64> = tests.iter().map(|test| (test.index() / BLOCK) as i64).collect();
+        blocks.dedup();
+        load(&self.pool, repo, suite, Some(blocks.into_iter().collect())).await
+    }
+
+    /// Unpacks only the few blocks that have the name's hash.
+    pub async fn test_named(&self, repo: RepoId, suite: &str, name: &str) -> Result<Option<TestId>> {
+        let query = sqlx::query_as("SELECT block, hashes FROM names WHERE repo = $1 AND suite = $2");
+        let (rows, wanted): (Vec<(i64, Vec<u8>)>, _) =
+            (query.bind(repo.0).bind(suite).fetch_all(&self.pool).await?, hash(name.as_bytes()));
+        let mut candidates = Vec::new();
+        for (block, hashes) in rows {
+            let offsets = hashes.as_chunks::<2>().0.iter().enumerate().filter(|(_, hash)| **hash == wanted);
+            candidates.extend(offsets.map(|(offset, _)| TestId::at(block as usize * BLOCK + offset)));
+        }
+        Ok(self.names_of(repo, suite, candidates).await?.into_iter().find(|(_, its)| its == name).map(|(test, _)| test))
+    }
+
     pub async fn names_of(&self, repo: RepoId, suite: &str, mut tests: Vec<TestId>) -> Result<HashMap<TestId, String>> {
         if tests.is_empty() {
             return Ok(HashMap::new());
         }
         tests.sort_unstable();
         tests.dedup();
-        let names =
-            load(&self.pool, repo, suite, Some(tests.iter().map(|test| (test.index() / BLOCK) as i64).collect()))
-                .await?;
+        let names = self.names(repo, suite, &tests).await?;
         tokio::task::spawn_blocking(move || {
-            let (mut found, mut wanted) = (HashMap::new(), tests.into_iter().peekable());
-            names.each(&mut |test, name| found.extend(wanted.next_if_eq(&test).map(|test| (test, name.to_owned()))))?;
+            let mut found = HashMap::new();
+            names.each_of(&tests, &mut |test, name| _ = found.insert(test, name.to_owned()))?;
             Ok(found)
         })
         .await?
@@ -104,12 +152,19 @@ impl Write {
     }
 
     pub async fn save_names(&mut self, repo: RepoId, suite: &str, mut names: Names) -> Result<()> {
-        for (block, data) in names.blocks.split_off(&names.changed_from.unwrap_or(usize::MAX)) {
+        for (block, hashes) in names.changed {
             let insert = sqlx::query(
-                "INSERT INTO names (repo, suite, block, data) VALUES ($1, $2, $3, $4)
-                 ON CONFLICT (repo, suite, block) DO UPDATE SET data = excluded.data",
+                "INSERT INTO names (repo, suite, block, hashes, data) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (repo, suite, block) DO UPDATE SET hashes = excluded.hashes, data = excluded.data",
             );
-            insert.bind(repo.0).bind(suite).bind(block as i64).bind(data).execute(self.db()).await?;
+            insert
+                .bind(repo.0)
+                .bind(suite)
+                .bind(block as i64)
+                .bind(hashes)
+                .bind(names.blocks.remove(&block))
+                .execute(self.db())
+                .await?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ pub struct Notice {
     pub message: String,
 }
 
-fn parse(rows: Vec<(String, String)>) -> Vec<Notice> {
+pub(super) fn parse(rows: Vec<(String, String)>) -> Vec<Notice> {
     rows.into_iter().map(|(subject, message)| Notice { subject, message }).collect()
 }
 

@@ -1,8 +1,8 @@
 //! Posts: what should exist on GitHub, and what was last sent.
 
 use super::tokens::random_hex;
-use super::{Store, Write, now, time};
-use crate::model::{Post, RepoId};
+use super::{Notice, Store, Write, now, time};
+use crate::model::{Post, PostState, RepoId};
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -77,6 +77,30 @@ impl Store {
             posts.extend(self.post(repo, &subject).await?.map(|post| (post, changed)));
         }
         Ok(posts)
+    }
+
+    /// The posts of the issues that the bot has not closed, newest first.
+    pub async fn open_issue_posts(&self, repo: RepoId) -> Result<Vec<StoredPost>> {
+        let query = select!(
+            "repo = $1 AND subject IN (SELECT 'issue ' || id FROM issues WHERE repo = $1 AND closed IS NULL) ORDER BY id DESC"
+        );
+        let posts = query.bind(repo.0).fetch_all(&self.pool).await?.into_iter().map(parse);
+        posts.filter(|post| !post.as_ref().is_ok_and(|post| post.wanted.state == PostState::Closed)).collect()
+    }
+
+    /// The PRs' checks that changed last.
+    pub async fn latest_checks(&self, repo: RepoId) -> Result<Vec<StoredPost>> {
+        let query = select!(
+            "repo = $1 AND subject LIKE 'check %' AND subject NOT LIKE 'check of %' ORDER BY changed DESC LIMIT 8"
+        );
+        query.bind(repo.0).fetch_all(&self.pool).await?.into_iter().map(parse).collect()
+    }
+
+    pub async fn refusals(&self, repo: RepoId) -> Result<Vec<Notice>> {
+        let query = sqlx::query_as(
+            "SELECT subject, refusal FROM posts WHERE repo = $1 AND refusal IS NOT NULL ORDER BY id DESC LIMIT 50",
+        );
+        Ok(super::notices::parse(query.bind(repo.0).fetch_all(&self.pool).await?))
     }
 
     /// The post that is this issue on GitHub.

@@ -1,8 +1,8 @@
 //! Packed results in the database.
 
-use super::pack::chunk_of;
+use super::pack::{chunk_of, within_chunk};
 use super::{Packed, Piece, Store, Want, Write, list};
-use crate::model::{RunId, TestId};
+use crate::model::{Case, Outcomes, RunId, TestId};
 use anyhow::Result;
 use sqlx::{AnyExecutor, AssertSqlSafe};
 use std::collections::{BTreeSet, HashMap};
@@ -37,6 +37,48 @@ impl Store {
     /// Loads only the chunks that hold `tests`; tests in other chunks read as absent.
     pub async fn results_of(&self, runs: &[RunId], want: Want, tests: &[TestId]) -> Result<HashMap<RunId, Packed>> {
         load(&self.pool, runs, want, Some(tests.iter().copied().map(chunk_of).collect())).await
+    }
+
+    /// One test's result in each run that has it, with its message and measurements in the runs `with_details`.
+    pub async fn one_test(
+        &self,
+        test: TestId,
+        runs: &[(RunId, Want)],
+        with_details: BTreeSet<RunId>,
+    ) -> Result<HashMap<RunId, Case>> {
+        let of_kind = |kind: i64| {
+            let wanted = runs.iter().filter(|(run, want)| {
+                *want as i64 >= kind && (kind != Want::Details as i64 || with_details.contains(run))
+            });
+            let ids = list(wanted.map(|(run, _)| run.0));
+            format!(
+                "SELECT run, kind, chunk, data FROM results WHERE run IN ({ids}) AND kind = {kind} AND chunk = {}",
+                chunk_of(test)
+            )
+        };
+        let sql = (0..=Want::Everything as i64).map(of_kind).collect::<Vec<String>>().join(" UNION ALL ");
+        let mut rows: Vec<(i64, i64, i64, Vec<u8>)> =
+            sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.pool).await?;
+        rows.sort_by_key(|row| row.0);
+        // One run is unpacked at a time, so that a thousand take no more memory.
+        let case = move |rows: &mut [(i64, i64, i64, Vec<u8>)]| {
+            let mut packed = Packed::default();
+            rows.iter_mut().try_for_each(|(_, kind, _, data)| {
+                packed.add(Piece { kind: *kind, chunk: 0, data: std::mem::take(data) })
+            })?;
+            let test = within_chunk(test);
+            let case = packed.status(test).map(|status| Case {
+                id: String::new(),
+                status,
+                seconds: packed.seconds(test),
+                detail: packed.detail(test).clone(),
+            });
+            packed.check().map(|()| case.map(|case| (RunId(rows[0].0), case)))
+        };
+        tokio::task::spawn_blocking(move || {
+            rows.chunk_by_mut(|a, b| a.0 == b.0).map(case).filter_map(Result::transpose).collect()
+        })
+        .await?
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs without their results, and the ancestry that orders them.
 
 use super::{Store, Write};
-use crate::model::{Commit, LaneId, RepoId, Role, Run, RunId, Sha};
+use crate::model::{LaneId, RepoId, Role, Run, RunId, Sha};
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -50,9 +50,15 @@ impl Store {
         Ok(parse(select!("id = $1").bind(id.0).fetch_all(&self.pool).await?)?.pop())
     }
 
-    /// A lane's branch and control runs.
-    pub async fn history(&self, lane: LaneId) -> Result<Vec<StoredRun>> {
-        parse(select!("lane = $1 AND pr = 0").bind(lane.0).fetch_all(&self.pool).await?)
+    /// A lane's branch and control runs that have changed since one of its revisions.
+    pub(super) async fn history_since(&self, lane: LaneId, revision: i64) -> Result<Vec<StoredRun>> {
+        parse(
+            select!("lane = $1 AND pr = 0 AND revision > $2 ORDER BY id")
+                .bind(lane.0)
+                .bind(revision)
+                .fetch_all(&self.pool)
+                .await?,
+        )
     }
 
     pub async fn pr_runs(&self, repo: RepoId, pr: u64) -> Result<Vec<StoredRun>> {
@@ -89,12 +95,6 @@ impl Store {
         let query = sqlx::query_scalar("SELECT DISTINCT sha FROM runs WHERE lane = $1 AND pr = -1 AND received >= $2");
         let commits: Vec<String> = query.bind(lane.0).bind(since.as_microsecond()).fetch_all(&self.pool).await?;
         Ok(commits.iter().map(|sha| sha.parse()).collect::<Result<_, _>>()?)
-    }
-
-    pub async fn commits(&self, repo: RepoId) -> Result<Vec<Commit>> {
-        let query = sqlx::query_as("SELECT sha, parent FROM commits WHERE repo = $1");
-        let rows: Vec<(String, String)> = query.bind(repo.0).fetch_all(&self.pool).await?;
-        rows.into_iter().map(|(sha, parent)| Ok(Commit { sha: sha.parse()?, parent: parent.parse()? })).collect()
     }
 }
 

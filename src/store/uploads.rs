@@ -1,6 +1,6 @@
 //! Uploads as they were received. They are in the database because replicas share no disk.
 
-use super::{Write, now};
+use super::{Store, Write, now};
 use crate::model::{Manifest, RepoId, RunId};
 use anyhow::Result;
 use std::fs::File;
@@ -10,14 +10,52 @@ use tokio::io::AsyncReadExt;
 const PIECE: u64 = 1 << 20;
 
 /// An upload's bytes, compressed ahead of the transaction that stores them.
-pub struct Raw(File);
+pub struct Raw {
+    file: File,
+    is_bundle: bool,
+}
 
 impl Raw {
-    pub fn compress(mut body: impl Read) -> io::Result<Self> {
+    pub fn compress(mut body: impl Read, is_bundle: bool) -> io::Result<Self> {
         let mut file = tempfile::tempfile()?;
         zstd::stream::copy_encode(&mut body, &mut file, 1)?;
         file.rewind()?;
-        Ok(Self(file))
+        Ok(Self { file, is_bundle })
+    }
+}
+
+#[derive(Debug, serde::Serialize, schemars::JsonSchema)]
+pub struct StoredUpload {
+    pub id: i64,
+    pub is_bundle: bool,
+    /// False once retention has removed its bytes.
+    pub kept: bool,
+}
+
+impl Store {
+    pub async fn uploads_of(&self, run: RunId) -> Result<Vec<StoredUpload>> {
+        let query = sqlx::query_as(
+            "SELECT id, is_bundle, (SELECT COUNT(*) FROM raw WHERE raw.upload = id AND piece = 0)
+             FROM upload_runs JOIN uploads ON upload_runs.upload = id WHERE run = $1 ORDER BY id",
+        );
+        let rows: Vec<(i64, i64, i64)> = query.bind(run.0).fetch_all(&self.pool).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(id, is_bundle, pieces)| StoredUpload { id, is_bundle: is_bundle != 0, kept: pieces > 0 })
+            .collect())
+    }
+
+    /// An upload's bytes, in a file that has no name.
+    pub async fn raw(&self, upload: i64) -> Result<File> {
+        let mut decoder = zstd::stream::write::Decoder::new(tempfile::tempfile()?)?;
+        for piece in 0_i64.. {
+            let query = sqlx::query_scalar("SELECT data FROM raw WHERE upload = $1 AND piece = $2");
+            let Some::<Vec<u8>>(data) = query.bind(upload).bind(piece).fetch_optional(&self.pool).await? else { break };
+            tokio::task::block_in_place(|| io::Write::write_all(&mut decoder, &data))?;
+        }
+        io::Write::flush(&mut decoder)?;
+        let mut file = decoder.into_inner();
+        Ok(file.rewind().map(|()| file)?)
     }
 }
 
@@ -39,7 +77,7 @@ impl Write {
         raw: Raw,
     ) -> Result<()> {
         let insert = sqlx::query_scalar(
-            "INSERT INTO uploads (repo, digest, received, manifest) VALUES ($1, $2, $3, $4) RETURNING id",
+            "INSERT INTO uploads (repo, digest, received, manifest, is_bundle) VALUES ($1, $2, $3, $4, $5) RETURNING id",
         );
         // Ancestry and changed paths are long, and are kept where they are used.
         let brief =
@@ -49,6 +87,7 @@ impl Write {
             .bind(digest)
             .bind(now())
             .bind(serde_json::to_string(&brief)?)
+            .bind(i64::from(raw.is_bundle))
             .fetch_one(self.db())
             .await?;
         for run in runs {
@@ -58,7 +97,7 @@ impl Write {
                 .execute(self.db())
                 .await?;
         }
-        let mut file = tokio::fs::File::from_std(raw.0);
+        let mut file = tokio::fs::File::from_std(raw.file);
         for piece in 0_i64.. {
             let mut data = Vec::with_capacity(PIECE as usize);
             if (&mut file).take(PIECE).read_to_end(&mut data).await? == 0 {

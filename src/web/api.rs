@@ -7,9 +7,13 @@ use super::view::Asked;
 use crate::judge::published::PublishedVerdict;
 use crate::store::Queue;
 use axum::Json;
+use axum::body::Body;
 use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio_util::io::ReaderStream;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Paging {
@@ -33,6 +37,24 @@ pub async fn verdict(
     let next = (page.saturating_mul(PAGE) < total)
         .then(|| format!("/api/v1/runs/{}/verdict?page={}", stored.run.id, page + 1));
     Ok(Json(PublishedVerdict { next, ..PublishedVerdict::new(verdict, tally, &names) }))
+}
+
+/// Always an attachment: the bytes are the uploader's, and must not be shown as a page of ours.
+pub async fn download(State(app): State<App>, access: Readable) -> Result<impl IntoResponse, Problem> {
+    let run = access.run(&app, access.param("id")).await?.run.id;
+    let upload = app
+        .bot
+        .store
+        .uploads_of(run)
+        .await?
+        .into_iter()
+        .find(|upload| upload.kept && upload.id.to_string() == access.param("upload"));
+    let upload = upload
+        .ok_or_else(|| Problem::not_found(format!("Run {run} has no such upload, or it is past its retention.")))?;
+    let name =
+        format!("attachment; filename=\"run-{run}-{}.{}\"", upload.id, if upload.is_bundle { "zip" } else { "report" });
+    let body = Body::from_stream(ReaderStream::new(tokio::fs::File::from_std(app.bot.store.raw(upload.id).await?)));
+    Ok(([(header::CONTENT_TYPE, "application/octet-stream".to_owned()), (header::CONTENT_DISPOSITION, name)], body))
 }
 
 #[derive(Serialize, JsonSchema)]

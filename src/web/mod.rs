@@ -2,7 +2,13 @@
 
 mod access;
 mod api;
+mod badge;
+mod csv;
+mod findings;
+mod grid;
+mod openapi;
 mod pages;
+mod plot;
 mod problem;
 mod routes;
 mod site;

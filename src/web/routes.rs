@@ -1,33 +1,93 @@
-//! The route table.
+//! The route table. The router and the OpenAPI document are both made from it.
 
+use super::openapi::{Route, document};
 use super::problem::{Problem, finish};
-use super::view::{View, json, page};
-use super::{App, access, api, pages, upload, webhook};
+use super::view::{View, json, page, table};
+use super::{App, access, api, badge, pages, upload, webhook};
+use crate::judge::published::PublishedVerdict;
 use axum::Router;
 use axum::http::header;
 use axum::routing::{get, post};
 
-fn view<V: View>(router: Router<App>) -> Router<App> {
+const JSON: &str = "application/json";
+
+fn view<V: View>() -> Vec<Route> {
     let path = format!("/{{owner}}/{{name}}{}", V::PATH);
-    router.route(&path, get(page::<V>)).route(&format!("/api/v1/repos{path}"), get(json::<V>))
+    let mut routes = vec![
+        Route::get(&path, "text/html", V::SUMMARY, get(page::<V>)),
+        Route::get(format!("/api/v1/repos{path}"), JSON, V::SUMMARY, get(json::<V>)).giving::<V>(),
+    ];
+    routes.extend(V::TABLE.map(|_| Route::get(format!("{path}/table.csv"), "text/csv", V::SUMMARY, get(table::<V>))));
+    routes.into_iter().map(Route::asking::<V::Query>).collect()
+}
+
+fn asset(path: &str, media_type: &'static str, text: &'static str) -> Route {
+    Route::get(
+        path,
+        media_type,
+        "Part of every page",
+        get(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, "max-age=300")], text)),
+    )
+}
+
+fn routes() -> Vec<Route> {
+    let others = vec![
+        Route::get("/", "text/html", "The repositories that the visitor may read", get(pages::home)),
+        asset("/style.css", "text/css; charset=utf-8", include_str!("../../templates/assets/style.css")),
+        asset("/keys.js", "text/javascript", include_str!("../../templates/assets/keys.js")),
+        asset("/icon.svg", "image/svg+xml", include_str!("../../templates/assets/icon.svg")),
+        Route::get("/healthz", JSON, "Whether the server reaches its database", get(api::health))
+            .giving::<api::Health>(),
+        Route::get("/metrics", "text/plain", "Prometheus metrics", get(api::metrics)),
+        Route::post("/github/webhook", JSON, "Takes a signed webhook", post(webhook::webhook)),
+        Route::post(
+            "/{owner}/{name}/sign-in",
+            "application/x-www-form-urlencoded",
+            "Keeps a token in a cookie",
+            post(access::sign_in),
+        ),
+        Route::get("/{owner}/{name}/badge.svg", "image/svg+xml", "A lane's state", get(badge::badge))
+            .asking::<badge::BadgeQuery>(),
+        Route::get(
+            "/{owner}/{name}/runs/{id}/uploads/{upload}",
+            "application/octet-stream",
+            "An upload as it was received",
+            get(api::download),
+        ),
+        Route::post(
+            "/api/v1/repos/{owner}/{name}/runs",
+            "application/octet-stream",
+            "Stores a bundle or a raw report",
+            post(upload::upload),
+        )
+        .asking::<upload::Query>()
+        .giving::<upload::Stored>(),
+        Route::get("/api/v1/runs/{id}/verdict", JSON, "A run's verdict", get(api::verdict))
+            .asking::<api::Paging>()
+            .giving::<PublishedVerdict>(),
+    ];
+    let views = [
+        view::<pages::Overview>(),
+        view::<pages::History>(),
+        view::<pages::Matrix>(),
+        view::<pages::Pivot>(),
+        view::<pages::Compare>(),
+        view::<pages::TestPage>(),
+        view::<pages::RunPage>(),
+        view::<pages::ResultPage>(),
+        view::<pages::PullPage>(),
+        view::<pages::Triage>(),
+        view::<pages::Posts>(),
+    ];
+    views.into_iter().flatten().chain(others).collect()
 }
 
 pub fn all() -> Router<App> {
-    let views = [view::<pages::Overview>, view::<pages::History>, view::<pages::RunPage>, view::<pages::Posts>];
-    views
-        .iter()
-        .fold(Router::new(), |router, add| add(router))
-        .route("/", get(pages::home))
-        .route(
-            "/style.css",
-            get(([(header::CONTENT_TYPE, "text/css")], include_str!("../../templates/assets/style.css"))),
-        )
-        .route("/healthz", get(api::health))
-        .route("/metrics", get(api::metrics))
-        .route("/github/webhook", post(webhook::webhook))
-        .route("/{owner}/{name}/sign-in", post(access::sign_in))
-        .route("/api/v1/repos/{owner}/{name}/runs", post(upload::upload))
-        .route("/api/v1/runs/{id}/verdict", get(api::verdict))
-        .fallback(Problem::not_found("There is nothing at this address."))
-        .layer(axum::middleware::from_fn(finish))
+    let routes = routes();
+    let described = Router::new().route(
+        "/api/v1/openapi.json",
+        get(([(header::CONTENT_TYPE, JSON)], axum::body::Bytes::from(document(&routes).to_string()))),
+    );
+    let router = routes.into_iter().fold(described, |router, route| router.route(&route.path, route.handler));
+    router.fallback(Problem::not_found("There is nothing at this address.")).layer(axum::middleware::from_fn(finish))
 }

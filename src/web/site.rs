@@ -1,24 +1,32 @@
 //! What all pages share: the frame, the URLs, and a run in brief.
 
-use crate::model::{Conclusion, Counts, Environment, Lane, RepoName, Run, RunId, Sha, Tally};
+use crate::model::text::{count, one_line, shorten};
+use crate::model::{Conclusion, Counts, Environment, Lane, RepoName, Run, RunId, Sha, Tally, TestId};
 use crate::store::Brief;
 use askama::Template;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
+use url::form_urlencoded;
 
-#[derive(Template)]
+const SECTIONS: [(&str, &str); 5] =
+    [("", "Overview"), ("/matrix", "Matrix"), ("/compare", "Compare"), ("/triage", "Triage"), ("/posts", "Posts")];
+
+#[derive(Template, Default)]
 #[template(path = "layout.html")]
 pub struct Layout {
     pub title: String,
     pub site: Option<Site>,
-    /// The page's own path and query.
-    pub here: String,
+    /// The view's path.
+    pub section: &'static str,
+    /// The view in other formats.
+    pub twins: Vec<(&'static str, String)>,
     pub content: String,
 }
 
 impl Layout {
     pub fn bare(title: &str, content: String) -> Self {
-        Self { title: title.to_owned(), site: None, here: String::new(), content }
+        Self { title: title.to_owned(), content, ..Self::default() }
     }
 }
 
@@ -26,27 +34,87 @@ impl Layout {
 #[derive(Debug, Clone)]
 pub struct Site {
     pub repo: RepoName,
+    github: Option<String>,
+    /// The query of the page being shown.
+    asked: Vec<(String, String)>,
+}
+
+fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs.into_iter().filter(|(_, value)| !value.is_empty()))
+        .finish()
 }
 
 impl Site {
+    pub fn new(repo: &RepoName, github: Option<&str>, query: &str) -> Self {
+        Self {
+            repo: repo.clone(),
+            github: github.map(|github| format!("{github}/{repo}")),
+            asked: form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
+        }
+    }
+
     /// Pairs with an empty value are left out.
-    pub fn url(&self, page: &str, query: &[(&str, &str)]) -> String {
-        let pairs = query.iter().filter(|(_, value)| !value.is_empty());
-        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    pub fn url(&self, page: &str, pairs: &[(&str, &str)]) -> String {
+        let query = query(pairs.iter().copied());
         format!("/{}{page}{}{query}", self.repo, if query.is_empty() { "" } else { "?" })
+    }
+
+    pub fn asked(&self, key: &str) -> &str {
+        self.asked.iter().find(|(name, _)| name == key).map_or("", |(_, value)| value)
+    }
+
+    /// This page with one parameter changed, at its first rows.
+    pub fn with(&self, key: &str, value: impl ToString) -> String {
+        let kept = self
+            .asked
+            .iter()
+            .filter(|(name, _)| name != key && name != "page")
+            .map(|(name, value)| (name.as_str(), value.as_str()));
+        format!("?{}", query(kept.chain([(key, value.to_string().as_str())])))
+    }
+
+    /// The parameters that a form with these fields must carry along.
+    pub fn hidden(&self, fields: &str) -> Vec<&(String, String)> {
+        self.asked.iter().filter(|(name, _)| name != "page" && !fields.split(' ').any(|field| field == name)).collect()
     }
 
     pub fn page(&self, page: &str) -> String {
         self.url(page, &[])
     }
 
-    pub fn run(&self, run: &RunId) -> String {
+    pub fn run(&self, run: impl std::fmt::Display) -> String {
         self.page(&format!("/runs/{run}"))
     }
 
     pub fn history(&self, lane: &Lane) -> String {
         self.url("/history", &[("lane", &lane.to_string())])
     }
+
+    /// By name, which outlives the database, unless a hundred such links would swell a page.
+    pub fn test(&self, suite: &str, test: &Named) -> String {
+        match query([("name", test.name.as_str())]).len() {
+            ..500 => self.url("/test", &[("suite", suite), ("name", &test.name)]),
+            _ => self.url("/test", &[("suite", suite), ("id", &test.id.0.to_string())]),
+        }
+    }
+
+    pub fn on_github(&self, kind: &str, what: impl std::fmt::Display) -> Option<String> {
+        Some(format!("{}/{kind}/{what}", self.github.as_ref()?))
+    }
+}
+
+/// A test. Its id is its place among its suite's names on this server.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[schemars(rename = "Test")]
+pub struct Named {
+    pub id: TestId,
+    pub name: String,
+}
+
+/// Untrusted text for a list: on one line, and not so long that a hundred swell a page.
+pub fn clipped(text: &str) -> String {
+    one_line(&shorten(text, 400))
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -74,6 +142,25 @@ impl RunSummary {
             counts: run.counts.clone(),
             complete: run.is_complete(),
         }
+    }
+
+    /// "3 hours ago".
+    pub fn age(&self) -> String {
+        match self
+            .started
+            .parse()
+            .map_or(0, |started| Timestamp::now().duration_since(started).as_mins().max(0) as usize)
+        {
+            0 => "just now".to_owned(),
+            minutes @ ..120 => format!("{} ago", count(minutes, "minute")),
+            minutes @ ..2880 => format!("{} ago", count(minutes / 60, "hour")),
+            minutes => format!("{} ago", count(minutes / 1440, "day")),
+        }
+    }
+
+    /// "12-25".
+    pub fn day(&self) -> String {
+        self.started.chars().skip(5).take(5).collect()
     }
 
     /// "2026-12-25 17:10".

@@ -44,6 +44,27 @@ pub struct Query {
     file: String,
 }
 
+impl JsonSchema for Query {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "UploadQuery".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let property = |flag: &clap::Arg| {
+            let kind = match flag.get_action() {
+                clap::ArgAction::SetTrue => "boolean",
+                clap::ArgAction::Append => "array",
+                _ => "string",
+            };
+            (
+                flag.get_id().to_string(),
+                serde_json::json!({"type": kind, "description": flag.get_help().map(ToString::to_string)}),
+            )
+        };
+        schemars::json_schema!({"properties": serde_json::Map::from_iter(<Self as clap::CommandFactory>::command().get_arguments().map(property))})
+    }
+}
+
 fn parse_query(query: &str) -> Result<Query, Problem> {
     let arguments = url::form_urlencoded::parse(query.as_bytes()).filter_map(|(key, value)| match (&*key, &*value) {
         ("control" | "filtered", "false" | "0") => None,

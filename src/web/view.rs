@@ -1,16 +1,18 @@
-//! A view is loaded once and shown as a page or as JSON, so that the two cannot differ.
+//! A view is loaded once and shown as a page, as JSON or as a table, so that they cannot differ.
 
 use super::App;
 use super::access::Readable;
+use super::csv::{self, Table};
 use super::problem::Problem;
 use super::site::{Layout, Site};
-use crate::store::StoredLane;
+use crate::bot::Bot;
+use crate::store::{History, Repo, StoredLane};
 use askama::Template;
 use axum::Json;
-use axum::extract::{FromRequestParts, Query, State};
-use axum::http::Uri;
+use axum::extract::{FromRequestParts, Query};
 use axum::http::request::Parts;
-use axum::response::Html;
+use axum::http::{Uri, header};
+use axum::response::{Html, IntoResponse};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,8 @@ use serde::{Deserialize, Serialize};
 pub trait View: Template + Serialize + JsonSchema + Send + Sized + 'static {
     /// Below `/OWNER/NAME`.
     const PATH: &'static str;
+    const SUMMARY: &'static str;
+    const TABLE: Option<fn(&Self) -> Table> = None;
     type Query: DeserializeOwned + JsonSchema + Send;
 
     fn load(visit: &Visit, query: Self::Query) -> impl Future<Output = Result<Self, Problem>> + Send;
@@ -31,23 +35,71 @@ pub struct NoQuery {}
 pub struct Visit {
     pub app: App,
     pub access: Readable,
+    uri: Uri,
+    /// It is for a spreadsheet, where lists are not cut to fit a page.
+    pub export: bool,
+}
+
+impl FromRequestParts<App> for Visit {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
+        Ok(Self {
+            app: app.clone(),
+            access: Readable::from_request_parts(parts, app).await?,
+            uri: parts.uri.clone(),
+            export: false,
+        })
+    }
 }
 
 impl Visit {
-    pub fn site(&self) -> Site {
-        Site { repo: self.access.repo.name.clone() }
+    pub fn parts(&self) -> (&Bot, &Repo) {
+        (&self.app.bot, &self.access.repo)
     }
 
-    pub async fn lanes(&self) -> Result<Vec<StoredLane>, Problem> {
-        Ok(self.app.bot.store.lanes(self.access.repo.id).await?)
+    pub fn site(&self) -> Site {
+        Site::new(
+            &self.access.repo.name,
+            self.app.bot.setup.github_url.as_deref(),
+            self.uri.query().unwrap_or_default(),
+        )
+    }
+
+    /// How many items a list may have that on a page has `on_page`.
+    pub fn room(&self, on_page: usize) -> usize {
+        if self.export { 100_000 } else { on_page }
+    }
+
+    /// The lanes that are not retired and have branch or control runs. A PR alone can make one up.
+    pub async fn histories(&self, wanted: impl Fn(&StoredLane) -> bool) -> Result<Vec<(StoredLane, History)>, Problem> {
+        let ((bot, repo), mut found) = (self.parts(), Vec::new());
+        for lane in bot
+            .store
+            .lanes(repo.id)
+            .await?
+            .into_iter()
+            .filter(|lane| !lane.retired && lane.revision > 0 && wanted(lane))
+        {
+            let history = bot.history(repo, lane.id).await?;
+            found.push((lane, history));
+        }
+        Ok(found)
     }
 
     pub async fn lane(&self, name: &str) -> Result<StoredLane, Problem> {
-        let lanes = self.lanes().await?;
-        let names: Vec<String> = lanes.iter().take(50).map(|lane| lane.lane.to_string()).collect();
-        let unknown = || Problem::not_found(format!("There is no lane {name:?}. The lanes are: {}.", names.join(", ")));
-        lanes.into_iter().find(|lane| lane.lane.to_string() == name).ok_or_else(unknown)
+        let lanes = self.app.bot.store.lanes(self.access.repo.id).await?;
+        let unknown = unknown("lane", name, lanes.iter().map(|lane| &lane.lane));
+        lanes.into_iter().find(|lane| lane.lane.to_string() == name).ok_or(unknown)
     }
+}
+
+/// Says what there is instead.
+pub fn unknown(what: &str, name: &str, known: impl IntoIterator<Item = impl ToString>) -> Problem {
+    let known: Vec<String> = known.into_iter().take(50).map(|each| each.to_string()).collect();
+    let instead =
+        if known.is_empty() { "There are none yet".to_owned() } else { format!("There are: {}", known.join(", ")) };
+    Problem::not_found(format!("There is no {what} “{name}”. {instead}."))
 }
 
 /// The URL's query, refused with a reason. A form's empty fields count as not given.
@@ -72,22 +124,23 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Asked<T> {
     }
 }
 
-pub async fn page<V: View>(
-    State(app): State<App>,
-    access: Readable,
-    uri: Uri,
-    Asked(query): Asked<V::Query>,
-) -> Result<Html<String>, Problem> {
-    let visit = Visit { app, access };
+pub async fn page<V: View>(visit: Visit, Asked(query): Asked<V::Query>) -> Result<Html<String>, Problem> {
     let view = V::load(&visit, query).await?;
-    let here = uri.path_and_query().map(ToString::to_string).unwrap_or_default();
-    Ok(Html(Layout { title: view.title(), site: Some(visit.site()), here, content: view.render()? }.render()?))
+    let (path, query) = (visit.uri.path(), visit.uri.query().map(|query| format!("?{query}")).unwrap_or_default());
+    let mut twins = vec![("JSON", format!("/api/v1/repos{path}{query}"))];
+    twins.extend(V::TABLE.map(|_| ("CSV", format!("{path}/table.csv{query}"))));
+    Ok(Html(
+        Layout { title: view.title(), site: Some(visit.site()), section: V::PATH, twins, content: view.render()? }
+            .render()?,
+    ))
 }
 
-pub async fn json<V: View>(
-    State(app): State<App>,
-    access: Readable,
-    Asked(query): Asked<V::Query>,
-) -> Result<Json<V>, Problem> {
-    Ok(Json(V::load(&Visit { app, access }, query).await?))
+pub async fn json<V: View>(visit: Visit, Asked(query): Asked<V::Query>) -> Result<Json<V>, Problem> {
+    Ok(Json(V::load(&visit, query).await?))
+}
+
+pub async fn table<V: View>(visit: Visit, Asked(query): Asked<V::Query>) -> Result<impl IntoResponse, Problem> {
+    let view = V::load(&Visit { export: true, ..visit }, query).await?;
+    let bytes = tokio::task::block_in_place(|| csv::write(&V::TABLE.map(|table| table(&view)).unwrap_or_default()))?;
+    Ok(([(header::CONTENT_TYPE, "text/csv; charset=utf-8"), (header::CONTENT_DISPOSITION, "attachment")], bytes))
 }

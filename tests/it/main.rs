@@ -7,6 +7,7 @@ mod github;
 
 mod bot;
 mod canary;
+mod dashboard;
 mod formats;
 mod judging;
 mod main_story;

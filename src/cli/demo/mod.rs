@@ -1,5 +1,6 @@
 //! `kernelwatch demo`
 
+mod generated;
 mod story;
 
 use super::serve::{listen, serve, start_log, stop_signal};
@@ -46,23 +47,33 @@ impl Demo {
 }
 
 async fn tell(client: &Client, repo: &RepoName, url: &str) -> Result<()> {
-    println!("The test results are real: they were recorded on an NVIDIA H100 and an H200.");
-    println!("The commits and the PR around them are staged. What follows is computed from the uploads.\n");
+    println!("The `numerics` results are real: they were recorded on an NVIDIA H100, an H200 and two CPU drivers.");
+    println!("The commits and PRs around them are staged, and the `generated` suite is made up to fill the dashboard.");
+    println!("What follows is computed from the uploads.\n");
     let mut uploaded = Vec::new();
-    for staged in story::runs()? {
-        let mut writer = bundle::Writer::new(tempfile::NamedTempFile::new()?, &staged.manifest, Some(""))?;
+    for staged in generated::runs()?.into_iter().chain(story::runs()?) {
+        let mut writer =
+            bundle::Writer::new(tempfile::NamedTempFile::new()?, &staged.manifest, Some(generated::SETTINGS))?;
         writer.report("junit.xml")?.write_all(&staged.report)?;
         uploaded.push((client.upload(repo, writer.finish()?.path()).await?, staged));
     }
     while client.get::<Value>("/healthz").await?["backlog"] != 0 {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    for (stored, staged) in &uploaded {
+    for (stored, staged) in
+        uploaded.iter().filter(|(_, staged)| staged.manifest.suite.as_deref() != Some(generated::SUITE))
+    {
         show(staged, &client.verdict(stored.run).await?, &stored.url)?;
     }
     println!("The bot would post:");
     let posts: Value = client.get(&format!("/api/v1/repos/{repo}/posts")).await?;
-    for post in posts["posts"].as_array().into_iter().flatten().rev().filter(|post| post["kind"] != "check") {
+    for post in posts["posts"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .rev()
+        .filter(|post| post["kind"] != "check" && !post["body"].to_string().contains("made-up"))
+    {
         println!("  {:8} {}", post["kind"].as_str().unwrap_or_default(), post["title"].as_str().unwrap_or_default());
     }
     println!("\nDashboard: {url}/{repo}\nPosts:     {url}/{repo}/posts\nPress Ctrl-C to stop.");

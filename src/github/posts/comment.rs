@@ -5,9 +5,9 @@ use super::{Links, fitted};
 use crate::github::markdown::{code, fence, prose};
 use crate::judge::grid::grids;
 use crate::judge::pull::Pull;
-use crate::judge::topic::{Item, Topic, topics};
+use crate::judge::topic::{Item, Sections, Topic, sections};
 use crate::model::text::count;
-use crate::model::{Cause, Change, Conclusion, EnvironmentChange, Judgement, Kind, Lane};
+use crate::model::{Change, Conclusion, EnvironmentChange, Judgement, Kind, Lane};
 use askama::Template;
 use std::collections::BTreeSet;
 
@@ -41,42 +41,12 @@ struct Section {
 }
 
 pub fn comment(pull: &Pull<'_>, extras: &Extras<'_>) -> askama::Result<String> {
-    let found = |wanted: &dyn Fn(&Change) -> bool| topics(Item::all(pull.judgements, wanted));
-    let blocking = |cause: Cause| found(&|change| change.blocks() && change.cause() == Some(cause));
-    let subject = extras.subject.replacen("This", "this", 1);
-    let open = [
-        (format!("Caused by {subject}"), blocking(Cause::Code)),
-        (format!("Caused by {subject} and the environment together"), blocking(Cause::Both)),
-        ("Caused by the new environment".to_owned(), blocking(Cause::Environment)),
-        ("No longer expected".to_owned(), blocking(Cause::Expectation)),
-        ("Cause unknown".to_owned(), blocking(Cause::Unknown)),
-        ("Waiting for a retest".to_owned(), found(&Change::awaits_retest)),
-    ];
-    let excused = |cause: Cause| {
-        found(&|change| {
-            change.kind <= Kind::NewFlaky
-                && !change.blocks()
-                && !change.awaits_retest()
-                && change.cause() == Some(cause)
-        })
-    };
-    let of_kind = |kind: Kind| found(&|change| change.kind == kind);
-    let folded = [
-        (format!("Caused by the environment, not by {subject}"), excused(Cause::Environment)),
-        ("Expectation lapsed".to_owned(), excused(Cause::Expectation)),
-        ("Down to the machine".to_owned(), excused(Cause::Machine)),
-        ("Flaky".to_owned(), excused(Cause::Flaky)),
-        ("Lost coverage".to_owned(), of_kind(Kind::Lost)),
-        ("Marked XFAIL".to_owned(), of_kind(Kind::Marked)),
-        ("Limits loosened".to_owned(), of_kind(Kind::Loosened)),
-        ("Drifting towards the limit".to_owned(), of_kind(Kind::Drift)),
-        ("Fixed".to_owned(), of_kind(Kind::Fixed)),
-    ];
+    let Sections { open, folded } = sections(pull.judgements, extras.subject);
     let all: Vec<&Lane> = pull.judgements.iter().map(|judgement| &judgement.lane).collect();
     let section = |(title, found): &(String, Vec<Topic<'_>>), room: usize| {
         let mut blocks = vec![topic_list(found, &all, &extras.links, room)];
         blocks.extend(found.iter().find_map(|topic| topic.sample.square).map(|cells| square(cells, &extras.links)));
-        let tests: BTreeSet<_> = found.iter().flat_map(|topic| &topic.tests).collect();
+        let tests: BTreeSet<_> = found.iter().flat_map(|topic| topic.tests.keys()).collect();
         (!found.is_empty()).then(|| Section { title: format!("{title} ({})", tests.len()), blocks })
     };
     fitted(|room| {

@@ -33,7 +33,7 @@ pub fn topic_list(found: &[Topic<'_>], lanes: &[&Lane], links: &Links, room: usi
             entry += &format!(" {}{}", prose(topic.sample.sentence), links.runs(&topic.sample.runs));
         }
         if topic.needs_list() {
-            let names = bullets(topic.tests.iter().map(|name| code(name)), topic.tests.len(), room);
+            let names = bullets(topic.tests.keys().map(|name| code(name)), topic.tests.len(), room);
             entry += &format!("\n  {}", names.replace('\n', "\n  "));
         }
         entry
@@ -84,8 +84,10 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
         let words =
             topic.sample.signature.split('#').map(str::trim).filter(|words| words.len() > 3 && stated.contains(words));
         let message = words.max_by_key(|words| words.len()).filter(|_| topic.tests.len() == 1);
-        for item in
-            failures.iter().filter(|item| topic.tests.contains(item.name) && topic.lanes.contains(item.lane)).take(room)
+        for item in failures
+            .iter()
+            .filter(|item| topic.tests.contains_key(item.name) && topic.lanes.contains(item.lane))
+            .take(room)
         {
             let mut fields = vec![("tests", item.name.to_owned())];
             fields.extend(item.lane.is_named().then(|| ("lanes", item.lane.to_string())));

@@ -78,8 +78,21 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
     for issue in issues.iter_mut().filter(|issue| issue.state == IssueState::Open) {
         if issue.findings.iter().all(|finding| finding.standing.is_settled()) {
             issue.state = IssueState::Closed(now);
+        } else {
+            forget_settled(&mut issue.findings);
         }
     }
+}
+
+/// An issue that stays open would otherwise hold every test that ever passed through it.
+fn forget_settled(findings: &mut Vec<Finding>) {
+    const KEPT: usize = 200;
+    let mut surplus = findings.iter().filter(|finding| finding.standing.is_settled()).count().saturating_sub(KEPT);
+    findings.retain(|finding| {
+        let forgotten = surplus > 0 && finding.standing.is_settled();
+        surplus -= usize::from(forgotten);
+        !forgotten
+    });
 }
 
 /// The open issue with the finding's cause, or else a new one, or else the day's overflow.

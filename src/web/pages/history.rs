@@ -1,66 +1,85 @@
 //! One lane's tests against its trunk runs.
 
-use crate::model::{EnvironmentChange, Lane, Outcomes, RunId, Status, TestId};
-use crate::store::Want;
+use crate::model::{Lane, RunId};
+use crate::web::csv::Table;
+use crate::web::grid::{Column, Filter, Grid, Show};
 use crate::web::problem::Problem;
-use crate::web::site::{RunSummary, Site};
-use crate::web::view::{View, Visit};
+use crate::web::site::Site;
+use crate::web::view::{View, Visit, unknown};
 use askama::Template;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+const RUNS: usize = 30;
 
 #[derive(Template, Serialize, JsonSchema)]
 #[template(path = "pages/history.html")]
 pub struct History {
     #[serde(skip)]
     site: Site,
+    #[serde(skip)]
+    server: String,
     lane: Lane,
-    columns: Vec<Column>,
-    rows: Vec<Row>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Column {
-    run: RunSummary,
-    environment_changes: Vec<EnvironmentChange>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Row {
-    name: String,
-    cells: Vec<Option<Status>>,
+    branch: String,
+    /// The trunk branches that the lane has run on.
+    branches: BTreeSet<String>,
+    #[serde(flatten)]
+    grid: Grid,
+    /// The `until` of the runs before and after these.
+    older: Option<RunId>,
+    newer: Option<RunId>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct HistoryQuery {
+    /// suite/device, or suite/device/variant.
     lane: String,
+    /// The default branch, if not given.
+    branch: Option<String>,
+    /// The last run to show; the latest, if not given.
+    until: Option<String>,
+    #[serde(flatten)]
+    filter: Filter,
 }
 
 impl View for History {
     const PATH: &'static str = "/history";
+    const SUMMARY: &'static str = "A lane's tests against its trunk runs";
+    const TABLE: Option<fn(&Self) -> Table> = Some(|history| history.grid.table());
     type Query = HistoryQuery;
 
     async fn load(visit: &Visit, query: HistoryQuery) -> Result<Self, Problem> {
-        let (bot, repo, lane) = (&visit.app.bot, &visit.access.repo, visit.lane(&query.lane).await?);
+        let ((bot, repo), lane) = (visit.parts(), visit.lane(&query.lane).await?);
         let history = bot.history(repo, lane.id).await?;
-        let runs = history.timeline().latest(&repo.default_branch, 30);
-        let ids: Vec<RunId> = runs.iter().map(|run| run.id).collect();
-        let results = bot.store.results(&ids, Want::Statuses).await?;
-        let cells = |test: TestId| ids.iter().map(|run| results[run].status(test)).collect::<Vec<Option<Status>>>();
-        let span = results.values().map(Outcomes::span).max().unwrap_or(0);
-        let eventful =
-            |test: &TestId| cells(*test).iter().flatten().any(|status| !matches!(status, Status::Pass | Status::Skip));
-        let tests: Vec<TestId> = (0..span).map(TestId::at).filter(eventful).take(100).collect();
-        let mut names = bot.store.names_of(repo.id, &lane.lane.suite, tests.clone()).await?;
-        let rows = tests
-            .iter()
-            .map(|test| Row { name: names.remove(test).unwrap_or_default(), cells: cells(*test) })
-            .collect();
-        let column = |at: usize| Column {
-            run: RunSummary::of(runs[at]),
-            environment_changes: runs[at].environment.changes_since(&runs[at.saturating_sub(1)].environment),
+        let branches: BTreeSet<&str> = history.runs.iter().filter_map(|stored| stored.run.role.branch()).collect();
+        let branch = query.branch.unwrap_or_else(|| repo.default_branch.clone());
+        if branch != repo.default_branch && !branches.contains(&*branch) {
+            return Err(unknown("branch", &branch, branches));
+        }
+        let runs = history.timeline().latest(&branch, usize::MAX);
+        let end = match &query.until {
+            Some(id) => {
+                1 + runs.iter().position(|run| run.id.to_string() == *id).ok_or_else(|| {
+                    Problem::not_found(format!("Run {id} is not in the history of {} on {branch}.", lane.lane))
+                })?
+            }
+            None => runs.len(),
         };
-        Ok(Self { site: visit.site(), lane: lane.lane, columns: (0..runs.len()).map(column).collect(), rows })
+        let start = end.saturating_sub(RUNS);
+        let columns = (start..end)
+            .map(|at| Column::new(&lane.lane, runs[at], at.checked_sub(1).map(|before| runs[before])))
+            .collect();
+        Ok(Self {
+            site: visit.site(),
+            server: bot.setup.public_url.clone(),
+            grid: Grid::load(visit, columns, true, &query.filter, Show::NotGreen).await?,
+            older: runs[..start].last().map(|run| run.id),
+            newer: runs[end..].iter().take(RUNS).next_back().map(|run| run.id),
+            lane: lane.lane,
+            branch,
+            branches: branches.into_iter().filter(|branch| repo.tracks(branch)).map(str::to_owned).collect(),
+        })
     }
 
     fn title(&self) -> String {

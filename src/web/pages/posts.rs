@@ -1,9 +1,10 @@
 //! The bot's posts, as they look or would look on GitHub.
 
 use crate::github::markdown::to_html;
-use crate::model::{Conclusion, PostKind, PostState, Sha};
-use crate::store::StoredPost;
+use crate::model::{Conclusion, IssueId, PostKind, PostState, Sha};
+use crate::store::{Outline, StoredPost};
 use crate::web::problem::Problem;
+use crate::web::site::Site;
 use crate::web::view::{View, Visit};
 use askama::Template;
 use schemars::JsonSchema;
@@ -15,6 +16,8 @@ const PAGE_BYTES: usize = 120_000;
 #[derive(Template, Serialize, JsonSchema)]
 #[template(path = "pages/posts.html")]
 pub struct Posts {
+    #[serde(skip)]
+    site: Site,
     /// False when posts are only shown here.
     sending: bool,
     /// Newest first.
@@ -66,6 +69,43 @@ impl Shown {
     }
 }
 
+/// A post in a list.
+#[derive(Serialize, JsonSchema)]
+pub struct Heading {
+    pub id: i64,
+    pub title: String,
+    pub pr: Option<u64>,
+    /// An issue's number on GitHub.
+    pub number: Option<u64>,
+    pub conclusion: Option<Conclusion>,
+}
+
+impl Heading {
+    pub fn of(StoredPost { id, wanted, remote, .. }: &StoredPost) -> Self {
+        let number = remote.filter(|_| wanted.kind == PostKind::Issue);
+        Self { id: *id, title: wanted.title.clone(), pr: wanted.pr, number, conclusion: wanted.conclusion }
+    }
+
+    /// The page of posts that starts with it.
+    pub fn url(&self, site: &Site) -> String {
+        site.url("/posts", &[("before", &(self.id + 1).to_string())])
+    }
+}
+
+/// Newest first.
+pub async fn open_issues(visit: &Visit) -> Result<Vec<(Heading, Outline)>, Problem> {
+    let (bot, repo) = visit.parts();
+    let posts = bot.store.open_issue_posts(repo.id).await?;
+    let heading = |id: IssueId| posts.iter().find(|post| post.subject == format!("issue {id}")).map(Heading::of);
+    Ok(bot
+        .store
+        .outlines(repo.id)
+        .await?
+        .into_iter()
+        .filter_map(|(id, outline)| Some((heading(id)?, outline)))
+        .collect())
+}
+
 #[derive(Deserialize, JsonSchema)]
 pub struct PostsQuery {
     /// List the posts with a lower id than this.
@@ -87,6 +127,7 @@ impl Posts {
 
 impl View for Posts {
     const PATH: &'static str = "/posts";
+    const SUMMARY: &'static str = "The bot's comments, checks and issues";
     type Query = PostsQuery;
 
     async fn load(visit: &Visit, query: PostsQuery) -> Result<Self, Problem> {
@@ -99,7 +140,12 @@ impl View for Posts {
             .into_iter()
             .map(Shown::of)
             .collect();
-        Ok(Self { sending: bot.sends_posts(repo), next: posts.get(MOST - 1).map(|post| post.id), posts })
+        Ok(Self {
+            site: visit.site(),
+            sending: bot.sends_posts(repo),
+            next: posts.get(MOST - 1).map(|post| post.id),
+            posts,
+        })
     }
 
     fn title(&self) -> String {

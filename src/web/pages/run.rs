@@ -1,36 +1,130 @@
 //! One run and its verdict.
 
 use crate::judge::published::PublishedVerdict;
-use crate::model::Lane;
+use crate::model::{Conclusion, EnvironmentChange, Judgement, Lane, RunId, Sha, Tally};
+use crate::store::StoredUpload;
+use crate::web::csv::{self, Table};
+use crate::web::findings::Findings;
 use crate::web::problem::Problem;
-use crate::web::site::{RunSummary, Site};
+use crate::web::site::{RunSummary, Site, clipped};
 use crate::web::view::{NoQuery, View, Visit};
 use askama::Template;
 use schemars::JsonSchema;
 use serde::Serialize;
+use std::collections::BTreeSet;
 
 #[derive(Template, Serialize, JsonSchema)]
 #[template(path = "pages/run.html")]
 pub struct RunPage {
     #[serde(skip)]
     site: Site,
+    #[serde(skip)]
+    table: Table,
     lane: Lane,
     run: RunSummary,
-    verdict: PublishedVerdict,
+    pr: Option<u64>,
+    base: Option<Sha>,
+    conclusion: Conclusion,
+    changes: Tally,
+    baseline: Option<RunId>,
+    environment_changes: Vec<EnvironmentChange>,
+    #[serde(flatten)]
+    findings: Findings,
+    /// The lane's other runs of the same code: attempts, and other environments.
+    siblings: Vec<Sibling>,
+    command: Option<String>,
+    workflow_run: Option<u64>,
+    runners: Vec<String>,
+    /// What the reports' format or the probes could not tell.
+    notes: Vec<String>,
+    /// The end of the command's output, when it ended badly.
+    log_tails: Vec<String>,
+    uploads: Vec<StoredUpload>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Sibling {
+    run: RunSummary,
+    /// What sets its environment apart; empty for another attempt.
+    contrast: String,
+}
+
+/// Every change of the runs that speak for a commit.
+pub async fn changes(visit: &Visit, judgements: &[Judgement]) -> Result<Table, Problem> {
+    let ((bot, repo), mut rows) = (visit.parts(), Vec::new());
+    for Judgement { lane, run, .. } in judgements.iter().filter(|_| visit.export) {
+        let mut verdict = bot.verdict(repo, &visit.access.run(&visit.app, &run.id.to_string()).await?).await?;
+        verdict.changes.truncate(visit.room(0).saturating_sub(rows.len()));
+        let names = bot.store.names_of(repo.id, &lane.suite, verdict.tests()).await?;
+        rows.extend(PublishedVerdict::new(verdict, Tally::default(), &names).changes.into_iter().map(|it| {
+            [
+                lane.to_string(),
+                it.test,
+                it.kind.to_string(),
+                csv::cell(it.before),
+                csv::cell(it.after),
+                csv::cell(it.cause),
+                it.evidence,
+                it.signature,
+            ]
+        }));
+    }
+    Ok(csv::table(["lane", "test", "kind", "before", "after", "cause", "evidence", "signature"], rows))
 }
 
 impl View for RunPage {
     const PATH: &'static str = "/runs/{id}";
+    const SUMMARY: &'static str = "A run: its verdict, attempts, environment and reports";
+    const TABLE: Option<fn(&Self) -> Table> = Some(|page| page.table.clone());
     type Query = NoQuery;
 
     async fn load(visit: &Visit, _: NoQuery) -> Result<Self, Problem> {
-        let (bot, repo) = (&visit.app.bot, &visit.access.repo);
-        let stored = visit.access.run(&visit.app, visit.access.param("id")).await?;
-        let lane = bot.store.lane(repo.id, stored.lane).await?;
-        let mut judgement = bot.judgement(repo, &lane, &stored).await?;
-        judgement.verdict.changes.truncate(200);
-        let verdict = PublishedVerdict::new(judgement.verdict, judgement.tally, &judgement.names);
-        Ok(Self { site: visit.site(), lane, run: RunSummary::of(&stored.run), verdict })
+        let ((bot, repo), stored) = (visit.parts(), visit.access.run(&visit.app, visit.access.param("id")).await?);
+        let (run, lane) = (&stored.run, bot.store.lane(repo.id, stored.lane).await?);
+        let judged = [bot.judgement(repo, &lane, &stored).await?];
+        let (history, proposals) = (bot.history(repo, stored.lane).await?, bot.proposals(&stored).await?);
+        let siblings = history
+            .runs
+            .iter()
+            .map(|stored| &stored.run)
+            .chain(&proposals)
+            .rev()
+            .filter(|other| other.same_code(run) && other.id != run.id);
+        let subject = if run.role.pr().is_some() { "This PR" } else { "This commit" };
+        let distinct = |texts: &mut dyn Iterator<Item = &String>| {
+            texts.cloned().collect::<BTreeSet<String>>().into_iter().take(20).collect()
+        };
+        let (findings, table) = (
+            tokio::task::block_in_place(|| Findings::new(visit.site(), &judged, subject)),
+            changes(visit, &judged).await?,
+        );
+        let [Judgement { verdict, tally, .. }] = judged;
+        Ok(Self {
+            site: visit.site(),
+            table,
+            lane,
+            run: RunSummary::of(run),
+            pr: run.role.pr(),
+            base: run.role.base().cloned(),
+            conclusion: verdict.conclusion,
+            changes: tally,
+            baseline: verdict.baseline,
+            environment_changes: verdict.environment_changes,
+            findings,
+            siblings: siblings
+                .take(30)
+                .map(|other| Sibling {
+                    run: RunSummary::of(other),
+                    contrast: other.environment.contrast(&run.environment),
+                })
+                .collect(),
+            command: run.command.clone(),
+            workflow_run: run.workflow_run,
+            runners: distinct(&mut run.parts.iter().flat_map(|part| &part.runner)),
+            notes: distinct(&mut run.parts.iter().flat_map(|part| &part.notes)),
+            log_tails: run.parts.iter().filter_map(|part| part.log_tail.clone()).take(3).collect(),
+            uploads: bot.store.uploads_of(run.id).await?,
+        })
     }
 
     fn title(&self) -> String {

@@ -1,0 +1,166 @@
+//! The matrix, folded by a parameter: operations against data types.
+
+use super::matrix::{Lineup, LineupQuery};
+use crate::judge::grid::pivot;
+use crate::model::{Lane, Status, TestId};
+use crate::store::{Packed, Want};
+use crate::web::csv::{self, Table};
+use crate::web::grid::{Paging, Show, worst};
+use crate::web::problem::Problem;
+use crate::web::site::{Site, clipped};
+use crate::web::view::{View, Visit};
+use askama::Template;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use strum::VariantArray;
+use tokio::task::block_in_place;
+
+const MOST_TESTS: usize = 100_000;
+const MOST_VALUES: usize = 40;
+
+#[derive(Template, Serialize, JsonSchema)]
+#[template(path = "pages/pivot.html")]
+pub struct Pivot {
+    #[serde(skip)]
+    site: Site,
+    #[serde(skip)]
+    show: Show,
+    #[serde(flatten)]
+    lineup: Lineup,
+    by: String,
+    lanes: Vec<Lane>,
+    values: Vec<String>,
+    /// Worst first.
+    rows: Vec<PivotRow>,
+    /// There were too many tests or values, and only the first are in it.
+    cut: bool,
+    paging: Paging,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct PivotRow {
+    name: String,
+    /// For each value; null where no test has it.
+    cells: Vec<Option<PivotCell>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct PivotCell {
+    worst: Status,
+    /// The lanes that have the worst status, by their place in `lanes`.
+    on: Vec<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct PivotQuery {
+    /// A parameter's name, such as `type_a`; `dtype`, the default, is the first data type in a test's name.
+    by: Option<String>,
+    #[serde(flatten)]
+    lineup: LineupQuery,
+}
+
+impl Pivot {
+    /// "all", "h100", "3 of 8".
+    fn whereabouts(&self, cell: &PivotCell) -> String {
+        match cell.on[..] {
+            _ if cell.on.len() == self.lanes.len() => "all".to_owned(),
+            [only] if self.lanes[only].place().len() < 24 => self.lanes[only].place(),
+            _ => format!("{} of {}", cell.on.len(), self.lanes.len()),
+        }
+    }
+
+    /// The matrix of a cell's tests.
+    fn link(&self, row: &PivotRow, value: &str) -> String {
+        let name = crate::model::text::shorten(&row.name, 100).replace('…', "*");
+        let text = if row.name.contains('*') { name.replacen('*', value, 1) } else { format!("{name}(*{value}") };
+        let kept = ["commit", "runs"].map(|key| (key, self.site.asked(key)));
+        self.site.url("/matrix", &[("suite", &self.lineup.suite), kept[0], kept[1], ("status", "all"), ("q", &text)])
+    }
+
+    fn table(&self) -> Table {
+        let cells = self.rows.iter().flat_map(|row| {
+            self.values.iter().zip(&row.cells).filter_map(move |(value, cell)| Some((row, value, cell.as_ref()?)))
+        });
+        let lanes =
+            |cell: &PivotCell| cell.on.iter().map(|at| self.lanes[*at].place()).collect::<Vec<String>>().join(" ");
+        csv::table(
+            ["test", &self.by, "worst", "on"],
+            cells.map(|(row, value, cell)| [row.name.clone(), value.clone(), cell.worst.to_string(), lanes(cell)]),
+        )
+    }
+}
+
+impl View for Pivot {
+    const PATH: &'static str = "/pivot";
+    const SUMMARY: &'static str = "A suite's operations against a parameter's values";
+    const TABLE: Option<fn(&Self) -> Table> = Some(Self::table);
+    type Query = PivotQuery;
+
+    async fn load(visit: &Visit, query: PivotQuery) -> Result<Self, Problem> {
+        let ((bot, repo), filter) = (visit.parts(), &query.lineup.filter);
+        let ((lineup, columns), by) =
+            (Lineup::load(visit, &query.lineup).await?, query.by.unwrap_or("dtype".to_owned()));
+        let results =
+            bot.store.results(&Vec::from_iter(columns.iter().map(|column| column.run.id)), Want::Statuses).await?;
+        let runs: Vec<&Packed> = columns.iter().map(|column| &results[&column.run.id]).collect();
+        let (sets, present) = (block_in_place(|| Packed::status_sets(&runs)), Show::All.filter());
+        let tests: Vec<TestId> = (0..sets.len()).filter(|test| present(sets[*test])).map(TestId::at).collect();
+
+        let (names, wanted) = (bot.store.names(repo.id, &lineup.suite, &tests).await?, filter.names()?);
+        let (mut families, mut values, mut count) =
+            (BTreeMap::<String, BTreeMap<String, Vec<TestId>>>::new(), BTreeMap::new(), 0);
+        for tests in tests.chunks(MOST_TESTS / 10) {
+            let mut gather = |test: TestId, name: &str| {
+                let matches = wanted(name);
+                count += usize::from(matches);
+                if let Some((family, value)) = matches.then(|| pivot(name, &by)).flatten() {
+                    *values.entry(value.to_owned()).or_insert(0) += 1;
+                    families.entry(family).or_default().entry(value.to_owned()).or_default().push(test);
+                }
+            };
+            block_in_place(|| names.each_of(tests, &mut gather))?;
+            if count > MOST_TESTS {
+                break;
+            }
+        }
+        let mut values: Vec<(String, usize)> = values.into_iter().collect();
+        let cut = count > MOST_TESTS || values.len() > MOST_VALUES;
+        values.sort_by_key(|(_, tests)| Reverse(*tests));
+        let mut values: Vec<String> = values.into_iter().take(MOST_VALUES).map(|(value, _)| value).collect();
+        values.sort();
+
+        let cell = |tests: &Vec<TestId>| {
+            let each = worst(tests, &runs, &sets);
+            let worst = each.iter().filter_map(|cell| cell.0).max_by_key(|status| status.severity())?;
+            Some(PivotCell { worst, on: (0..each.len()).filter(|at| each[*at].0 == Some(worst)).collect() })
+        };
+        let show = filter.status.unwrap_or(Show::All);
+        let shown = show.filter();
+        let families =
+            families.into_iter().filter(|(_, tests)| tests.values().flatten().any(|test| shown(sets[test.index()])));
+        let row = |(name, tests): (String, BTreeMap<String, Vec<TestId>>)| PivotRow {
+            name,
+            cells: values.iter().map(|value| cell(tests.get(value)?)).collect(),
+        };
+        let mut rows: Vec<PivotRow> = block_in_place(|| families.map(row).collect());
+        rows.sort_by_cached_key(|row| Reverse(row.cells.iter().flatten().map(|cell| cell.worst.severity()).max()));
+        let paging = filter.paged(&mut rows, visit.room((1000 / values.len().max(1)).min(100)))?;
+        Ok(Self {
+            site: visit.site(),
+            show,
+            lineup,
+            by,
+            lanes: columns.into_iter().map(|column| column.lane).collect(),
+            values,
+            rows,
+            cut,
+            paging,
+        })
+    }
+
+    fn title(&self) -> String {
+        "Pivot".to_owned()
+    }
+}

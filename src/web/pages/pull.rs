@@ -1,0 +1,117 @@
+//! A PR: the verdict on its latest push, and all its runs.
+
+use super::run::changes;
+use crate::model::{Conclusion, Lane, Sha};
+use crate::web::csv::Table;
+use crate::web::findings::Findings;
+use crate::web::problem::Problem;
+use crate::web::site::{JudgedRun, RunSummary, Site, clipped};
+use crate::web::view::{NoQuery, View, Visit};
+use askama::Template;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Template, Serialize, JsonSchema)]
+#[template(path = "pages/pull.html")]
+pub struct PullPage {
+    #[serde(skip)]
+    site: Site,
+    #[serde(skip)]
+    table: Table,
+    pr: u64,
+    /// The latest push that has results, or else the head.
+    commit: Sha,
+    /// The head, if it is a newer push with no results yet.
+    ahead: Option<Sha>,
+    /// Null while lanes are awaited.
+    conclusion: Option<Conclusion>,
+    answer: String,
+    #[serde(flatten)]
+    findings: Findings,
+    /// The runs that decide.
+    lanes: Vec<Deciding>,
+    awaited: Vec<String>,
+    /// How the runs that were asked for stand, and results that could not be taken.
+    requests: Vec<String>,
+    /// Earlier attempts and pushes, newest first.
+    earlier: Vec<Earlier>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Deciding {
+    lane: Lane,
+    run: JudgedRun,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Earlier {
+    lane: Lane,
+    run: RunSummary,
+}
+
+impl View for PullPage {
+    const PATH: &'static str = "/pulls/{pr}";
+    const SUMMARY: &'static str = "A PR's verdict on every lane";
+    const TABLE: Option<fn(&Self) -> Table> = Some(|page| page.table.clone());
+    type Query = NoQuery;
+
+    async fn load(visit: &Visit, _: NoQuery) -> Result<Self, Problem> {
+        let (bot, repo) = visit.parts();
+        let absent = || Problem::not_found(format!("PR {} has no runs here.", visit.access.param("pr")));
+        let pr = u64::from(visit.access.param("pr").parse::<std::num::NonZeroU32>().map_err(|_| absent())?.get());
+        let (runs, known) = (bot.store.pr_runs(repo.id, pr).await?, bot.store.pull(repo.id, pr).await?);
+        let proposal = match (bot.reported(repo, &runs, &known).await?, known.heads.last()) {
+            (Some(proposal), _) => proposal,
+            (None, head) => bot.proposal(repo, &runs, head.ok_or_else(absent)?, known.moved).await?,
+        };
+        let (pull, judgements, lanes) = (proposal.pull(repo), &proposal.judgements, bot.store.lanes(repo.id).await?);
+        if judgements.is_empty() && pull.awaited.is_empty() {
+            return Err(absent());
+        }
+        let requests = bot.store.requests(repo.id, Some(pr)).await?;
+        let requests = requests.iter().rev().filter(|request| request.thread == pr).take(50).map(ToString::to_string);
+        let earlier = runs
+            .iter()
+            .rev()
+            .filter(|stored| judgements.iter().all(|each| each.run.id != stored.run.id))
+            .take(100)
+            .filter_map(|stored| {
+                Some(Earlier {
+                    lane: lanes.iter().find(|lane| lane.id == stored.lane)?.lane.clone(),
+                    run: RunSummary::of(&stored.run),
+                })
+            });
+        let deciding = judgements.iter().map(|each| Deciding {
+            lane: each.lane.clone(),
+            run: JudgedRun {
+                run: RunSummary::of(&each.run),
+                conclusion: each.verdict.conclusion,
+                changes: each.tally.clone(),
+            },
+        });
+        Ok(Self {
+            site: visit.site(),
+            table: changes(visit, judgements).await?,
+            pr,
+            commit: proposal.commit.clone(),
+            ahead: known.heads.last().filter(|head| **head != proposal.commit).cloned(),
+            conclusion: pull.conclusion(),
+            answer: pull.answer("This PR"),
+            findings: tokio::task::block_in_place(|| Findings::new(visit.site(), judgements, "This PR")),
+            lanes: deciding.collect(),
+            requests: proposal
+                .notices
+                .iter()
+                .map(|notice| notice.message.clone())
+                .chain(requests)
+                .map(|said| said.replace('`', ""))
+                .collect(),
+            earlier: earlier.collect(),
+            awaited: pull.awaited,
+        })
+    }
+
+    fn title(&self) -> String {
+        format!("PR {}", self.pr)
+    }
+}

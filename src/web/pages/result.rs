@@ -1,0 +1,63 @@
+//! One test in one run: where a cell leads.
+
+use crate::model::text::{duration, number};
+use crate::model::{Lane, Measurement, Status, TestId};
+use crate::store::Want;
+use crate::web::problem::Problem;
+use crate::web::site::{Named, RunSummary, Site, clipped};
+use crate::web::view::{NoQuery, View, Visit};
+use askama::Template;
+use schemars::JsonSchema;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Template, Serialize, JsonSchema)]
+#[template(path = "pages/result.html")]
+pub struct ResultPage {
+    #[serde(skip)]
+    site: Site,
+    test: Named,
+    lane: Lane,
+    run: RunSummary,
+    status: Status,
+    /// Within 3.5%.
+    seconds: Option<f64>,
+    message: String,
+    measurements: BTreeMap<String, Measurement>,
+    /// The file and line, where the report gives them.
+    place: Option<String>,
+    expectation: Option<String>,
+}
+
+impl View for ResultPage {
+    const PATH: &'static str = "/runs/{id}/tests/{test}";
+    const SUMMARY: &'static str = "One test's result in one run";
+    type Query = NoQuery;
+
+    async fn load(visit: &Visit, _: NoQuery) -> Result<Self, Problem> {
+        let ((bot, repo), stored) = (visit.parts(), visit.access.run(&visit.app, visit.access.param("id")).await?);
+        let (lane, run) = (bot.store.lane(repo.id, stored.lane).await?, stored.run.id);
+        let absent = || Problem::not_found(format!("Run {run} does not have this test."));
+        let id = TestId(visit.access.param("test").parse().map_err(|_| absent())?);
+        let case =
+            bot.store.one_test(id, &[(run, Want::Everything)], [run].into()).await?.remove(&run).ok_or_else(absent)?;
+        let name = bot.store.names_of(repo.id, &lane.suite, vec![id]).await?.remove(&id).unwrap_or_default();
+        let detail = case.detail;
+        Ok(Self {
+            site: visit.site(),
+            test: Named { id, name },
+            lane,
+            run: RunSummary::of(&stored.run),
+            status: case.status,
+            seconds: case.seconds.map(f64::from),
+            message: detail.message,
+            measurements: detail.measurements,
+            place: detail.file.map(|file| detail.line.iter().fold(file, |file, line| format!("{file}:{line}"))),
+            expectation: detail.expected.map(|expected| expected.to_string()),
+        })
+    }
+
+    fn title(&self) -> String {
+        clipped(&self.test.name)
+    }
+}

@@ -1,0 +1,106 @@
+//! A number over a lane's runs, against its limit, as SVG.
+
+use crate::model::text::{duration, number, shorten};
+use crate::model::{RunId, Status};
+use askama::Template;
+
+const LEFT: f64 = 58.0;
+const RIGHT: f64 = 452.0;
+const TOP: f64 = 44.0;
+const BOTTOM: f64 = 150.0;
+
+/// One for each run, oldest first.
+pub struct Point {
+    pub run: RunId,
+    pub commit: String,
+    pub status: Option<Status>,
+    pub value: Option<f64>,
+    pub limit: Option<f64>,
+    /// How the environment changed since the run before.
+    pub upgrade: String,
+}
+
+#[derive(Template)]
+#[template(path = "parts/plot.html")]
+pub struct Plot {
+    title: String,
+    in_seconds: bool,
+    points: Vec<Point>,
+    /// The ends of the axis, and whether it is logarithmic.
+    range: (f64, f64),
+    logarithmic: bool,
+}
+
+impl Plot {
+    /// `None` when no point has a value.
+    pub fn new(title: &str, in_seconds: bool, points: Vec<Point>) -> Option<Self> {
+        points.iter().find_map(|point| point.value)?;
+        let numbers = || points.iter().flat_map(|point| [point.value, point.limit]).flatten();
+        let (low, high) = (numbers().fold(f64::MAX, f64::min), numbers().fold(f64::MIN, f64::max));
+        let logarithmic = low > 0.0 && high / low > 30.0;
+        let range = match logarithmic {
+            true => (10_f64.powf(low.log10().floor()).max(f64::MIN_POSITIVE), high),
+            false if low == 0.0 && high == 0.0 => (0.0, 1.0),
+            false => (low.min(0.0), high.max(0.0)),
+        };
+        Some(Self { title: shorten(title, 80), in_seconds, points, range, logarithmic })
+    }
+
+    fn x(&self, at: f64) -> f64 {
+        (LEFT + (at + 0.5) * (RIGHT - LEFT) / self.points.len() as f64).round()
+    }
+
+    fn y(&self, value: f64) -> f64 {
+        // Halved, so that the difference of two finite numbers is finite.
+        let [low, high, value] =
+            [self.range.0, self.range.1, value].map(|each| if self.logarithmic { each.log10() } else { each / 2.0 });
+        (BOTTOM - (BOTTOM - TOP) * ((value - low) / (high - low)).clamp(0.0, 1.0)).round()
+    }
+
+    fn label(&self, value: &f64) -> String {
+        if self.in_seconds { duration(*value) } else { number(*value) }
+    }
+
+    fn ticks(&self) -> Vec<(f64, String)> {
+        let (low, high) = self.range;
+        let middle = if self.logarithmic {
+            10_f64.powf(((low.log10() + high.log10()) / 2.0).round())
+        } else {
+            low / 2.0 + high / 2.0
+        };
+        let short = |value: f64| self.label(&format!("{value:.2e}").parse().unwrap_or(value));
+        [low, middle, high].map(|value| (self.y(value), short(value))).into()
+    }
+
+    fn dots(&self) -> Vec<(f64, f64, f64, &Point)> {
+        self.points
+            .iter()
+            .enumerate()
+            .filter_map(|(at, point)| Some((self.x(at as f64), self.y(point.value?), point.value?, point)))
+            .collect()
+    }
+
+    fn line(&self) -> String {
+        self.dots().iter().map(|(x, y, ..)| format!("{x},{y} ")).collect()
+    }
+
+    /// The limit as steps, each as wide as its run.
+    fn limit_line(&self) -> String {
+        let steps = self.points.iter().enumerate().filter_map(|(at, point)| Some((at as f64, self.y(point.limit?))));
+        steps.map(|(at, y)| format!("{},{y} {},{y} ", self.x(at - 0.5), self.x(at + 0.5))).collect()
+    }
+
+    fn limit(&self) -> Option<f64> {
+        self.points.iter().rev().find_map(|point| point.limit)
+    }
+
+    /// Each upgrade's place and text, and for the latest three the height of their label.
+    fn rules(&self) -> Vec<(f64, &str, Option<f64>)> {
+        let upgrades = self.points.iter().enumerate().rev().filter(|(_, point)| !point.upgrade.is_empty()).enumerate();
+        upgrades
+            .map(|(nth, (at, point))| {
+                (self.x(at as f64 - 0.5), point.upgrade.as_str(), (nth < 3).then_some(11.0 + 12.0 * nth as f64))
+            })
+            .collect()
+    }
+}
