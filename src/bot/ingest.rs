@@ -42,6 +42,7 @@ impl Bot {
         if !runs.is_empty() {
             return Ok(runs);
         }
+        let results: usize = devices.iter().map(|(_, cases)| cases.len()).sum();
         let (known, several) = (write.lanes(repo.id).await?, devices.len() > 1);
         for (device, cases) in devices {
             let lane = lane_of(&upload.manifest, device.as_deref(), several, &known)?;
@@ -58,6 +59,8 @@ impl Bot {
             write.offer_policy(repo.id, text, run.committed.unwrap_or(run.started).min(Timestamp::now())).await?;
         }
         self.commit(write).await?;
+        self.metrics.results.inc_by(results as u64);
+        tracing::info!(repo = %repo.name, run = runs.first().map(|run| run.0), results, "upload stored");
         Ok(runs)
     }
 
@@ -106,6 +109,10 @@ async fn store_run(
     mut cases: Cases,
 ) -> Result<RunId> {
     let (lane_id, revision) = write.touch_lane(repo.id, &lane, run.role.base().is_none()).await?;
+    // Retiring a lane must never hide what it finds on trunk afterwards.
+    if run.role.branch().is_some_and(|branch| repo.tracks(branch)) {
+        write.set_retired(lane_id, false).await?;
+    }
     let (manifest, policy) = (upload.clone(), repo.policy.clone());
     (run, cases) = tokio::task::spawn_blocking(move || {
         run.add_part(&manifest.manifest, &manifest.report, &mut cases);

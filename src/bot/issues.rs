@@ -3,7 +3,7 @@
 use super::Bot;
 use super::task::Task;
 use crate::github::posts::{self, Witness};
-use crate::judge::issues::{Judged, Trunk, is_reportable, reconcile};
+use crate::judge::issues::{Judged, Trunk, close_settled, is_reportable, reconcile};
 use crate::judge::requests::needed_on_trunk;
 use crate::model::{Issue, IssueId, IssueState, RunId, TestId};
 use crate::store::{Repo, StoredLane, Want};
@@ -25,9 +25,10 @@ impl Bot {
         let stale: Vec<&StoredLane> = lanes.iter().filter(|lane| lane.reviewed < lane.revision).collect();
         let before = self.live_issues(&repo).await?;
         let mut issues = before.clone();
-        for lane in &stale {
+        for lane in stale.iter().filter(|lane| !lane.retired) {
             self.review_lane(&repo, lane, &mut issues).await?;
         }
+        close_settled(&mut issues, Timestamp::now());
 
         let changed = |at: usize| before.get(at) != Some(&issues[at]);
         // Another lane's result can change where an XFAIL marker may go, or make "only" untrue.
@@ -74,7 +75,7 @@ impl Bot {
     /// Each lane's latest run on the default branch.
     async fn latest_runs<'a>(&self, repo: &Repo, lanes: &'a [StoredLane]) -> Result<Vec<(&'a StoredLane, RunId)>> {
         let mut latest = Vec::new();
-        for lane in lanes {
+        for lane in lanes.iter().filter(|lane| !lane.retired) {
             let history = self.history(repo, lane.id).await?;
             latest.extend(history.timeline().branch(&repo.default_branch).next_back().map(|run| (lane, run.id)));
         }

@@ -9,10 +9,12 @@ mod ingest;
 mod installations;
 mod intake;
 mod issues;
+mod metrics;
 mod proposal;
 mod pull;
 mod requests;
 mod task;
+mod upkeep;
 mod verdicts;
 mod webhook;
 mod worker;
@@ -40,16 +42,21 @@ pub struct Setup {
 pub struct Bot {
     pub store: Store,
     pub setup: Setup,
+    pub metrics: metrics::Metrics,
     /// Reading a report takes a core and up to the run's size in memory.
     readers: Semaphore,
     /// Tells this process's workers of new jobs. Other replicas' workers poll.
     wake: watch::Sender<()>,
 }
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(2, usize::from)
+}
+
 impl Bot {
     pub fn new(store: Store, setup: Setup) -> Arc<Self> {
-        let cores = std::thread::available_parallelism().map_or(2, usize::from).min(8);
-        Arc::new(Self { store, setup, readers: Semaphore::new(cores), wake: watch::Sender::default() })
+        let (metrics, wake) = Default::default();
+        Arc::new(Self { store, setup, metrics, readers: Semaphore::new(cores().min(8)), wake })
     }
 
     pub fn sends_posts(&self, repo: &Repo) -> bool {

@@ -48,6 +48,18 @@ impl Bot {
         }
     }
 
+    /// Stands in for the runs behind a check that has ended, once they have all been deleted.
+    pub(super) async fn emptied(&self, repo: &Repo, check: &str, head: Option<&Sha>) -> Result<Option<Proposal>> {
+        let ended = self.store.post(repo.id, check).await?.map(|post| post.wanted).filter(|it| it.conclusion.is_some());
+        let commit = ended.and_then(|check| check.commit).filter(|commit| head.is_none_or(|head| head == commit));
+        let Some(commit) = commit else { return Ok(None) };
+        let mut proposal = self.proposal(repo, &[], &commit, Timestamp::MIN).await?;
+        if proposal.pull(repo).awaited.is_empty() {
+            proposal.unsettled.push("the deleted runs".to_owned());
+        }
+        Ok(Some(proposal))
+    }
+
     /// The wait for missing lanes starts at the last result, or at `announced` if that is later.
     pub async fn proposal(
         &self,
@@ -67,6 +79,7 @@ impl Bot {
             }
             if let Some(last) = on_lane().max_by_key(|stored| stored.run.turn())
                 && judgements.len() == before
+                && !lane.retired
                 && !repo.policy.is_advisory(&lane.lane)
                 && self.verdict(repo, last).await?.conclusion != Conclusion::Success
             {

@@ -30,7 +30,10 @@ impl Bot {
     /// Returns when the PR must be looked at again, if it waits for a lane or for room in its budget.
     pub(super) async fn review_pr(&self, repo: &Repo, pr: u64) -> Result<Option<Timestamp>> {
         let (runs, known) = (self.store.pr_runs(repo.id, pr).await?, self.store.pull(repo.id, pr).await?);
-        let reported = self.reported(repo, &runs, &known).await?;
+        let reported = match self.reported(repo, &runs, &known).await? {
+            None if known.closed.is_none() => self.emptied(repo, &format!("check {pr}"), known.heads.last()).await?,
+            reported => reported,
+        };
         let ahead =
             known.heads.last().filter(|head| reported.as_ref().is_none_or(|proposal| proposal.commit != **head));
         let (mut posts, mut again) = (Vec::new(), Vec::new());
@@ -95,14 +98,16 @@ impl Bot {
 
     pub(super) async fn review_merge_group(&self, repo: &Repo, commit: &Sha) -> Result<Option<Timestamp>> {
         let announced = self.store.event_time(repo.id, &queued(commit)).await?.unwrap_or(Timestamp::MIN);
-        let proposal =
+        let subject = format!("check of merge {commit}");
+        let mut proposal =
             self.proposal(repo, &self.store.merge_group_runs(repo.id, commit).await?, commit, announced).await?;
         if proposal.judgements.is_empty() && proposal.pull(repo).awaited.is_empty() {
-            return Ok(None);
+            let Some(emptied) = self.emptied(repo, &subject, None).await? else { return Ok(None) };
+            proposal = emptied;
         }
         let check = self.check(repo, &proposal, "This merge", Vec::new()).await?;
         let mut write = self.store.write_in(repo.id).await?;
-        self.want(&mut write, repo, format!("check of merge {commit}"), &check).await?;
+        self.want(&mut write, repo, subject, &check).await?;
         self.commit(write).await?;
         Ok(check.conclusion.is_none().then_some(proposal.deadline))
     }

@@ -38,6 +38,7 @@ async fn step(bot: &Arc<Bot>, queue: Queue) -> Result<bool> {
             Err(_) => bot.store.renew(&job).await?,
         }
     };
+    bot.metrics.count_job(queue, outcome.is_ok());
     match outcome {
         Ok(again) => bot.store.finish(&job, again).await?,
         Err(error) => {

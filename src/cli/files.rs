@@ -46,3 +46,9 @@ pub fn reports(given: &[PathBuf]) -> Result<Vec<PathBuf>> {
     }
     Ok(paths)
 }
+
+/// A file that only its owner can read, in the folder of `path`.
+pub fn beside(path: &Path) -> Result<tempfile::NamedTempFile> {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", path.display()))
+}

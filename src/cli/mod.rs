@@ -2,17 +2,23 @@
 
 mod canary;
 mod check_config;
+mod completions;
+mod delete_run;
 mod demo;
 mod diff;
 mod doctor;
 mod env;
+mod export;
 mod files;
 mod github;
+mod lane;
 mod options;
+mod prune;
 mod read;
 mod repo;
 mod run;
 mod serve;
+mod service;
 mod setup;
 mod terminal;
 mod token;
@@ -50,6 +56,15 @@ enum Command {
     Diff(diff::Diff),
     CheckConfig(check_config::CheckConfig),
     Canary(canary::Canary),
+    #[command(subcommand)]
+    Lane(lane::Lane),
+    DeleteRun(delete_run::DeleteRun),
+    Prune(prune::Prune),
+    #[command(visible_alias = "backup")]
+    Export(export::Export),
+    #[command(visible_alias = "restore")]
+    Import(export::Import),
+    Completions(completions::Completions),
 }
 
 /// Runs the `kernelwatch` command with this process's arguments.
@@ -82,6 +97,12 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::CheckConfig(command) => return command.run(),
         Command::Canary(command) => return command.run(),
         Command::Doctor(command) => return command.run().await,
+        Command::Lane(command) => command.run().await?,
+        Command::DeleteRun(command) => command.run().await?,
+        Command::Prune(command) => command.run().await?,
+        Command::Export(command) => command.run().await?,
+        Command::Import(command) => command.run().await?,
+        Command::Completions(command) => command.run()?,
         Command::Setup(command) => command.run().await?,
         Command::Token(command) => command.run().await?,
         Command::Demo(command) => command.run().await?,

@@ -36,12 +36,16 @@ impl Database {
         Store::open(&self.database).await
     }
 
-    /// For commands that have nothing to do in an empty one.
-    pub async fn open_existing(&self) -> Result<Store> {
+    /// Its URL, for commands that have nothing to do in an empty one.
+    pub fn existing(&self) -> Result<&str> {
         if let Some(path) = Store::sqlite_file(&self.database).filter(|path| !path.exists()) {
             bail!("there is no database {}; run this where the server runs, or give --database", path.display());
         }
-        self.open().await
+        Ok(&self.database)
+    }
+
+    pub async fn open_existing(&self) -> Result<Store> {
+        Store::open(self.existing()?).await
     }
 }
 

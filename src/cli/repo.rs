@@ -3,7 +3,7 @@
 use super::options::{Database, Target, print_json};
 use crate::model::{RepoName, Scope};
 use crate::store::RepoChanges;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use serde_json::json;
 
@@ -48,6 +48,15 @@ pub enum Repo {
         #[arg(long, value_name = "BRANCH")]
         default_branch: Option<String>,
     },
+    /// Deletes a repository with all its runs and tokens; what was posted on GitHub stays
+    #[command(after_help = "Example:\n  kernelwatch repo delete acme/kernels --yes")]
+    Delete {
+        #[command(flatten)]
+        target: Target,
+        /// Confirms it; this cannot be undone
+        #[arg(long)]
+        yes: bool,
+    },
 }
 
 impl Repo {
@@ -65,6 +74,16 @@ impl Repo {
                 store.close().await;
             }
             Self::List { json, database } => list(&database.open_existing().await?.repos().await?, json)?,
+            Self::Delete { target, yes } => {
+                let (store, repo) = target.open().await?;
+                ensure!(yes, "this deletes all of {}'s history for good; add --yes to go on", repo.name);
+                store.delete_repo(repo.id).await?;
+                store.close().await;
+                anstream::println!("Deleted {}.", repo.name);
+                if repo.installation.is_some() {
+                    anstream::println!("Remove it from the App's installation too, or it will be registered again.");
+                }
+            }
             Self::Set { target, public, shadow, default_branch } => {
                 let (store, repo) = target.open().await?;
                 store

@@ -1,7 +1,8 @@
 //! `kernelwatch setup`
 
+use super::files::beside;
 use super::github::Connection;
-use super::serve::{listen, stop_signal};
+use super::service::{listen, stop_signal};
 use crate::github::{AppCredentials, GitHub, app, web_root};
 use crate::store::random_hex;
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -110,12 +111,6 @@ impl Setup {
         anstream::println!("  3. kernelwatch doctor --public-url {public_url}");
         Ok(())
     }
-}
-
-/// A file that only its owner can read, in the folder of `path`.
-pub fn beside(path: &Path) -> Result<tempfile::NamedTempFile> {
-    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn save(path: &Path, app: &AppCredentials) -> Result<()> {

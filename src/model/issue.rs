@@ -62,10 +62,16 @@ pub enum Standing {
     Fixed(Vec<EnvironmentChange>),
     /// Later evidence showed it to be nothing new; with the reason.
     Disproved(String),
+    /// Its run was deleted or its lane retired, so nothing says that it is fixed; with the reason.
+    Withdrawn(String),
 }
 
 impl Standing {
     pub fn is_settled(&self) -> bool {
-        matches!(self, Self::Fixed(_) | Self::Disproved(_))
+        !matches!(self, Self::Open | Self::Disabled)
+    }
+
+    pub fn is_upheld(&self) -> bool {
+        !matches!(self, Self::Disproved(_) | Self::Withdrawn(_))
     }
 }

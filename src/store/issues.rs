@@ -1,10 +1,11 @@
 //! Issues and their findings.
 
 use super::{Store, Write, blob};
-use crate::model::{Cause, Issue, IssueId, IssueState, Lane, RepoId, Standing, TestId};
+use crate::model::{Cause, Finding, Issue, IssueId, IssueState, Lane, RepoId, Standing, TestId};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sqlx::AnyExecutor;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// An issue's unsettled findings in brief, so that a page need not read them all.
@@ -42,14 +43,16 @@ impl Store {
 
     /// Oldest first, leaving out those that the bot closed before a time.
     pub async fn issues(&self, repo: RepoId, closed_since: Timestamp) -> Result<Vec<Issue>> {
-        let query = sqlx::query_as(
-            "SELECT id, data FROM issues WHERE repo = $1 AND (closed IS NULL OR closed >= $2) ORDER BY id",
-        );
-        let rows: Vec<(i64, Vec<u8>)> =
-            query.bind(repo.0).bind(closed_since.as_microsecond()).fetch_all(&self.pool).await?;
-        let parse = |(id, data): (i64, Vec<u8>)| Ok(Issue { id: Some(IssueId(id)), ..blob::to_value(&data)? });
-        tokio::task::spawn_blocking(move || rows.into_iter().map(parse).collect()).await?
+        load(&self.pool, repo, closed_since).await
     }
+}
+
+async fn load(db: impl AnyExecutor<'_>, repo: RepoId, closed_since: Timestamp) -> Result<Vec<Issue>> {
+    let query =
+        sqlx::query_as("SELECT id, data FROM issues WHERE repo = $1 AND (closed IS NULL OR closed >= $2) ORDER BY id");
+    let rows: Vec<(i64, Vec<u8>)> = query.bind(repo.0).bind(closed_since.as_microsecond()).fetch_all(db).await?;
+    let parse = |(id, data): (i64, Vec<u8>)| Ok(Issue { id: Some(IssueId(id)), ..blob::to_value(&data)? });
+    tokio::task::spawn_blocking(move || rows.into_iter().map(parse).collect()).await?
 }
 
 impl Write {
@@ -59,6 +62,20 @@ impl Write {
             sqlx::query("UPDATE repos SET issue_revision = issue_revision + 1 WHERE id = $1 AND issue_revision = $2");
         let changed = update.bind(repo.0).bind(revision).execute(self.db()).await?.rows_affected();
         ensure!(changed == 1, "another worker changed the issues meanwhile");
+        Ok(())
+    }
+
+    /// Changes the findings of every issue, so that a review that is under way starts again.
+    pub async fn amend_findings(&mut self, repo: RepoId, mut amend: impl FnMut(&mut Finding)) -> Result<()> {
+        let update = sqlx::query("UPDATE repos SET issue_revision = issue_revision + 1 WHERE id = $1");
+        update.bind(repo.0).execute(self.db()).await?;
+        for before in load(self.db(), repo, Timestamp::UNIX_EPOCH).await? {
+            let mut issue = before.clone();
+            issue.findings.iter_mut().for_each(&mut amend);
+            if issue != before {
+                self.save_issue(repo, &issue).await?;
+            }
+        }
         Ok(())
     }
 

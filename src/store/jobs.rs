@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use std::time::Duration;
 
 /// GitHub's jobs wait on it and on each other, so they do not hold up judging.
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum Queue {
     Judging,
@@ -31,10 +31,22 @@ pub struct Queued {
     pub error: Option<String>,
 }
 
+/// The jobs of a queue that are due, running or being retried, without those set for later.
+pub struct Backlog {
+    pub queue: Queue,
+    pub jobs: i64,
+    pub failing: i64,
+    /// How long the oldest has been due.
+    pub late_seconds: i64,
+}
+
 impl Job {
     /// Short, so that a killed server's work is soon taken up. A worker renews it as it goes.
     pub const LEASE: Duration = Duration::from_secs(9);
 }
+
+/// A job can be queued, due at once, between the reading of the clock and of the table.
+const SOON: i64 = 1_000_000;
 
 fn lease_end() -> i64 {
     now() + Job::LEASE.as_micros() as i64
@@ -127,13 +139,18 @@ impl Store {
             .collect()
     }
 
-    /// How many jobs of a queue are due, running or being retried, leaving out those set for later.
-    pub async fn backlog(&self, queues: &[Queue]) -> Result<Vec<i64>> {
-        let query = sqlx::query_as("SELECT queue, COUNT(*) FROM jobs WHERE due <= $1 OR failures > 0 GROUP BY queue");
-        let counts: Vec<(String, i64)> = query.bind(now()).fetch_all(&self.pool).await?;
-        Ok(queues
-            .iter()
-            .map(|queue| counts.iter().find(|(name, _)| *name == queue.to_string()).map_or(0, |(_, n)| *n))
-            .collect())
+    /// Every queue at one moment, so that a job that leads to one in another queue is never missed.
+    pub async fn backlogs(&self) -> Result<Vec<Backlog>> {
+        let query = sqlx::query_as(
+            "SELECT queue, COUNT(*), COUNT(NULLIF(failures, 0)), MIN(due) FROM jobs
+             WHERE due <= $1 OR failures > 0 GROUP BY queue",
+        );
+        let rows: Vec<(String, i64, i64, i64)> = query.bind(now() + SOON).fetch_all(&self.pool).await?;
+        let backlog = |queue: &Queue| {
+            let found = rows.iter().find(|row| row.0 == queue.to_string());
+            let (jobs, failing, due) = found.map_or((0, 0, now()), |row| (row.1, row.2, row.3));
+            Backlog { queue: *queue, jobs, failing, late_seconds: (now() - due).max(0) / 1_000_000 }
+        };
+        Ok(<Queue as strum::VariantArray>::VARIANTS.iter().map(backlog).collect())
     }
 }

@@ -1,8 +1,9 @@
 //! Lanes.
 
-use super::{Store, Write};
+use super::{Store, Write, time};
 use crate::model::{Lane, LaneId, RepoId};
 use anyhow::Result;
+use jiff::Timestamp;
 use sqlx::AnyExecutor;
 
 #[derive(Debug, Clone)]
@@ -43,6 +44,13 @@ impl Store {
         Ok(Lane { suite, device, variant })
     }
 
+    /// How many runs a lane has, and when the last was received.
+    pub async fn activity(&self, lane: LaneId) -> Result<(i64, Option<Timestamp>)> {
+        let query = sqlx::query_as("SELECT COUNT(*), MAX(received) FROM runs WHERE lane = $1");
+        let (runs, last) = query.bind(lane.0).fetch_one(&self.pool).await?;
+        Ok((runs, time(last)?))
+    }
+
     /// Ordered by name.
     pub async fn lanes(&self, repo: RepoId) -> Result<Vec<StoredLane>> {
         load(&self.pool, repo).await
@@ -69,6 +77,30 @@ impl Write {
             .bind(i64::from(history_changes));
         let (id, revision) = upsert.fetch_one(self.db()).await?;
         Ok((LaneId(id), revision))
+    }
+
+    pub async fn set_retired(&mut self, lane: LaneId, retired: bool) -> Result<()> {
+        let update =
+            sqlx::query("UPDATE lanes SET retired = $1, revision = revision + 1 WHERE id = $2 AND retired <> $1");
+        update.bind(i64::from(retired)).bind(lane.0).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Gives a lane's runs to the lane of another name, which is made if it is new. Returns its id.
+    pub async fn move_lane(&mut self, repo: RepoId, from: &StoredLane, to: &Lane) -> Result<LaneId> {
+        let exists = self.lanes(repo).await?.iter().any(|stored| stored.lane == *to);
+        if !exists {
+            let rename = sqlx::query(
+                "UPDATE lanes SET suite = $1, device = $2, variant = $3, revision = revision + 1 WHERE id = $4",
+            );
+            rename.bind(&to.suite).bind(&to.device).bind(&to.variant).bind(from.id.0).execute(self.db()).await?;
+            return Ok(from.id);
+        }
+        let (id, revision) = self.touch_lane(repo, to, true).await?;
+        let update = sqlx::query("UPDATE runs SET lane = $1, revision = $2 WHERE lane = $3");
+        update.bind(id.0).bind(revision).bind(from.id.0).execute(self.db()).await?;
+        sqlx::query("DELETE FROM lanes WHERE id = $1").bind(from.id.0).execute(self.db()).await?;
+        Ok(id)
     }
 
     pub async fn mark_reviewed(&mut self, lane: &StoredLane) -> Result<()> {

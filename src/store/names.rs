@@ -151,6 +151,12 @@ impl Write {
         load(self.db(), repo, suite, None).await
     }
 
+    pub async fn rename_suite(&mut self, repo: RepoId, from: &str, to: &str) -> Result<()> {
+        let update = sqlx::query("UPDATE names SET suite = $1 WHERE repo = $2 AND suite = $3");
+        update.bind(to).bind(repo.0).bind(from).execute(self.db()).await?;
+        Ok(())
+    }
+
     pub async fn save_names(&mut self, repo: RepoId, suite: &str, mut names: Names) -> Result<()> {
         for (block, hashes) in names.changed {
             let insert = sqlx::query(

@@ -5,7 +5,6 @@ use super::access::Readable;
 use super::problem::Problem;
 use super::view::Asked;
 use crate::judge::published::PublishedVerdict;
-use crate::store::Queue;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
@@ -29,6 +28,7 @@ pub async fn verdict(
     Asked(paging): Asked<Paging>,
 ) -> Result<Json<PublishedVerdict>, Problem> {
     let (repo, stored) = (&access.repo, access.run(&app, access.param("id")).await?);
+    let _place = app.capacity.view().await?;
     let lane = app.bot.store.lane(repo.id, stored.lane).await?;
     let mut verdict = app.bot.verdict(repo, &stored).await?;
     let (page, tally, total) = (paging.page.map_or(1, usize::from), verdict.tally(), verdict.changes.len());
@@ -65,16 +65,10 @@ pub struct Health {
 }
 
 pub async fn health(State(app): State<App>) -> Result<Json<Health>, Problem> {
-    Ok(Json(Health {
-        status: "ok",
-        backlog: app.bot.store.backlog(&[Queue::Judging, Queue::GitHub]).await?.iter().sum(),
-    }))
+    Ok(Json(Health { status: "ok", backlog: app.bot.store.backlogs().await?.iter().map(|queue| queue.jobs).sum() }))
 }
 
-pub async fn metrics(State(app): State<App>) -> Result<String, Problem> {
-    let backlog = app.bot.store.backlog(&[Queue::Judging, Queue::GitHub]).await?;
-    Ok(format!(
-        "# TYPE kernelwatch_backlog gauge\nkernelwatch_backlog{{queue=\"judging\"}} {}\nkernelwatch_backlog{{queue=\"github\"}} {}\n",
-        backlog[0], backlog[1]
-    ))
+pub async fn metrics(State(app): State<App>) -> Result<impl IntoResponse, Problem> {
+    let media_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    Ok(([(header::CONTENT_TYPE, media_type)], app.bot.metrics.text(&app.bot.store).await?))
 }

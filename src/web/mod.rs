@@ -6,6 +6,7 @@ mod badge;
 mod csv;
 mod findings;
 mod grid;
+mod load;
 mod openapi;
 mod pages;
 mod plot;
@@ -32,10 +33,13 @@ pub struct Trust {
 pub struct Server {
     bot: Arc<Bot>,
     trust: Trust,
+    capacity: load::Capacity,
 }
 
 type App = Arc<Server>;
 
-pub fn router(bot: Arc<Bot>, trust: Trust) -> Router {
-    routes::all().with_state(Arc::new(Server { bot, trust }))
+/// Past `uploads` at once, more are asked to come back.
+pub fn router(bot: Arc<Bot>, trust: Trust, uploads: usize) -> Router {
+    let app = Arc::new(Server { bot, trust, capacity: load::Capacity::new(uploads) });
+    routes::all().layer(axum::middleware::from_fn_with_state(app.clone(), load::observe)).with_state(app)
 }

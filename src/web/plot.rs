@@ -99,7 +99,7 @@ impl Plot {
         let upgrades = self.points.iter().enumerate().rev().filter(|(_, point)| !point.upgrade.is_empty()).enumerate();
         upgrades
             .map(|(nth, (at, point))| {
-                (self.x(at as f64 - 0.5), point.upgrade.as_str(), (nth < 3).then_some(11.0 + 12.0 * nth as f64))
+                (self.x(at as f64 - 0.5), point.upgrade.as_str(), (nth < 3).then_some(11.0 + 14.0 * nth as f64))
             })
             .collect()
     }

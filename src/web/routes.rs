@@ -38,7 +38,7 @@ fn routes() -> Vec<Route> {
         asset("/icon.svg", "image/svg+xml", include_str!("../../templates/assets/icon.svg")),
         Route::get("/healthz", JSON, "Whether the server reaches its database", get(api::health))
             .giving::<api::Health>(),
-        Route::get("/metrics", "text/plain", "Prometheus metrics", get(api::metrics)),
+        Route::get("/metrics", "application/openmetrics-text", "Prometheus metrics", get(api::metrics)),
         Route::post("/github/webhook", JSON, "Takes a signed webhook", post(webhook::webhook)),
         Route::post(
             "/{owner}/{name}/sign-in",

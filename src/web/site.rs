@@ -1,7 +1,7 @@
 //! What all pages share: the frame, the URLs, and a run in brief.
 
 use crate::model::text::{count, one_line, shorten};
-use crate::model::{Conclusion, Counts, Environment, Lane, RepoName, Run, RunId, Sha, Tally, TestId};
+use crate::model::{Conclusion, Counts, Environment, Lane, RepoName, Run, RunId, Sha, Status, Tally, TestId};
 use crate::store::Brief;
 use askama::Template;
 use jiff::Timestamp;
@@ -180,5 +180,10 @@ pub struct JudgedRun {
 impl JudgedRun {
     pub fn of(run: &Run, brief: &Brief) -> Self {
         Self { run: RunSummary::of(run), conclusion: brief.verdict.conclusion, changes: brief.tally.clone() }
+    }
+
+    /// Nothing is new, and yet it is not green.
+    pub fn is_known_red(&self) -> bool {
+        self.conclusion == Conclusion::Success && self.run.counts.matching(Status::is_red) > 0
     }
 }

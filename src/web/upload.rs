@@ -102,7 +102,7 @@ fn too_large() -> Problem {
 /// Writes the body to a file that has no name, so that nothing is left however the server ends.
 async fn spool(body: Body) -> Result<File, Problem> {
     let (mut file, mut size) = (tokio::fs::File::from_std(tempfile::tempfile()?), 0);
-    let mut pieces = body.into_data_stream();
+    let (mut pieces, mut written) = (body.into_data_stream(), Ok(()));
     while let Some(piece) = timeout(STALL, pieces.next())
         .await
         .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the upload stalled"))?
@@ -112,9 +112,12 @@ async fn spool(body: Body) -> Result<File, Problem> {
         if size > limits::UNPACKED_BYTES {
             return Err(too_large());
         }
-        file.write_all(&piece).await?;
+        // After a full disk the rest is still read, or the client would never see the reply.
+        if written.is_ok() {
+            written = file.write_all(&piece).await;
+        }
     }
-    file.flush().await?;
+    written.and(file.flush().await)?;
     Ok(file.into_std().await)
 }
 
@@ -125,9 +128,10 @@ pub async fn upload(
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json<Stored>), Problem> {
-    let admitted =
-        admit(&app, &path, &headers).await.and_then(|repo| Ok((repo, parse_query(&query.unwrap_or_default())?)));
-    let ((repo, sender), query) = match admitted {
+    let admitted = admit(&app, &path, &headers)
+        .await
+        .and_then(|from| Ok((from, parse_query(&query.unwrap_or_default())?, app.capacity.upload()?)));
+    let ((repo, sender), query, place) = match admitted {
         Ok(admitted) => admitted,
         Err(problem) => {
             // A client that is cut off while it writes never reads the reason.
@@ -144,7 +148,10 @@ pub async fn upload(
     let file = spool(body).await?;
     let root = format!("{}/{}", app.bot.setup.public_url, repo.name);
     // In a task of its own, so that a client that goes away now does not cut the work short.
-    let stored = tokio::spawn(async move { app.bot.take_upload(&repo, &sender, query.file, &query.flags, file).await });
+    let stored = tokio::spawn(async move {
+        let _place = place;
+        app.bot.take_upload(&repo, &sender, query.file, &query.flags, file).await
+    });
     let runs = stored.await?.map_err(problem)?;
     let run = runs.first().copied().unwrap_or_default();
     Ok((StatusCode::OK, Json(Stored { run, url: format!("{root}/runs/{run}"), runs })))

@@ -3,6 +3,7 @@
 use super::App;
 use super::access::Readable;
 use super::csv::{self, Table};
+use super::load::Place;
 use super::problem::Problem;
 use super::site::{Layout, Site};
 use crate::bot::Bot;
@@ -38,6 +39,7 @@ pub struct Visit {
     uri: Uri,
     /// It is for a spreadsheet, where lists are not cut to fit a page.
     pub export: bool,
+    _place: Place,
 }
 
 impl FromRequestParts<App> for Visit {
@@ -49,6 +51,7 @@ impl FromRequestParts<App> for Visit {
             access: Readable::from_request_parts(parts, app).await?,
             uri: parts.uri.clone(),
             export: false,
+            _place: app.capacity.view().await?,
         })
     }
 }
@@ -74,15 +77,9 @@ impl Visit {
     /// The lanes that are not retired and have branch or control runs. A PR alone can make one up.
     pub async fn histories(&self, wanted: impl Fn(&StoredLane) -> bool) -> Result<Vec<(StoredLane, History)>, Problem> {
         let ((bot, repo), mut found) = (self.parts(), Vec::new());
-        for lane in bot
-            .store
-            .lanes(repo.id)
-            .await?
-            .into_iter()
-            .filter(|lane| !lane.retired && lane.revision > 0 && wanted(lane))
-        {
+        for lane in bot.store.lanes(repo.id).await?.into_iter().filter(|lane| !lane.retired && wanted(lane)) {
             let history = bot.history(repo, lane.id).await?;
-            found.push((lane, history));
+            found.extend((!history.runs.is_empty()).then_some((lane, history)));
         }
         Ok(found)
     }

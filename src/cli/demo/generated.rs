@@ -29,7 +29,7 @@ const UPGRADE: u32 = 27;
 fn outcome(device: usize, commit: u32, toolkit: &str, operation: &str, dtype: &str) -> (Status, &'static str) {
     match (device, operation, dtype) {
         (2, "ROPE" | "SOFT_MAX", _) if commit == 33 => (Status::Error, "VK_ERROR_DEVICE_LOST"),
-        (0, "EXP", "f16") if toolkit == "2.0" => (Status::Fail, "[EXP] inf mismatch: GPU=inf CPU=65376.0"),
+        (_, "EXP", "f16") if toolkit == "2.0" => (Status::Fail, "[EXP] inf mismatch: GPU=inf CPU=65376.0"),
         (1, "FLASH_ATTN", "f16") if commit % 8 == 3 => (Status::Flaky, "barrier timed out"),
         (1, "QUANTIZE", "f16") | (2, "QUANTIZE", "bf16") => (Status::Fail, "[QUANTIZE] NMSE = 0.000812 > 0.000500"),
         (2, "NORM", "bf16") if commit >= 31 => (Status::Skip, "not supported"),
@@ -79,7 +79,6 @@ pub fn runs() -> Result<Vec<Staged>> {
         }
     }
     // A PR that meets a toolkit which trunk has not run on this lane.
-    let mut pr = staged(on_pr(43)?, 0, COMMITS, "2.0")?;
-    pr.manifest.device = Some(DEVICES[1].to_owned());
-    Ok(runs.into_iter().chain([pr]).collect())
+    runs.push(staged(on_pr(43)?, 1, COMMITS, "2.0")?);
+    Ok(runs)
 }

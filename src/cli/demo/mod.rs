@@ -3,7 +3,7 @@
 mod generated;
 mod story;
 
-use super::serve::{listen, serve, start_log, stop_signal};
+use super::service::{LogFormat, UPLOADS, listen, serve, start_log, stop_signal};
 use crate::bot::{Bot, Setup};
 use crate::formats::bundle;
 use crate::judge::published::PublishedVerdict;
@@ -20,6 +20,7 @@ use story::Staged;
 
 /// Shows kernelwatch on recorded H100 and H200 runs; needs no GPU, network or GitHub
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kernelwatch demo --listen 127.0.0.1:9000")]
 pub struct Demo {
     /// The address to listen on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
@@ -28,7 +29,7 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> Result<()> {
-        start_log("warn");
+        start_log("warn", LogFormat::Text)?;
         let stop = stop_signal()?;
         let (listener, url) = listen(&self.listen).await?;
         let scratch = tempfile::tempdir()?;
@@ -42,7 +43,7 @@ impl Demo {
             .await?;
         let client = Client::new(&url.parse()?, Credential::Token(token.into()))?;
         let bot = Bot::new(store, Setup { public_url: url.clone(), ..Setup::default() });
-        tokio::try_join!(serve(listener, bot, Trust::default(), stop), tell(&client, &repo, &url)).map(drop)
+        tokio::try_join!(serve(listener, bot, Trust::default(), UPLOADS, stop), tell(&client, &repo, &url)).map(drop)
     }
 }
 

@@ -3,7 +3,7 @@
 mod outcome;
 
 use super::options::{Destination, Probing};
-use super::serve::stop_signal;
+use super::service::stop_signal;
 use crate::formats::Reading;
 use crate::model::{Choice, Flags, Manifest, Settings};
 use crate::runner::execute::{Ending, Execution};

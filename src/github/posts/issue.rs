@@ -34,7 +34,7 @@ struct Body {
 }
 
 pub fn issue(issue: &Issue, witnesses: &[Witness<'_>], policy: &Settings, links: &Links) -> askama::Result<Post> {
-    let upheld = |finding: &&Finding| !matches!(finding.standing, Standing::Disproved(_));
+    let upheld = |finding: &&Finding| finding.standing.is_upheld();
     let findings: Vec<&Finding> = match issue.findings.iter().any(|finding| upheld(&finding)) {
         true => issue.findings.iter().filter(upheld).collect(),
         false => issue.findings.iter().collect(),
@@ -115,6 +115,9 @@ fn lead(issue: &Issue, findings: &[&Finding], policy: &Settings) -> String {
     match (issue.state, findings.first().map(|finding| &finding.standing)) {
         (IssueState::Closed(_), Some(Standing::Disproved(reason))) => {
             format!("**Closed: not a regression.** {}\n\n{lead}", prose(reason))
+        }
+        (IssueState::Closed(_), Some(Standing::Withdrawn(reason))) => {
+            format!("**Closed: withdrawn, not fixed.** {}\n\n{lead}", prose(reason))
         }
         (IssueState::Closed(_), Some(Standing::Fixed(changes))) => {
             let with = if changes.is_empty() {

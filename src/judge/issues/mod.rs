@@ -75,6 +75,10 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
         owners.insert((finding.test, finding.kind), at);
         issues[at].findings.push(finding);
     }
+    close_settled(issues, now);
+}
+
+pub fn close_settled(issues: &mut [Issue], now: Timestamp) {
     for issue in issues.iter_mut().filter(|issue| issue.state == IssueState::Open) {
         if issue.findings.iter().all(|finding| finding.standing.is_settled()) {
             issue.state = IssueState::Closed(now);
@@ -174,6 +178,7 @@ impl Trunk<'_> {
         };
         match (successor, closed) {
             (Some(next), None) if next.first_bad.1 == held.first_bad.1 || !next.standing.is_settled() => *held = next,
+            (_, None) if matches!(held.standing, Standing::Withdrawn(_)) => {}
             (_, None) => {
                 held.standing = self
                     .disproof(held)

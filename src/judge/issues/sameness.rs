@@ -1,10 +1,9 @@
 //! Whether two findings have one cause.
 
-use crate::model::{Cause, Finding, Issue, Standing};
+use crate::model::{Cause, Finding, Issue};
 
 pub fn belongs(finding: &Finding, issue: &Issue) -> bool {
-    let mut members: Vec<&Finding> =
-        issue.findings.iter().filter(|member| !matches!(member.standing, Standing::Disproved(_))).collect();
+    let mut members: Vec<&Finding> = issue.findings.iter().filter(|member| member.standing.is_upheld()).collect();
     members.dedup_by(|a, b| same_origin(a, b));
     let kin = |member: &&Finding| {
         (&member.lane.suite, &member.branch, member.kind) == (&finding.lane.suite, &finding.branch, finding.kind)

@@ -1,0 +1,71 @@
+//! `kernelwatch export` and `kernelwatch import`
+
+use super::files::{self, beside};
+use super::options::Database;
+use crate::model::text::count;
+use crate::store::{Rows, export, import};
+use anyhow::{Context, Result, ensure};
+use std::path::PathBuf;
+
+/// Writes everything to one file, while the server runs
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kernelwatch backup kernelwatch-$(date +%F).export
+  kernelwatch export - | ssh vault 'cat > kernelwatch.export'
+
+The file has private results and the hashes of tokens. It does not have the App's key.")]
+pub struct Export {
+    /// A file that does not exist yet, or - for standard output
+    file: PathBuf,
+    #[command(flatten)]
+    database: Database,
+}
+
+/// Fills a new database, SQLite or PostgreSQL, from an export of either
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kernelwatch restore kernelwatch.export --database sqlite://restored.db
+  kernelwatch export - | kernelwatch import - --database postgres://kernelwatch@db/kernelwatch")]
+pub struct Import {
+    /// A file from `kernelwatch export`, or - for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    database: Database,
+}
+
+fn summary(rows: &Rows) -> String {
+    let of = |table: &str, noun: &str| count(rows.get(table).map_or(0, |rows| *rows as usize), noun);
+    format!("{}, {} and {}", of("runs", "run"), of("lanes", "lane"), of("posts", "post"))
+}
+
+impl Export {
+    pub async fn run(self) -> Result<()> {
+        let (url, path) = (self.database.existing()?, &self.file);
+        let failed = || format!("cannot export to {}", path.display());
+        let rows = if path == "-" {
+            export(url, std::io::stdout()).await?
+        } else {
+            ensure!(!path.exists(), "{} exists already; give a new name", path.display());
+            // Under its name only once it is whole and on the disk.
+            let file = beside(path)?;
+            let rows = export(url, file.as_file()).await.with_context(failed)?;
+            file.as_file().sync_all().and_then(|()| Ok(file.persist_noclobber(path)?)).with_context(failed)?;
+            rows
+        };
+        anstream::eprintln!("Exported {}.", summary(&rows));
+        Ok(())
+    }
+}
+
+impl Import {
+    pub async fn run(self) -> Result<()> {
+        let (url, path) = (&self.database.database, &self.file);
+        let rows =
+            if path == "-" { import(url, std::io::stdin()).await } else { import(url, files::open(path)?).await };
+        anstream::println!(
+            "Imported {}.",
+            summary(&rows.with_context(|| format!("cannot import {}", path.display()))?)
+        );
+        Ok(())
+    }
+}
