@@ -1,0 +1,69 @@
+//! Measures the real server over HTTP. docs/performance.md has the method and the figures.
+//!
+//! `cargo bench` runs every part; `cargo bench -- million crowd` runs those named.
+
+mod crowd;
+mod generate;
+mod history;
+mod ingest;
+mod pages;
+mod server;
+
+use anyhow::{Result, ensure};
+use server::Database;
+
+const PARTS: [&str; 6] = ["small", "million", "thousandth", "crowd", "pages", "history"];
+
+/// Prints a figure, and whether it is within its target.
+fn figure(what: &str, value: f64, unit: &str, target: Option<f64>) {
+    let verdict =
+        target.map(|most| format!("{} {most}", if value <= most { "met: at most" } else { "MISSED: at most" }));
+    println!("  {what:58} {value:9.2} {unit:7} {}", verdict.unwrap_or_default());
+}
+
+fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() * percent).div_ceil(100) - 1]
+}
+
+async fn run(database: &Database, wanted: impl Fn(&str) -> bool) -> Result<()> {
+    let mut smaller = None;
+    if wanted("small") {
+        ingest::measure(database, 20_000, None).await?;
+        smaller = Some(ingest::measure(database, 100_000, None).await?);
+    }
+    if wanted("million") {
+        ingest::measure(database, ingest::MILLION, smaller).await?;
+    }
+    if wanted("history") {
+        history::measure(database).await?;
+    }
+    if wanted("thousandth") {
+        ingest::thousandth(database).await?;
+    }
+    if wanted("crowd") {
+        crowd::measure(database).await?;
+    }
+    if wanted("pages") {
+        pages::measure(database).await?;
+    }
+    Ok(())
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    #[allow(deprecated, reason = "the provider that the product builds")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    sqlx::any::install_default_drivers();
+    let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    ensure!(named.iter().all(|name| PARTS.contains(&name.as_str())), "the parts are {}", PARTS.join(", "));
+    let wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
+    println!("SQLite");
+    run(&Database::Sqlite, wanted).await?;
+    let Ok(server) = std::env::var("KERNELWATCH_TEST_POSTGRES") else {
+        println!("PostgreSQL was NOT measured: KERNELWATCH_TEST_POSTGRES names no server.");
+        return Ok(());
+    };
+    println!("PostgreSQL, without its own CPU and memory; the targets are those for SQLite");
+    run(&Database::Postgres(server), wanted).await
+}
