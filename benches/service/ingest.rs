@@ -31,12 +31,13 @@ fn scan(path: &Path) -> Result<()> {
     }
 }
 
-/// junit-parser alone, on the cases in batches of the size that the server gives it.
+/// junit-parser alone, on the cases in small batches and without their classes, as the server gives them to it.
 fn junit_parser_alone(report: &str) -> Result<f64> {
     let cases = &report[report.find("<testcase").unwrap_or(0)..report.rfind("</testsuite>").unwrap_or(0)];
-    let (mut rest, mut total) = (cases, 0.0);
+    let cases = regex::Regex::new(r#" classname="[^"]*""#)?.replace_all(cases, "");
+    let (mut rest, mut total) = (&*cases, 0.0);
     while !rest.is_empty() {
-        let least = rest.len().min(32 << 10);
+        let least = rest.len().min(10 << 10);
         let (batch, after) = rest.split_at(rest[least..].find("<testcase").map_or(rest.len(), |more| least + more));
         let document = format!("<testsuite>{batch}</testsuite>");
         total += milliseconds(|| Ok(black_box(junit_parser::from_reader(document.as_bytes())).map(drop)?))?;
@@ -131,11 +132,12 @@ pub async fn measure(database: &Database, cases: usize, tenth: Option<f64>) -> R
 pub async fn thousandth(database: &Database) -> Result<()> {
     println!(" 1,000 uploads of 20,000 cases to one lane");
     let (suite, server) = (Suite::new(20_000), Server::start(database).await?);
-    let (mut early, mut late) = (Cost::default(), Cost::default());
+    let [mut early, mut middle, mut late] = <[Cost; 3]>::default();
     for commit in 1..=1007 {
         let (place, report) = (Place { commit, ..Place::default() }, suite.junit(commit as u64, false));
         match commit {
             3..=17 => _ = early.add(&server, place, report, false).await?,
+            93..=107 => _ = middle.add(&server, place, report, false).await?,
             993.. => _ = late.add(&server, place, report, false).await?,
             _ => {
                 server.upload(place, report).await?;
@@ -144,6 +146,7 @@ pub async fn thousandth(database: &Database) -> Result<()> {
         }
     }
     early.show("3rd to 17th", None);
+    middle.show("93rd to 107th", None);
     late.show("993rd to 1,007th", None);
     figure("the 1,000th against the 10th", late.mean() / early.mean(), "x CPU", Some(1.5));
     Ok(())

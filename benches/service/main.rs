@@ -12,6 +12,10 @@ mod server;
 use anyhow::{Result, ensure};
 use server::Database;
 
+/// The server's, so that junit-parser is timed as it runs there.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PARTS: [&str; 6] = ["small", "million", "thousandth", "crowd", "pages", "history"];
 
 /// Prints a figure, and whether it is within its target.

@@ -119,6 +119,7 @@ async fn store_run(
         let lost_device =
             |row: usize| cases.status(row).is_failing() && policy.means_lost_device(&cases.detail(row).message);
         run.mishap = manifest.manifest.sickness.is_some() || (0..cases.len()).any(lost_device);
+        run.mishap_patterns = Some(policy.device_lost_digest());
         (run, cases)
     })
     .await?;

@@ -71,7 +71,7 @@ fn judge_devices(mut base: Upload, mut head: Upload) -> Result<Vec<(Option<Strin
     devices.extend(devices.is_empty().then_some(None));
     let commits = base.manifest.commit.is_some() && head.manifest.commit.is_some();
     let failing = after.values().flat_map(|cases| {
-        (0..cases.len()).filter(|row| cases.status(*row).is_failing()).take(500).map(|row| cases.id(row).to_owned())
+        (0..cases.len()).filter(|row| cases.status(*row).is_failing()).take(500).map(|row| cases.id(row))
     });
     let witnessed: Vec<String> = failing.collect();
     let judge = |device: Option<String>| {

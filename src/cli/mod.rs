@@ -26,6 +26,7 @@ mod upload;
 
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
+use std::time::Duration;
 
 /// Tells whether a GPU test changed because of the code, the driver or toolkit, the machine, or chance.
 #[derive(Parser)]
@@ -73,7 +74,13 @@ pub fn main() -> ExitCode {
     // It fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc-rs adds minutes to every build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+    // An idle thread holds on to the memory that it last used.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_keep_alive(Duration::from_millis(250))
+        .on_thread_stop(|| mimalloc::collect(true))
+        .build();
+    let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));
         runtime.shutdown_background();
         outcome

@@ -86,7 +86,7 @@ struct Published<'a> {
 
 #[derive(Serialize)]
 struct PublishedCase<'a> {
-    id: &'a str,
+    id: String,
     device: Option<&'a str>,
     status: Status,
     message: &'a str,
@@ -120,7 +120,7 @@ fn table(out: &mut impl Write, cases: &Cases, all: bool) -> io::Result<()> {
     let rows = || (0..cases.len()).filter(|row| all || !matches!(cases.status(*row), Status::Pass | Status::Skip));
     let width = rows().map(|row| cases.id(row).chars().count()).filter(|width| *width <= 80).max().unwrap_or(0);
     for row in rows() {
-        let (status, id, said) = (cases.status(row), one_line(cases.id(row)), statement(&cases.detail(row).message));
+        let (status, id, said) = (cases.status(row), one_line(&cases.id(row)), statement(&cases.detail(row).message));
         let (style, word) = (status_style(status), status.to_string().to_uppercase());
         match said {
             "" => writeln!(out, "{style}{word:7}{style:#} {id}")?,

@@ -83,7 +83,7 @@ fn attributes<'a>(tag: &'a BytesStart<'_>) -> Result<Attributes<'a>, quick_xml::
     for attribute in tag.attributes().with_checks(false) {
         let attribute = attribute?;
         let mut value = attribute.value;
-        if value.contains('&') {
+        if memchr::memchr(b'&', value.as_bytes()).is_some() {
             let mut plain = Vec::with_capacity(value.len());
             unescape(value.as_bytes(), &mut |piece| plain.extend_from_slice(piece));
             value = String::from_utf8_lossy(&plain).into_owned().into();

@@ -13,6 +13,9 @@ patterns! {
 
 /// The text with its runs of backticks bounded, and a delimiter that none of them matches.
 fn delimited(text: &str, shortest: usize) -> (String, String) {
+    if !text.contains('`') {
+        return (text.to_owned(), "`".repeat(shortest));
+    }
     let text = LONG_RUN.replace_all(text, "`".repeat(20)).into_owned();
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     (text, "`".repeat(shortest.max(longest + 1)))

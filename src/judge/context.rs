@@ -2,7 +2,7 @@
 
 use super::timeline::{Anchor, Timeline};
 use crate::model::{Role, Run, RunId, Settings, Sha};
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 /// A nightly on a quiet branch adds an attempt every day; the latest are evidence enough.
 const OTHER_RUNS: usize = 60;
@@ -122,9 +122,9 @@ impl<'a> Context<'a> {
 /// The first later run in each environment: it tells a flake from a break.
 fn next_runs<'a>(known: &[&'a Run], timeline: &Timeline<'a>, branch: &str, anchor: &Anchor<'_>) -> Vec<&'a Run> {
     let mut wanted: HashSet<_> = known.iter().map(|run| &run.environment).collect();
-    let later = timeline.branch(branch).filter(|run| {
-        wanted.contains(&run.environment) && timeline.follows(&run.commit, anchor) && wanted.remove(&run.environment)
-    });
+    let later = timeline
+        .branch(branch)
+        .filter(|run| !wanted.is_empty() && timeline.follows(&run.commit, anchor) && wanted.remove(&run.environment));
     later.collect()
 }
 

@@ -16,13 +16,13 @@ pub struct Side<'a> {
 pub fn compare(lane: Lane, mut base: Side<'_>, mut head: Side<'_>, commits: bool, witnessed: &[String]) -> Judgement {
     let head_ids: Vec<TestId> = (0..head.cases.len()).map(TestId::at).collect();
     let base_ids: Vec<TestId> = (0..base.cases.len())
-        .map(|row| TestId::at(head.cases.find(base.cases.id(row)).unwrap_or(head.cases.len() + row)))
+        .map(|row| TestId::at(head.cases.find(&base.cases.id(row)).unwrap_or(head.cases.len() + row)))
         .collect();
     let prepare = |side: &mut Side<'_>, id: i64, ids: &[TestId]| {
         let mut results = Results::default();
         results.absorb(&side.cases, ids);
         let Ok(()) = apply_expectations::<Infallible>(&mut side.run, &mut results, &lane, side.settings, |visit| {
-            ids.iter().enumerate().for_each(|(row, test)| visit(*test, side.cases.id(row)));
+            ids.iter().enumerate().for_each(|(row, test)| visit(*test, &side.cases.id(row)));
             Ok(())
         });
         (side.run.id, side.run.counts) = (RunId(id), results.counts());
@@ -38,7 +38,7 @@ pub fn compare(lane: Lane, mut base: Side<'_>, mut head: Side<'_>, commits: bool
         Some(row) => base.cases.id(row),
         None => head.cases.id(test.index()),
     };
-    let names = verdict.tests().into_iter().map(|test| (test, name(test).to_owned())).collect();
+    let names = verdict.tests().into_iter().map(|test| (test, name(test))).collect();
     let status = |name: &String| Some((name.clone(), after.status(TestId::at(head.cases.find(name)?))?));
     let statuses = witnessed.iter().filter_map(status).collect();
     Judgement { lane, run: head.run, tally: verdict.tally(), verdict, names, statuses }

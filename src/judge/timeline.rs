@@ -1,8 +1,8 @@
 //! The order of commits and runs: by ancestry, then commit time, then start time.
 
 use crate::model::{Commit, Role, Run, Sha};
+use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
-use std::collections::{HashMap, HashSet};
 
 /// A commit's time, then the start of its first run.
 type Time = (Timestamp, Timestamp);
@@ -17,6 +17,11 @@ struct Node<'a> {
     own_time: Option<Time>,
     /// Never before the parent's, so that a wrong clock cannot overrule ancestry.
     time: Time,
+    /// The time of its oldest ancestor that has one of its own, itself included.
+    oldest: Option<Time>,
+    /// In a depth-first order, its descendants come right after it.
+    place: usize,
+    descendants: usize,
 }
 
 pub struct Timeline<'a> {
@@ -28,11 +33,43 @@ pub struct Timeline<'a> {
 /// A commit, with what is needed to tell the runs before it from those after.
 pub struct Anchor<'a> {
     pub commit: &'a Sha,
-    /// The commit and its known ancestors.
-    line: HashSet<&'a Sha>,
-    /// A commit of unknown ancestry is an ancestor only if it is older than all in `line`.
+    /// The commit, and the ancestors that only a PR has named. With their known ancestors, they are its line.
+    tips: HashSet<&'a Sha>,
+    /// The last of them, if it has any.
+    joins: Option<Node<'a>>,
+    /// A commit of unknown ancestry is an ancestor only if it is older than all in the line.
     oldest: Time,
     time: Time,
+}
+
+impl Node<'_> {
+    fn descends_from(&self, above: &Self) -> bool {
+        (above.place + 1..=above.place + above.descendants).contains(&self.place)
+    }
+}
+
+impl Anchor<'_> {
+    /// Whether ancestry relates a commit to this one.
+    fn is_kin(&self, node: &Node<'_>) -> bool {
+        self.joins.is_some_and(|joins| joins.root == node.root) || self.tips.contains(node.root)
+    }
+}
+
+/// Places the commits, so that ancestry is told without walking years of it.
+fn number<'a>(nodes: &mut HashMap<&'a Sha, Node<'a>>, parents_first: &[&'a Sha]) {
+    let mut rooted = 0;
+    // Children first: each gets its distance from its parent.
+    for sha in parents_first.iter().rev() {
+        let Node { parent, descendants, .. } = nodes[sha];
+        let taken = parent.and_then(|parent| nodes.get_mut(parent)).map_or(&mut rooted, |node| &mut node.descendants);
+        let distance = *taken + 1;
+        *taken += 1 + descendants;
+        nodes.entry(sha).and_modify(|node| node.place = distance);
+    }
+    for sha in parents_first {
+        let above = nodes[sha].parent.map_or(0, |parent| nodes[parent].place);
+        nodes.entry(sha).and_modify(|node| node.place += above);
+    }
 }
 
 impl<'a> Timeline<'a> {
@@ -46,7 +83,8 @@ impl<'a> Timeline<'a> {
             let time = (run.committed.unwrap_or(run.started), run.started);
             times.entry(&run.commit).and_modify(|held| *held = time.min(*held)).or_insert(time);
         }
-        let mut nodes: HashMap<&Sha, Node<'_>> = HashMap::new();
+        let mut nodes: HashMap<&Sha, Node<'_>> = HashMap::with_capacity(parents.len() + 1);
+        let mut parents_first: Vec<&Sha> = Vec::new();
         for start in runs.iter().map(|run| &run.commit).chain(commits.iter().map(|commit| &commit.sha)) {
             // The set guards against an upload that makes a commit its own ancestor.
             let mut seen = HashSet::new();
@@ -55,16 +93,22 @@ impl<'a> Timeline<'a> {
             for sha in unplaced.into_iter().rev() {
                 let above = parents.get(sha).and_then(|parent| Some((*parent, *nodes.get(parent)?)));
                 let own_time = times.get(sha).copied();
+                let time = own_time.unwrap_or(UNTIMED).max(above.map_or(UNTIMED, |(_, node)| node.time));
                 let node = Node {
                     parent: above.map(|(parent, _)| parent),
                     root: above.map_or(sha, |(_, node)| node.root),
                     depth: above.map_or(0, |(_, node)| node.depth + 1),
                     own_time,
-                    time: own_time.unwrap_or(UNTIMED).max(above.map_or(UNTIMED, |(_, node)| node.time)),
+                    time,
+                    oldest: above.and_then(|(_, node)| node.oldest).or(own_time.map(|_| time)),
+                    place: 0,
+                    descendants: 0,
                 };
                 nodes.insert(sha, node);
+                parents_first.push(sha);
             }
         }
+        number(&mut nodes, &parents_first);
         runs.sort_by_cached_key(|run| (nodes[&run.commit].time, nodes[&run.commit].depth, &run.commit, run.turn()));
         Self { nodes, runs }
     }
@@ -106,11 +150,11 @@ impl<'a> Timeline<'a> {
         committed: Option<Timestamp>,
         seen: Timestamp,
     ) -> Anchor<'a> {
-        let mut line = HashSet::new();
+        let (mut tips, mut joins) = (HashSet::new(), None);
         for sha in std::iter::once(commit).chain(claimed) {
-            let known = self.nodes.get(sha).is_some_and(|node| node.parent.is_some());
-            line.extend(self.line(sha));
-            if known {
+            tips.insert(sha);
+            joins = self.nodes.get(sha).filter(|node| node.parent.is_some()).copied();
+            if joins.is_some() {
                 break;
             }
         }
@@ -119,25 +163,23 @@ impl<'a> Timeline<'a> {
             let descendants = self.runs.iter().filter(|run| self.descends(&run.commit, commit));
             descendants.filter_map(|run| timed(&run.commit)).fold((seen, seen), Time::min)
         });
-        let oldest = line.iter().filter_map(|sha| timed(sha)).fold(time, Time::min);
-        Anchor { commit, line, oldest, time }
+        let oldest = tips.iter().filter_map(|sha| self.nodes.get(sha)?.oldest).fold(time, Time::min);
+        Anchor { commit, tips, joins, oldest, time }
     }
 
-    fn descends(&self, commit: &'a Sha, from: &Sha) -> bool {
-        let (Some(node), Some(above)) = (self.nodes.get(commit), self.nodes.get(from)) else { return false };
-        node.root == above.root
-            && node.depth > above.depth
-            && self.line(commit).nth(node.depth - above.depth) == Some(from)
+    fn descends(&self, commit: &Sha, from: &Sha) -> bool {
+        self.nodes.get(commit).zip(self.nodes.get(from)).is_some_and(|(node, above)| node.descends_from(above))
     }
 
     /// Whether a commit is the anchor's, or before it.
     pub fn precedes(&self, commit: &Sha, anchor: &Anchor<'_>) -> bool {
         let node = self.nodes[commit];
-        anchor.line.contains(commit) || (!anchor.line.contains(node.root) && node.time <= anchor.oldest)
+        let on_line = anchor.joins.is_some_and(|joins| joins.descends_from(&node)) || anchor.tips.contains(commit);
+        on_line || (!anchor.is_kin(&node) && node.time <= anchor.oldest)
     }
 
     pub fn follows(&self, commit: &'a Sha, anchor: &Anchor<'_>) -> bool {
         let node = self.nodes[commit];
-        if anchor.line.contains(node.root) { self.descends(commit, anchor.commit) } else { node.time > anchor.time }
+        if anchor.is_kin(&node) { self.descends(commit, anchor.commit) } else { node.time > anchor.time }
     }
 }

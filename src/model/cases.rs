@@ -1,18 +1,15 @@
 //! The cases of one run, in report order, compact enough for millions.
 
 use super::details::{Details, Slot};
+use super::id_list::IdList;
 use super::limits::{self, Limit};
 use super::{Case, Counts, Detail, Status, signature};
-use hashbrown::{DefaultHashBuilder, HashTable};
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::hash::BuildHasher;
 
 #[derive(Debug, Clone, Copy)]
 struct Row {
-    /// Where the id ends in `Cases::ids`.
-    end: u32,
     detail: Slot,
     /// NaN when unknown.
     seconds: f32,
@@ -22,19 +19,11 @@ struct Row {
 /// Ids are unique. Tests that share a name are twins: the second is `NAME #2`, and so on.
 #[derive(Debug, Clone, Default)]
 pub struct Cases {
-    ids: String,
+    ids: IdList,
     rows: Vec<Row>,
     details: Details,
-    /// Each row with its id's hash, so that growing the table reads no id.
-    index: HashTable<(u32, u32)>,
-    hasher: DefaultHashBuilder,
     /// The later twins of each first one.
     twins: HashMap<usize, Vec<usize>>,
-}
-
-/// The table takes its tag from the top bits and its slot from the bottom ones.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Cases {
@@ -46,9 +35,12 @@ impl Cases {
         self.rows.is_empty()
     }
 
-    pub fn id(&self, row: usize) -> &str {
-        let start = row.checked_sub(1).map_or(0, |before| self.rows[before].end);
-        &self.ids[start as usize..self.rows[row].end as usize]
+    pub fn id(&self, row: usize) -> String {
+        self.ids.parts(row).concat()
+    }
+
+    pub fn ids(&self) -> &IdList {
+        &self.ids
     }
 
     pub fn status(&self, row: usize) -> Status {
@@ -65,7 +57,7 @@ impl Cases {
 
     pub fn get(&self, row: usize) -> Case {
         Case {
-            id: self.id(row).to_owned(),
+            id: self.id(row),
             status: self.status(row),
             seconds: self.seconds(row),
             detail: self.detail(row).clone(),
@@ -90,12 +82,7 @@ impl Cases {
     }
 
     pub fn find(&self, id: &str) -> Option<usize> {
-        self.find_hashed(id, self.hasher.hash_one(id) as u32)
-    }
-
-    fn find_hashed(&self, id: &str, hash: u32) -> Option<usize> {
-        let same = |&(row, other): &(u32, u32)| other == hash && self.id(row as usize) == id;
-        self.index.find(spread(hash), same).map(|(row, _)| *row as usize)
+        self.ids.find(id)
     }
 
     /// Adds a case and returns its row.
@@ -111,16 +98,12 @@ impl Cases {
         if case.id.contains('\0') {
             case.id = case.id.replace('\0', "\u{fffd}");
         }
-        let mut hash = self.hasher.hash_one(case.id.as_str()) as u32;
-        if let Some(first) = self.find_hashed(&case.id, hash) {
-            case.id = self.twin_id(first);
-            hash = self.hasher.hash_one(case.id.as_str()) as u32;
+        let first = self.ids.insert(&case.id).ok_or(Limit::UnpackedBytes)?;
+        if first < row {
+            self.ids.insert(&self.twin_id(first)).ok_or(Limit::UnpackedBytes)?;
             self.twins.entry(first).or_default().push(row);
         }
-        self.ids.push_str(&case.id);
-        let end = u32::try_from(self.ids.len()).map_err(|_| Limit::UnpackedBytes)?;
-        self.rows.push(Row { end, detail: None, seconds: f32::NAN, status: case.status });
-        self.index.insert_unique(spread(hash), (row as u32, hash), |(_, hash)| spread(*hash));
+        self.rows.push(Row { detail: None, seconds: f32::NAN, status: case.status });
         self.replace(row, case);
         Ok(row)
     }
@@ -140,7 +123,7 @@ impl Cases {
     pub fn replace(&mut self, row: usize, case: Case) {
         let detail = self.details.keep(case.status, Cow::Owned(case.detail));
         let seconds = case.seconds.filter(|s| s.is_finite() && *s >= 0.0).unwrap_or(f32::NAN);
-        self.rows[row] = Row { detail, seconds, status: case.status, end: self.rows[row].end };
+        self.rows[row] = Row { detail, seconds, status: case.status };
     }
 
     /// Notes each failing test's position, counting from `first`. Returns the last position used.
@@ -171,7 +154,7 @@ impl Cases {
             });
             let results: Vec<Row> = ranked.iter().map(|row| self.rows[*row]).collect();
             for (place, result) in places.into_iter().zip(results) {
-                self.rows[place] = Row { end: self.rows[place].end, ..result };
+                self.rows[place] = result;
             }
         }
     }

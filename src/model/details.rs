@@ -1,8 +1,8 @@
 //! The details of many results, with repeated skip reasons held once.
 
 use super::{Detail, Status};
+use hashbrown::HashMap;
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::num::NonZeroU32;
 
 /// A place in `Details`, counted from one; `None` for an empty detail.

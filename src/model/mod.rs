@@ -9,6 +9,7 @@ mod device;
 mod environment;
 mod expectation;
 mod flags;
+mod id_list;
 mod ids;
 mod issue;
 mod lane;

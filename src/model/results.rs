@@ -29,6 +29,7 @@ impl Results {
     /// Adds cases under the ids given row by row. Where a test already has a result, as when two
     /// shards overlap, the worse one stays.
     pub fn absorb(&mut self, cases: &Cases, ids: &[TestId]) {
+        self.widen(ids.iter().max().map_or(0, |last| last.index() + 1));
         for (row, test) in ids.iter().enumerate() {
             let status = cases.status(row);
             if self.status(*test).is_none_or(|held| held.severity() < status.severity()) {
@@ -38,12 +39,16 @@ impl Results {
         }
     }
 
-    pub fn set(&mut self, test: TestId, status: Status, detail: &Detail) {
-        if test.index() >= self.span() {
-            self.statuses.resize(test.index() + 1, None);
-            self.seconds.resize(test.index() + 1, f32::NAN);
-            self.slots.resize(test.index() + 1, None);
+    fn widen(&mut self, span: usize) {
+        if span > self.span() {
+            self.statuses.resize(span, None);
+            self.seconds.resize(span, f32::NAN);
+            self.slots.resize(span, None);
         }
+    }
+
+    pub fn set(&mut self, test: TestId, status: Status, detail: &Detail) {
+        self.widen(test.index() + 1);
         self.statuses[test.index()] = Some(status);
         self.slots[test.index()] = self.details.keep(status, Cow::Borrowed(detail));
     }

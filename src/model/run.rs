@@ -33,6 +33,8 @@ pub struct Run {
     pub measured: bool,
     /// A test lost the device, or the health check failed. Whether that is an incident is for the verdict to say.
     pub mishap: bool,
+    /// The patterns of a lost device that `mishap` was found by, as `Settings::device_lost_digest`.
+    pub mishap_patterns: Option<u64>,
     /// The settings' expectations for this lane, each in one line.
     pub expectations: Vec<String>,
     /// Expired, outgrown and idle expectations, or a broken settings file.
@@ -95,6 +97,7 @@ impl Run {
             counts: Counts::default(),
             measured: false,
             mishap: false,
+            mishap_patterns: None,
             expectations: Vec::new(),
             warnings: Vec::new(),
         })
@@ -126,6 +129,7 @@ impl Run {
         self.started = self.started.min(shard.started);
         self.touches_environment |= shard.touches_environment;
         self.mishap |= shard.mishap;
+        self.mishap_patterns.take_if(|own| Some(*own) != shard.mishap_patterns);
         self.parts.extend(shard.parts);
         self.parts.sort_by_key(|part| part.shard.index);
     }

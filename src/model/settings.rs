@@ -3,6 +3,7 @@
 use super::{CanarySettings, Expectation, Lane};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error};
+use sha2::{Digest, Sha256};
 use std::num::NonZeroUsize;
 use wildmatch::WildMatch;
 
@@ -166,6 +167,13 @@ impl Settings {
     pub fn means_lost_device(&self, message: &str) -> bool {
         let message = message.to_ascii_lowercase();
         self.device_lost.iter().any(|pattern| message.contains(&pattern.to_ascii_lowercase()))
+    }
+
+    pub fn device_lost_digest(&self) -> u64 {
+        Sha256::digest(self.device_lost.join("\0"))
+            .iter()
+            .take(6)
+            .fold(0, |digest, byte| digest << 8 | u64::from(*byte))
     }
 
     pub fn is_advisory(&self, lane: &Lane) -> bool {

@@ -38,6 +38,9 @@ impl Excerpt {
 
     /// Returns the text, trimmed, and starts anew.
     pub fn finish(&mut self) -> String {
+        if self.bytes.is_empty() {
+            return String::new();
+        }
         let text = ends(String::from_utf8_lossy(&self.bytes).trim(), self.kept);
         self.bytes.clear();
         text

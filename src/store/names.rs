@@ -1,8 +1,9 @@
 //! A suite's test names, in compressed blocks. A name's place is its `TestId`, for good.
 
-use super::{Store, Write, blob, list};
+use super::{Engine, Store, Write, blob, list};
 use crate::model::{Cases, RepoId, TestId};
 use anyhow::Result;
+use rayon::prelude::*;
 use sqlx::{AnyExecutor, AssertSqlSafe};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -30,18 +31,21 @@ impl Names {
 
     /// Visits the names of `tests`, which are in order.
     pub fn each_of(&self, tests: &[TestId], visit: &mut dyn FnMut(TestId, &str)) -> Result<()> {
-        for tests in tests.chunk_by(|a, b| a.index() / BLOCK == b.index() / BLOCK) {
-            let text =
-                self.blocks.get(&(tests[0].index() / BLOCK)).map_or(Ok(Vec::new()), |block| blob::decompress(block))?;
-            let ends: Vec<usize> =
-                memchr::memchr_iter(0, &text).take(tests[tests.len() - 1].index() % BLOCK + 1).collect();
-            for (test, offset) in
-                tests.iter().map(|test| (*test, test.index() % BLOCK)).filter(|(_, offset)| *offset < ends.len())
-            {
-                visit(
-                    test,
-                    str::from_utf8(&text[offset.checked_sub(1).map_or(0, |before| ends[before] + 1)..ends[offset]])?,
-                );
+        let unpack = |tests: &&[TestId]| -> Result<(String, Vec<usize>)> {
+            let block = self.blocks.get(&(tests[0].index() / BLOCK));
+            let text = block.map_or(Ok(Vec::new()), |block| blob::decompress(block))?;
+            let ends = memchr::memchr_iter(0, &text).take(tests[tests.len() - 1].index() % BLOCK + 1).collect();
+            Ok((String::from_utf8(text)?, ends))
+        };
+        let by_block: Vec<&[TestId]> = tests.chunk_by(|a, b| a.index() / BLOCK == b.index() / BLOCK).collect();
+        for some in by_block.chunks(32) {
+            let unpacked: Vec<_> = some.par_iter().with_min_len(8).map(unpack).collect::<Result<_>>()?;
+            for (tests, (text, ends)) in some.iter().zip(unpacked) {
+                for (test, offset) in
+                    tests.iter().map(|test| (*test, test.index() % BLOCK)).filter(|(_, at)| *at < ends.len())
+                {
+                    visit(test, &text[offset.checked_sub(1).map_or(0, |before| ends[before] + 1)..ends[offset]]);
+                }
             }
         }
         Ok(())
@@ -50,28 +54,24 @@ impl Names {
     /// The id of each case, row by row. New names are added.
     pub fn resolve(&mut self, cases: &Cases) -> Result<Vec<TestId>> {
         const NEW: TestId = TestId(u32::MAX);
-        let (mut ids, mut count, mut next_row) = (vec![NEW; cases.len()], 0, 0);
-        self.each(&mut |test, name| {
-            count += 1;
-            // Reports mostly come in the order they first did, which saves the look-up.
-            let row =
-                if next_row < cases.len() && cases.id(next_row) == name { Some(next_row) } else { cases.find(name) };
-            if let Some(row) = row {
-                (ids[row], next_row) = (test, row + 1);
-            }
-        })?;
+        let (mut ids, mut count) = (vec![NEW; cases.len()], 0);
+        for block in self.blocks.values() {
+            let rows = cases.ids().find_all(String::from_utf8(blob::decompress(block)?)?.split_terminator('\0'));
+            (count..).zip(&rows).for_each(|(test, row)| row.iter().for_each(|row| ids[*row] = TestId::at(test)));
+            count += rows.len();
+        }
         let mut new: Vec<u32> = (0..).zip(&ids).filter(|(_, id)| **id == NEW).map(|(row, _)| row).collect();
         if new.is_empty() {
             return Ok(ids);
         }
         if is_shuffled(cases, &new) {
-            new.sort_unstable_by_key(|row| cases.id(*row as usize));
+            cases.ids().sort(&mut new);
         }
 
         let mut text = self.blocks.get(&(count / BLOCK)).map_or(Ok(Vec::new()), |block| blob::decompress(block))?;
         for (done, row) in new.iter().map(|row| *row as usize).enumerate() {
             ids[row] = TestId::at(count);
-            text.extend_from_slice(cases.id(row).as_bytes());
+            cases.ids().parts(row).iter().for_each(|part| text.extend_from_slice(part.as_bytes()));
             text.push(0);
             if count % BLOCK == BLOCK - 1 || done + 1 == new.len() {
                 self.blocks.insert(count / BLOCK, blob::compress(&text)?);
@@ -88,8 +88,9 @@ impl Names {
 /// Names from a parallel runner compress a quarter as well as sorted ones, and scatter each group's
 /// results over every chunk.
 fn is_shuffled(cases: &Cases, rows: &[u32]) -> bool {
-    let descents = rows.windows(2).filter(|pair| cases.id(pair[0] as usize) > cases.id(pair[1] as usize)).count();
-    rows.len() > BLOCK && descents * 3 > rows.len()
+    let (ids, sample) = (cases.ids(), || rows.windows(2).step_by(7));
+    let descents = sample().filter(|pair| ids.parts(pair[0] as usize) > ids.parts(pair[1] as usize)).count();
+    rows.len() > BLOCK && descents * 3 > sample().len()
 }
 
 /// Sixteen bits of FNV-1a. They are stored, so the function never changes.
@@ -119,9 +120,17 @@ impl Store {
 
     /// Unpacks only the few blocks that have the name's hash.
     pub async fn test_named(&self, repo: RepoId, suite: &str, name: &str) -> Result<Option<TestId>> {
-        let query = sqlx::query_as("SELECT block, hashes FROM names WHERE repo = $1 AND suite = $2");
-        let (rows, wanted): (Vec<(i64, Vec<u8>)>, _) =
-            (query.bind(repo.0).bind(suite).fetch_all(&self.pool).await?, hash(name.as_bytes()));
+        let query = sqlx::query_as(match self.engine {
+            Engine::Sqlite => {
+                "SELECT block, hashes FROM names WHERE repo = $1 AND suite = $2 AND instr(hashes, $3) > 0"
+            }
+            Engine::Postgres => {
+                "SELECT block, hashes FROM names WHERE repo = $1 AND suite = $2 AND position($3 IN hashes) > 0"
+            }
+        });
+        let wanted = hash(name.as_bytes());
+        let rows: Vec<(i64, Vec<u8>)> =
+            query.bind(repo.0).bind(suite).bind(wanted.to_vec()).fetch_all(&self.pool).await?;
         let mut candidates = Vec::new();
         for (block, hashes) in rows {
             let offsets = hashes.as_chunks::<2>().0.iter().enumerate().filter(|(_, hash)| **hash == wanted);
@@ -189,7 +198,7 @@ mod tests {
             let mut cases = Cases::default();
             (0..count).for_each(|n| _ = cases.push(Case::new(format!("t{}", n * stride % count), Status::Pass)));
             for (row, id) in names.resolve(&cases).unwrap().into_iter().enumerate() {
-                assert_eq!(*known.entry(cases.id(row).to_owned()).or_insert(id), id);
+                assert_eq!(*known.entry(cases.id(row)).or_insert(id), id);
             }
         }
         names.each(&mut |id, name| assert_eq!(known.remove(name), Some(id))).unwrap();

@@ -14,7 +14,7 @@ static POSTGRES: Migrator = sqlx::migrate!("migrations/postgres");
 
 /// `synchronous = FULL` because an upload is acknowledged as durable.
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-    PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216";
+    PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -512";
 /// A replica that freezes or loses its network would otherwise hold its repository's lock for hours.
 const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '5min'";
 

@@ -4,8 +4,8 @@
 use super::blob;
 use crate::model::{Outcomes, Results, Status, TestId};
 use anyhow::Result;
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
 use std::io::Write;
 
 /// One test's history reads one chunk of each run, not the whole run.

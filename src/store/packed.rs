@@ -4,6 +4,7 @@ use super::blob;
 use super::pack::{CHUNK, DETAILS, DOUBLING, DURATIONS, Piece, STATUSES, SkipReasons, duration};
 use crate::model::{Detail, Outcomes, Results, Status, StatusSet, TestId};
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -46,13 +47,30 @@ impl Lines {
         &self.text[line.json.clone()]
     }
 
-    /// The tests whose line `other` does not have.
-    fn not_in<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = usize> + 'a {
-        self.lines
-            .iter()
-            .filter(|line| other.line(line.offset).map(|its| other.json(its)) != Some(self.json(line)))
-            .map(|line| line.offset)
+    /// The tests whose line is not the same in both.
+    fn differing(&self, other: &Self) -> Vec<usize> {
+        let (mut found, mut theirs) = (Vec::new(), other.lines.iter().peekable());
+        for line in &self.lines {
+            found.extend(std::iter::from_fn(|| theirs.next_if(|its| its.offset < line.offset)).map(|its| its.offset));
+            if theirs.next_if(|its| its.offset == line.offset).is_none_or(|its| other.json(its) != self.json(line)) {
+                found.push(line.offset);
+            }
+        }
+        found.into_iter().chain(theirs.map(|its| its.offset)).collect()
     }
+}
+
+/// The places at which two rows of bytes are `apart`. Such places are few, so whole blocks are tested at once.
+fn places(new: &[u8], old: &[u8], apart: impl Fn(u8, u8) -> bool) -> Vec<usize> {
+    const BLOCK: usize = 128;
+    let mut found = Vec::new();
+    for (block, (new, old)) in new.chunks(BLOCK).zip(old.chunks(BLOCK)).enumerate() {
+        let each = || new.iter().zip(old).map(|(new, old)| apart(*new, *old));
+        if each().fold(false, |any, apart| any | apart) {
+            found.extend((block * BLOCK..).zip(each()).filter_map(|(place, apart)| apart.then_some(place)));
+        }
+    }
+    found
 }
 
 #[derive(Debug, Default)]
@@ -150,26 +168,20 @@ impl Packed {
 
     /// The tests that have another status or detail than in `before`, or took about twice as long or more.
     pub fn differing(&self, before: &Self) -> Vec<TestId> {
-        let (none, mut found) = (Chunk::default(), Vec::new());
-        for at in 0..self.chunks.len().max(before.chunks.len()) {
+        let none = Chunk::default();
+        let in_chunk = |at: usize| {
             let [new, old] = [self, before].map(|run| run.chunks.get(at).unwrap_or(&none));
-            let bytes = (0..new.statuses.len().max(old.statuses.len()))
-                .filter(|byte| new.statuses.get(*byte) != old.statuses.get(*byte));
+            let [shorter, longer] = [usize::min, usize::max].map(|pick| pick(new.statuses.len(), old.statuses.len()));
+            let bytes = places(&new.statuses, &old.statuses, |new, old| new != old).into_iter().chain(shorter..longer);
             let statuses = bytes
                 .flat_map(|byte| [2 * byte, 2 * byte + 1])
                 .filter(|offset| new.status(*offset) != old.status(*offset));
-            let slower = new
-                .durations
-                .iter()
-                .zip(&old.durations)
-                .enumerate()
-                .filter(|(_, (new, old))| new.saturating_sub(**old) >= DOUBLING);
-            let details = new.lines().not_in(old.lines()).chain(old.lines().not_in(new.lines()));
-            statuses
-                .chain(slower.map(|(offset, _)| offset))
-                .chain(details)
-                .for_each(|offset| found.push(TestId::at(at * CHUNK + offset)));
-        }
+            let slower = places(&new.durations, &old.durations, |new, old| new.saturating_sub(old) >= DOUBLING);
+            let offsets = statuses.chain(slower).chain(new.lines().differing(old.lines()));
+            offsets.map(|offset| TestId::at(at * CHUNK + offset)).collect::<Vec<TestId>>()
+        };
+        let chunks = (0..self.chunks.len().max(before.chunks.len())).into_par_iter();
+        let mut found: Vec<TestId> = chunks.flat_map_iter(in_chunk).collect();
         found.sort_unstable();
         found.dedup();
         found

@@ -4,6 +4,7 @@ use super::pack::{chunk_of, within_chunk};
 use super::{Packed, Piece, Store, Want, Write, list};
 use crate::model::{Case, Outcomes, RunId, TestId};
 use anyhow::Result;
+use rayon::prelude::*;
 use sqlx::{AnyExecutor, AssertSqlSafe};
 use std::collections::{BTreeSet, HashMap};
 
@@ -18,12 +19,17 @@ async fn load(
     let sql = format!("SELECT run, kind, chunk, data FROM results WHERE run IN ({ids}) AND kind IN ({kinds}) {only}");
     let rows: Vec<(i64, i64, i64, Vec<u8>)> =
         sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(db).await?;
-    let mut found: HashMap<RunId, Packed> = runs.iter().map(|run| (*run, Packed::default())).collect();
-    tokio::task::spawn_blocking(move || {
-        for (run, kind, chunk, data) in rows {
-            found.entry(RunId(run)).or_default().add(Piece { kind, chunk, data })?;
-        }
-        Ok(found)
+    let mut found: HashMap<RunId, Vec<Piece>> = runs.iter().map(|run| (*run, Vec::new())).collect();
+    let is_large = rows.iter().any(|(_, _, chunk, _)| *chunk > 0);
+    rows.into_iter()
+        .for_each(|(run, kind, chunk, data)| found.entry(RunId(run)).or_default().push(Piece { kind, chunk, data }));
+    let unpack = |(run, pieces): (RunId, Vec<Piece>)| {
+        let mut packed = Packed::default();
+        pieces.into_iter().try_for_each(|piece| packed.add(piece)).map(|()| (run, packed))
+    };
+    tokio::task::spawn_blocking(move || match is_large {
+        true => found.into_par_iter().map(unpack).collect(),
+        false => found.into_iter().map(unpack).collect(),
     })
     .await?
 }
@@ -60,7 +66,7 @@ impl Store {
         let mut rows: Vec<(i64, i64, i64, Vec<u8>)> =
             sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.pool).await?;
         rows.sort_by_key(|row| row.0);
-        // One run is unpacked at a time, so that a thousand take no more memory.
+        // Each thread unpacks one run at a time, so that a thousand take no more memory.
         let case = move |rows: &mut [(i64, i64, i64, Vec<u8>)]| {
             let mut packed = Packed::default();
             rows.iter_mut().try_for_each(|(_, kind, _, data)| {
@@ -76,7 +82,8 @@ impl Store {
             packed.check().map(|()| case.map(|case| (RunId(rows[0].0), case)))
         };
         tokio::task::spawn_blocking(move || {
-            rows.chunk_by_mut(|a, b| a.0 == b.0).map(case).filter_map(Result::transpose).collect()
+            let runs: Vec<&mut [_]> = rows.chunk_by_mut(|a, b| a.0 == b.0).collect();
+            runs.into_par_iter().with_min_len(50).map(case).filter_map(Result::transpose).collect()
         })
         .await?
     }

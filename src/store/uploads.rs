@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use tokio::io::AsyncReadExt;
 
-const PIECE: u64 = 1 << 20;
+const PIECE: u64 = 256 << 10;
 
 /// An upload's bytes, compressed ahead of the transaction that stores them.
 pub struct Raw {
@@ -16,9 +16,11 @@ pub struct Raw {
 }
 
 impl Raw {
-    pub fn compress(mut body: impl Read, is_bundle: bool) -> io::Result<Self> {
+    pub fn compress(body: impl Read, is_bundle: bool) -> io::Result<Self> {
         let mut file = tempfile::tempfile()?;
-        zstd::stream::copy_encode(&mut body, &mut file, 1)?;
+        let mut zstd = zstd::Encoder::new(&mut file, 1)?;
+        io::copy(&mut io::BufReader::with_capacity(128 << 10, body), &mut zstd)?;
+        zstd.finish()?;
         file.rewind()?;
         Ok(Self { file, is_bundle })
     }

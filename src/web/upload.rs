@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use std::fs::File;
 use std::time::Duration;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio::time::timeout;
 
 /// A client that sends nothing for this long has gone.
@@ -101,7 +101,8 @@ fn too_large() -> Problem {
 
 /// Writes the body to a file that has no name, so that nothing is left however the server ends.
 async fn spool(body: Body) -> Result<File, Problem> {
-    let (mut file, mut size) = (tokio::fs::File::from_std(tempfile::tempfile()?), 0);
+    let (mut file, mut size) =
+        (BufWriter::with_capacity(256 << 10, tokio::fs::File::from_std(tempfile::tempfile()?)), 0);
     let (mut pieces, mut written) = (body.into_data_stream(), Ok(()));
     while let Some(piece) = timeout(STALL, pieces.next())
         .await
@@ -118,7 +119,7 @@ async fn spool(body: Body) -> Result<File, Problem> {
         }
     }
     written.and(file.flush().await)?;
-    Ok(file.into_std().await)
+    Ok(file.into_inner().into_std().await)
 }
 
 pub async fn upload(

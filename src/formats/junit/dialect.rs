@@ -86,7 +86,7 @@ pub fn declared_status(harness: Harness, case: &Attributes<'_>) -> Option<Status
 /// The test's name as its harness would take it back.
 pub fn id(case: &TestCase, aside: &Aside) -> String {
     let (class, name, suite) =
-        (case.classname.as_deref().unwrap_or_default(), case.original_name.as_str(), &aside.suite.name);
+        (aside.class.as_deref().unwrap_or_default(), case.original_name.as_str(), &aside.suite.name);
     if class.is_empty() && name.is_empty() {
         return format!("{suite} (unnamed)").trim_start().to_owned();
     }
@@ -113,7 +113,7 @@ pub fn id(case: &TestCase, aside: &Aside) -> String {
         }
         _ if class.is_empty() || class == name => name.to_owned(),
         _ if name.is_empty() => class.to_owned(),
-        _ => [class, name].join("."),
+        _ => [class, ".", name].concat(),
     }
 }
 

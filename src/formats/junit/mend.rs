@@ -12,7 +12,9 @@ use crate::model::text::{Excerpt, excerpt, shorten};
 use quick_xml::escape::escape;
 use std::rc::Rc;
 
-const BATCH_BYTES: usize = 128 << 10;
+/// Small enough for junit-parser's cases to stay in the processor's cache.
+const BATCH_BYTES: usize = 32 << 10;
+const BATCH_CASES: usize = 128;
 const PROPERTIES: usize = 1000;
 
 #[derive(Debug, Default)]
@@ -24,9 +26,11 @@ pub struct Suite {
     pub device: Option<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Aside {
     pub suite: Rc<Suite>,
+    /// The longest part of a case. junit-parser would copy it three times, for a joined name that no harness takes.
+    pub class: Option<String>,
     /// What the `status` and `result` attributes say of a case with no result element.
     pub declared: Option<crate::model::Status>,
     pub timed: bool,
@@ -51,16 +55,22 @@ struct Outcome {
 
 const RESULTS: [&str; 4] = ["", "skipped", "failure", "error"];
 
-#[derive(Default)]
+/// Its start tag and properties are in the batch already, from `start` on.
 struct OpenCase {
-    /// The start tag, then the properties.
-    xml: String,
+    start: usize,
     aside: Aside,
     outcome: Outcome,
     flaky: Option<String>,
     properties: usize,
     /// A suite's own `<error>`, standing as a case.
     of_suite: bool,
+}
+
+impl OpenCase {
+    fn new(start: usize, suite: Rc<Suite>, of_suite: bool) -> Self {
+        let aside = Aside { suite, class: None, declared: None, timed: false, may_fail: false };
+        Self { start, aside, outcome: Outcome::default(), flaky: None, properties: 0, of_suite }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,7 +102,22 @@ pub struct Mender {
 }
 
 fn attribute(xml: &mut String, key: &str, value: &str) {
-    xml.extend([" ", key, "=\"", &escape(value), "\""]);
+    // Without an early exit the search is vectorised, and few values need escaping.
+    let special = value.bytes().fold(false, |found, byte| found | matches!(byte, b'<' | b'&' | b'"' | ..b' '));
+    xml.push(' ');
+    xml.push_str(key);
+    xml.push_str("=\"");
+    if special {
+        xml.push_str(&escape(value))
+    } else {
+        xml.push_str(value)
+    }
+    xml.push('"');
+}
+
+fn is_plain_number(text: &str) -> bool {
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    (digits > 0 && text.len() == digits + usize::from(text.as_bytes().contains(&b'.'))) || text.parse::<f64>().is_ok()
 }
 
 /// junit-parser joins CDATA faithfully in these two elements only, so all text travels in them.
@@ -105,6 +130,8 @@ fn text_element(xml: &mut String, tag: &str, text: &str) {
 impl Mender {
     /// `None` when nothing in the file was JUnit.
     pub fn finish(mut self) -> Result<Option<Gatherer>, Fault> {
+        // A case that the file's end cut off has no result.
+        self.batch.truncate(self.case.as_ref().map_or(usize::MAX, |case| case.start));
         self.flush()?;
         Ok(self.recognised.then_some(self.gatherer))
     }
@@ -147,30 +174,33 @@ impl Mender {
 
     fn open_case(&mut self, attributes: Option<&Attributes<'_>>) -> Result<(), Fault> {
         let suite = self.groups.last().map(|group| group.suite.clone()).unwrap_or_default();
-        let mut case =
-            OpenCase { xml: String::with_capacity(256), of_suite: attributes.is_none(), ..OpenCase::default() };
-        case.xml.push_str("<testcase");
+        let mut case = OpenCase::new(self.batch.len(), suite, attributes.is_none());
+        if self.batch.is_empty() {
+            self.batch.push_str("<testsuite>");
+        }
+        self.batch.push_str("<testcase");
         if let Some(attributes) = attributes {
             for key in ["name", "classname", "file"] {
                 match attributes.get(key) {
-                    Some(value) if value.len() <= limits::TEST_ID_BYTES => attribute(&mut case.xml, key, value),
-                    Some(_) if key != "file" => return Err(Limit::TestId.into()),
+                    Some(long) if long.len() > limits::TEST_ID_BYTES && key != "file" => {
+                        return Err(Limit::TestId.into());
+                    }
+                    Some(class) if key == "classname" => case.aside.class = Some(class.to_owned()),
+                    Some(value) if value.len() <= limits::TEST_ID_BYTES => attribute(&mut self.batch, key, value),
                     _ => {}
                 }
             }
             if let Ok(line) = attributes.text("line").trim().parse::<u32>() {
-                attribute(&mut case.xml, "line", &line.to_string());
+                attribute(&mut self.batch, "line", &line.to_string());
             }
             let time = attributes.text("time");
-            let plain = time.parse::<f64>().is_ok().then(|| time.into());
+            let plain = is_plain_number(time).then(|| time.into());
             if let Some(time) = plain.or_else(|| Some(std::borrow::Cow::from(number::seconds(time)?.to_string()))) {
-                attribute(&mut case.xml, "time", &time);
+                attribute(&mut self.batch, "time", &time);
                 case.aside.timed = true;
             }
-            case.aside.declared = dialect::declared_status(suite.harness, attributes);
+            case.aside.declared = dialect::declared_status(case.aside.suite.harness, attributes);
         }
-        case.xml.push('>');
-        case.aside.suite = suite;
         self.case = Some(case);
         Ok(())
     }
@@ -202,10 +232,10 @@ impl Mender {
         let Some(case) = self.case.as_mut().filter(|case| case.properties < PROPERTIES) else { return };
         // Only numbers are used, and they are short.
         if (1..=200).contains(&self.property.0.len()) && value.len() <= 64 {
-            case.xml.push_str(if case.properties == 0 { "<properties><property" } else { "<property" });
-            attribute(&mut case.xml, "name", &self.property.0);
-            attribute(&mut case.xml, "value", &value);
-            case.xml.push_str("/>");
+            self.batch.push_str(if case.properties == 0 { "><properties><property" } else { "<property" });
+            attribute(&mut self.batch, "name", &self.property.0);
+            attribute(&mut self.batch, "value", &value);
+            self.batch.push_str("/>");
             case.properties += 1;
         }
     }
@@ -216,10 +246,8 @@ impl Mender {
             self.count_failure();
         }
         let xml = &mut self.batch;
-        xml.push_str(&case.xml);
-        if case.properties > 0 {
-            xml.push_str("</properties>");
-        }
+        let children = xml.len() + 1;
+        xml.push_str(if case.properties > 0 { "</properties>" } else { ">" });
         if let Some(message) = &case.flaky {
             xml.push_str("<flakyFailure");
             attribute(xml, "message", message);
@@ -227,7 +255,9 @@ impl Mender {
         }
         if case.outcome.rank > 0 {
             xml.extend(["<", RESULTS[case.outcome.rank]]);
-            attribute(xml, "type", &case.outcome.kind);
+            if !case.outcome.kind.is_empty() {
+                attribute(xml, "type", &case.outcome.kind);
+            }
             attribute(xml, "message", &case.outcome.message);
             xml.push_str("/>");
         }
@@ -236,15 +266,22 @@ impl Mender {
         if case.outcome.rank > 0 || case.aside.declared.is_some() {
             text_element(xml, "system-out", &{ output }.finish());
         }
-        xml.push_str("</testcase>");
+        if xml.len() == children {
+            xml.insert(children - 1, '/');
+        } else {
+            xml.push_str("</testcase>");
+        }
         self.asides.push(case.aside);
-        if self.batch.len() > BATCH_BYTES { self.flush() } else { Ok(()) }
+        if self.batch.len() > BATCH_BYTES || self.asides.len() == BATCH_CASES { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<(), Fault> {
-        let document = ["<testsuite>", &self.batch, "</testsuite>"].concat();
+        if self.asides.is_empty() {
+            return Ok(());
+        }
+        self.batch.push_str("</testsuite>");
         let parsed =
-            junit_parser::from_reader(document.as_bytes()).map_err(|error| Fault::Unreadable(error.to_string()))?;
+            junit_parser::from_reader(self.batch.as_bytes()).map_err(|error| Fault::Unreadable(error.to_string()))?;
         for (case, aside) in parsed.suites.iter().flat_map(|suite| &suite.cases).zip(self.asides.drain(..)) {
             self.gatherer.add(case, &aside)?;
         }

@@ -40,7 +40,7 @@ impl Gatherer {
     fn add(&mut self, parsed: &TestCase, aside: &Aside) -> Result<(), Fault> {
         let suite = &aside.suite;
         self.harness = suite.harness;
-        self.beyond_collection |= parsed.classname.as_deref() != Some("");
+        self.beyond_collection |= aside.class.as_deref() != Some("");
         let Some(status) = status::status(parsed, aside, &mut self.report) else {
             return Ok(());
         };

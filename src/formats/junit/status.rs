@@ -106,6 +106,9 @@ fn lit_transcript(text: &str) -> Option<Status> {
 pub fn message(case: &TestCase, harness: Harness) -> String {
     let (_, message, text) = parts(case);
     let message = message.trim();
+    if text.is_empty() && case.system_out.is_none() {
+        return message.to_owned();
+    }
     let output = case.system_out.as_deref().unwrap_or_default();
     let pieces = match harness {
         Harness::Kernelwatch if !text.is_empty() => ["", text, ""],

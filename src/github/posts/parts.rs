@@ -78,7 +78,7 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
         |item: &&Item<'_>| item.kind == Kind::NewFail && !matches!(item.cause, Some(Cause::Machine | Cause::Flaky));
     let failures: Vec<Item<'_>> = items.iter().filter(known_cause).cloned().collect();
     let mut text = String::new();
-    for topic in topics(failures.clone()) {
+    'topics: for topic in topics(failures.clone()) {
         // The words between a message's numbers are what the next failure will share.
         let stated = statement(topic.sample.excerpt);
         let words =
@@ -96,7 +96,9 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
             );
             let entry: String =
                 fields.into_iter().map(|(key, value)| format!("{key} = {}\n", toml::Value::String(value))).collect();
-            if text.len() + entry.len() > 1900 {
+            if text.len() + entry.len() > 1900 && !text.is_empty() {
+                break 'topics;
+            } else if entry.len() > 1900 {
                 break;
             }
             text += &format!("[[expect]]\n{entry}\n");

@@ -26,7 +26,7 @@ pub fn report_summary(report: &Report) -> askama::Result<String> {
         let rows = listed.iter().take(room * 5).map(|(device, cases, row)| {
             let on = device.as_deref().map(|device| format!(" on {}", code(device))).unwrap_or_default();
             let said = Some(statement(&cases.detail(*row).message)).filter(|said| !said.is_empty());
-            vec![cases.status(*row).to_string(), code(cases.id(*row)) + &on, said.map(code).unwrap_or_default()]
+            vec![cases.status(*row).to_string(), code(&cases.id(*row)) + &on, said.map(code).unwrap_or_default()]
         });
         blocks.extend((!listed.is_empty()).then(|| table(&["Status", "Test", "Message"].map(str::to_owned), rows)));
         blocks.extend(

@@ -118,17 +118,19 @@ fn home(issues: &mut Vec<Issue>, finding: &Finding, policy: &Settings, now: Time
 impl Trunk<'_> {
     /// The latest time that each test turned red in each environment.
     fn findings(&self) -> BTreeMap<Key, Finding> {
-        let mut found: BTreeMap<Key, Finding> = BTreeMap::new();
+        let mut latest: HashMap<_, (&Judged<'_>, &Change)> = HashMap::new();
         for judged in &self.runs {
-            let changes = judged.verdict.changes.iter().filter(|change| is_reportable(change));
-            for finding in changes.filter_map(|change| self.finding(judged, change)) {
-                let first_attempt =
-                    found.get(&key(&finding)).is_none_or(|held| held.first_bad.1 != finding.first_bad.1);
-                if first_attempt {
-                    found.insert(key(&finding), finding);
+            for change in judged.verdict.changes.iter().filter(|change| is_reportable(change)) {
+                let held =
+                    latest.entry((change.test, change.kind, &judged.run.environment)).or_insert((judged, change));
+                // Of one commit's attempts, the first counts.
+                if held.0.run.commit != judged.run.commit {
+                    *held = (judged, change);
                 }
             }
         }
+        let findings = latest.into_values().filter_map(|(judged, change)| self.finding(judged, change));
+        let mut found: BTreeMap<Key, Finding> = findings.map(|finding| (key(&finding), finding)).collect();
         found.values_mut().for_each(|finding| finding.standing = standing::standing(finding, &self.runs, self.policy));
         found
     }

@@ -103,7 +103,7 @@ impl Project {
         let entry =
             format!("[[expect]]\ntests = 't{EXPECTED}'\nmessage = 'rounded'\nwhen = 'toolkit < {}'", code.bound);
         let names = |visit: &mut dyn FnMut(TestId, &str)| {
-            (0..TESTS).for_each(|test| visit(TestId::at(test), cases.id(test)));
+            (0..TESTS).for_each(|test| visit(TestId::at(test), &cases.id(test)));
             Ok::<(), ()>(())
         };
         crate::judge::apply_expectations(
