@@ -11,5 +11,6 @@ mod dashboard;
 mod formats;
 mod judging;
 mod main_story;
+mod operations;
 mod runner;
 mod uploads;

@@ -3,7 +3,7 @@
 mod checks;
 mod commands;
 mod faults;
-mod forks;
+pub mod forks;
 mod oidc;
 mod setup;
 

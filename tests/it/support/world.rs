@@ -147,8 +147,13 @@ impl World {
 
     /// A repository, and a server that has not been started and has no credentials.
     pub fn stopped(database: Database) -> Self {
+        Self::stopped_on(|dir| database.create(dir))
+    }
+
+    /// The same, on the database whose URL is made from the test's folder.
+    pub fn stopped_on(database: impl FnOnce(&Path) -> String) -> Self {
         let (dir, github) = (tempfile::tempdir().unwrap(), FakeGitHub::start());
-        let database = database.create(dir.path());
+        let database = database(dir.path());
         let token = run(kernelwatch(dir.path()).args(["repo", "add", REPO, "--database", &database]))
             .ok()
             .out
@@ -184,6 +189,18 @@ impl World {
     pub fn replica(&self) -> (Process, String) {
         let log = std::fs::File::options().create(true).append(true).open(self.dir.path().join("server.log")).unwrap();
         start(self.admin(&["serve", "--listen", "127.0.0.1:0"]).stderr(log))
+    }
+
+    /// Starts the server anew on another database.
+    pub fn move_to(&mut self, database: String) {
+        self.variables.push(("KERNELWATCH_DATABASE", database.clone()));
+        self.database = database;
+        self.restart();
+    }
+
+    /// Runs an administrator's command line.
+    pub fn command(&self, line: &str) -> Ran {
+        run(&mut self.admin(&line.split(' ').collect::<Vec<_>>()))
     }
 
     /// Kills the server, if it runs, and starts another.

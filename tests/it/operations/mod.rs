@@ -1,0 +1,8 @@
+//! Running a server for years: faults, replicas, upkeep, backups and upgrades.
+
+mod backups;
+#[cfg(unix)]
+mod crashes;
+mod ledger;
+mod requests;
+mod upkeep;
