@@ -30,7 +30,7 @@ fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
     values[(values.len() * percent).div_ceil(100) - 1]
 }
 
-async fn run(database: &Database, wanted: impl Fn(&str) -> bool) -> Result<()> {
+async fn uploads(database: &Database, wanted: impl Fn(&str) -> bool) -> Result<()> {
     let mut smaller = None;
     if wanted("small") {
         ingest::measure(database, 20_000, None).await?;
@@ -39,19 +39,17 @@ async fn run(database: &Database, wanted: impl Fn(&str) -> bool) -> Result<()> {
     if wanted("million") {
         ingest::measure(database, ingest::MILLION, smaller).await?;
     }
-    if wanted("history") {
-        history::measure(database).await?;
-    }
+    if wanted("crowd") { crowd::measure(database).await } else { Ok(()) }
+}
+
+async fn long_histories(database: &Database, wanted: impl Fn(&str) -> bool) -> Result<()> {
     if wanted("thousandth") {
         ingest::thousandth(database).await?;
-    }
-    if wanted("crowd") {
-        crowd::measure(database).await?;
     }
     if wanted("pages") {
         pages::measure(database).await?;
     }
-    Ok(())
+    if wanted("history") { history::measure(database).await } else { Ok(()) }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -63,11 +61,12 @@ async fn main() -> Result<()> {
     ensure!(named.iter().all(|name| PARTS.contains(&name.as_str())), "the parts are {}", PARTS.join(", "));
     let wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
     println!("SQLite");
-    run(&Database::Sqlite, wanted).await?;
+    uploads(&Database::Sqlite, wanted).await?;
+    long_histories(&Database::Sqlite, wanted).await?;
     let Ok(server) = std::env::var("KERNELWATCH_TEST_POSTGRES") else {
         println!("PostgreSQL was NOT measured: KERNELWATCH_TEST_POSTGRES names no server.");
         return Ok(());
     };
     println!("PostgreSQL, without its own CPU and memory; the targets are those for SQLite");
-    run(&Database::Postgres(server), wanted).await
+    uploads(&Database::Postgres(server), wanted).await
 }

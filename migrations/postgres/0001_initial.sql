@@ -77,6 +77,15 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_lane ON runs (lane, pr, revision);
 CREATE INDEX runs_by_pr ON runs (repo, pr, sha);
 
+-- The settings files of the default branch's latest runs, so that deleting a run takes its policy back.
+CREATE TABLE policies (
+    run BIGINT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    repo BIGINT NOT NULL REFERENCES repos ON DELETE CASCADE,
+    committed BIGINT NOT NULL,
+    policy TEXT NOT NULL
+);
+CREATE INDEX policies_by_repo ON policies (repo, committed);
+
 CREATE TABLE results (
     run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
     kind BIGINT NOT NULL,

@@ -56,7 +56,10 @@ impl Bot {
         if let (Some(text), Ok(_)) = (&upload.settings_text, &upload.settings)
             && run.role.branch() == Some(&repo.default_branch)
         {
-            write.offer_policy(repo.id, text, run.committed.unwrap_or(run.started).min(Timestamp::now())).await?;
+            let time = run.committed.unwrap_or(run.started).min(Timestamp::now());
+            for run in &runs {
+                write.offer_policy(repo.id, *run, text, time).await?;
+            }
         }
         self.commit(write).await?;
         self.metrics.results.inc_by(results as u64);

@@ -4,7 +4,7 @@ use crate::store::{Queue, Store};
 use anyhow::Result;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use std::time::Duration;
@@ -44,7 +44,10 @@ impl Metrics {
     /// In the OpenMetrics format, with the queues as they stand now.
     pub async fn text(&self, store: &Store) -> Result<String> {
         let [backlog, failing, late] = <[Family<Labels, Gauge>; 3]>::default();
-        for found in store.backlogs().await? {
+        // The counters matter most during an outage, so they do not wait for the database.
+        let queues = tokio::time::timeout(Duration::from_secs(3), store.backlogs()).await.ok().and_then(Result::ok);
+        let reached = ConstGauge::new(i64::from(queues.is_some()));
+        for found in queues.into_iter().flatten() {
             let labels = vec![("queue", found.queue.to_string())];
             backlog.get_or_create(&labels).set(found.jobs);
             failing.get_or_create(&labels).set(found.failing);
@@ -55,6 +58,7 @@ impl Metrics {
         registry.register("request_seconds", "Time taken to answer", self.request_seconds.clone());
         registry.register("results", "Test results stored", self.results.clone());
         registry.register("jobs", "Jobs run", self.jobs.clone());
+        registry.register("database_up", "Whether the database answered", reached);
         registry.register("backlog", "Jobs that are due, running or being retried", backlog);
         registry.register("failing_jobs", "Jobs whose last try failed", failing);
         registry.register("backlog_age_seconds", "How long the oldest job has been due", late);

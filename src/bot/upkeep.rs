@@ -33,7 +33,12 @@ impl Bot {
         match run.role {
             Role::Pr { pr, .. } => Task::Pr(pr).enqueue(&mut write, repo.id).await?,
             Role::MergeGroup { .. } => Task::MergeGroup(run.commit.clone()).enqueue(&mut write, repo.id).await?,
-            Role::Branch { .. } | Role::Control { .. } => review(&mut write, repo, stored.lane).await?,
+            Role::Branch { .. } | Role::Control { .. } => {
+                write.restore_policy(repo.id).await?;
+                for lane in write.lanes(repo.id).await? {
+                    review(&mut write, repo, lane.id).await?;
+                }
+            }
         }
         self.commit(write).await
     }
@@ -51,7 +56,7 @@ impl Bot {
         Ok((0..span).map(TestId::at).filter(|test| red_in(*test).map(|(id, _)| id).eq([&stored.run.id])).collect())
     }
 
-    /// A retired lane keeps its runs, and is left out of pages, issues and checks.
+    /// A retired lane keeps its runs, and is left out of overviews and issues. No PR waits for it.
     pub async fn retire(&self, repo: &Repo, lane: &StoredLane, retired: bool) -> Result<()> {
         let mut write = self.store.write_in(repo.id).await?;
         write.set_retired(lane.id, retired).await?;

@@ -31,6 +31,9 @@ impl DeleteRun {
             let (run, lane) = (&stored.run, bot.store.lane(repo.id, stored.lane).await?);
             bot.delete_run(&repo, stored).await?;
             anstream::println!("Deleted run {}: {lane}, {} at {}.", run.id, run.role, run.commit.short());
+            if run.role.base().is_some() {
+                anstream::println!("  Its check now rests on the other lanes alone, unless this one is required.");
+            }
         }
         bot.store.close().await;
         Ok(())

@@ -15,7 +15,7 @@ const APP_FILE: &str = "kernelwatch-app.json";
 #[command(next_help_heading = "GitHub")]
 pub struct Connection {
     /// Where people and GitHub reach this server [default: the listening address]
-    #[arg(long, value_name = "URL", env = "KERNELWATCH_PUBLIC_URL", value_parser = web_url)]
+    #[arg(long, value_name = "URL", env = "KERNELWATCH_PUBLIC_URL", value_parser = host_url)]
     public_url: Option<Url>,
     /// GitHub's API; on Enterprise Server, https://HOST/api/v3
     #[arg(long, value_name = "URL", env = "KERNELWATCH_GITHUB_API_URL", default_value = "https://api.github.com", value_parser = web_url)]
@@ -26,6 +26,12 @@ pub struct Connection {
     /// The pause between two writes to GitHub
     #[arg(long, value_name = "MILLISECONDS", env = "KERNELWATCH_GITHUB_PAUSE", default_value_t = 1000)]
     github_pause: u32,
+}
+
+fn host_url(text: &str) -> Result<Url, &'static str> {
+    Some(web_url(text)?)
+        .filter(|url| url.path() == "/")
+        .ok_or("the server needs a host or port of its own; leave out the path")
 }
 
 impl Connection {

@@ -21,7 +21,7 @@ pub enum Lane {
         #[arg(long)]
         json: bool,
     },
-    /// Leaves a lane out of pages, issues and checks until it runs on trunk again; its runs stay
+    /// Leaves a lane out of overviews and issues until it runs on trunk again; its runs stay
     #[command(after_help = "Example:\n  kernelwatch lane retire acme/kernels backend-ops/v100")]
     Retire {
         #[command(flatten)]
@@ -123,7 +123,9 @@ impl Lane {
                 let moves = moves(&lanes, [&from, &to], merge, &repo.name)?;
                 bot.rename(&repo, &moves).await?;
                 moves.iter().for_each(|(from, to)| println!("{} is now {to}.", from.lane));
-                println!("Use the new name in workflows and settings too.");
+                println!(
+                    "Use the new name in workflows too, and in the settings: required_lanes, advisory_lanes and expectations."
+                );
             }
         }
         bot.store.close().await;

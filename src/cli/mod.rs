@@ -89,7 +89,10 @@ pub fn main() -> ExitCode {
         let closed_pipe =
             error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
         if !closed_pipe {
-            anstream::eprintln!("kernelwatch: {}", crate::model::text::one_line(&format!("{error:#}")));
+            // Some libraries' errors end in their cause already.
+            let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+            causes.dedup_by(|cause, error| error.ends_with(cause.as_str()));
+            anstream::eprintln!("kernelwatch: {}", crate::model::text::one_line(&causes.join(": ")));
         }
         ExitCode::from(2)
     })

@@ -20,7 +20,7 @@ use url::Url;
 
 #[derive(clap::Args)]
 pub struct Database {
-    /// sqlite://FILE, made if it is absent, or postgres://…
+    /// sqlite://FILE or postgres://USER:PASSWORD@HOST/NAME
     #[arg(
         long,
         value_name = "URL",
@@ -45,7 +45,7 @@ impl Database {
     }
 
     pub async fn open_existing(&self) -> Result<Store> {
-        Store::open(self.existing()?).await
+        Store::open_existing(self.existing()?).await
     }
 }
 

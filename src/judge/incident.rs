@@ -60,7 +60,7 @@ impl Record<'_> {
     fn find_incidents(&self, run: Index, baseline: Option<Index>) -> Vec<Found> {
         let entry = &self.entries[run];
         // This saves reading every failure of every run in the window.
-        if !entry.run.mishap && entry.run.mishap_patterns == Some(self.policy.device_lost_digest()) {
+        if entry.run.is_calm(self.policy) {
             return Vec::new();
         }
         let tests = (0..entry.results.span()).filter_map(|test| self.own(run, TestId::at(test)));

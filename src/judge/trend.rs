@@ -6,23 +6,40 @@ use jiff::{SignedDuration, Timestamp};
 /// One test's results, oldest first.
 pub type Results<'a> = [(&'a Run, Option<Status>)];
 
-/// At how many commits the test flipped: it passed on a retry, attempts disagreed, or it failed
-/// once between two passes in one environment.
-pub fn flips(results: &Results<'_>) -> usize {
-    let flipped = |at: &usize| {
-        let (run, status) = results[*at];
-        let ran_alike = |other: &&(&Run, Option<Status>)| {
-            other.1.is_some_and(Status::ran) && other.0.environment == run.environment
+/// A row of runs, oldest first, in which to count many tests' flips.
+pub struct Flips<'a> {
+    runs: &'a [&'a Run],
+    /// For each run, the first in its environment.
+    environments: Vec<Option<usize>>,
+}
+
+impl<'a> Flips<'a> {
+    pub fn over(runs: &'a [&'a Run]) -> Self {
+        let first_alike = |run: &&Run| runs.iter().position(|other| other.environment == run.environment);
+        Self { runs, environments: runs.iter().map(first_alike).collect() }
+    }
+
+    /// At how many commits a test flipped: it passed on a retry, attempts disagreed, or it failed
+    /// once between two passes in one environment.
+    pub fn of(&self, statuses: &[Option<Status>]) -> usize {
+        let flipped = |at: &usize| {
+            if !statuses[*at].is_some_and(Status::is_failing) {
+                return statuses[*at] == Some(Status::Flaky);
+            }
+            let ran_alike = |other: &usize| {
+                statuses[*other].is_some_and(Status::ran) && self.environments[*other] == self.environments[*at]
+            };
+            let sides = [(0..*at).rfind(ran_alike), (at + 1..statuses.len()).find(ran_alike)];
+            match sides.map(|side| side.filter(|other| statuses[*other].is_some_and(Status::is_passing))) {
+                [Some(_), Some(_)] => true,
+                [Some(other), None] | [None, Some(other)] => self.runs[other].commit == self.runs[*at].commit,
+                [None, None] => false,
+            }
         };
-        let sides = || [results[..*at].iter().rfind(ran_alike), results[at + 1..].iter().find(ran_alike)];
-        let passes = || sides().into_iter().flatten().filter(|(_, status)| status.is_some_and(Status::is_passing));
-        status == Some(Status::Flaky)
-            || (status.is_some_and(Status::is_failing)
-                && (passes().count() == 2 || passes().any(|(other, _)| other.commit == run.commit)))
-    };
-    let mut commits: Vec<_> = (0..results.len()).filter(flipped).map(|at| &results[at].0.commit).collect();
-    commits.dedup();
-    commits.len()
+        let mut commits: Vec<_> = (0..statuses.len()).filter(flipped).map(|at| &self.runs[at].commit).collect();
+        commits.dedup();
+        commits.len()
+    }
 }
 
 /// The last run in which the test passed, and the first failure since.

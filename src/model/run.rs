@@ -1,7 +1,7 @@
 //! One attempt of a lane at a commit in an environment.
 
 use super::text::{excerpt, shorten};
-use super::{Cases, Counts, Environment, Invalid, Manifest, Report, Role, RunId, Sha, Shard};
+use super::{Cases, Counts, Environment, Invalid, Manifest, Report, Role, RunId, Settings, Sha, Shard};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -177,6 +177,11 @@ impl Run {
 
     pub fn is_complete(&self) -> bool {
         self.parts.iter().all(|part| part.problems.is_empty()) && self.missing_shards().is_empty()
+    }
+
+    /// It is known to have had no incident.
+    pub fn is_calm(&self, policy: &Settings) -> bool {
+        !self.mishap && self.mishap_patterns == Some(policy.device_lost_digest())
     }
 
     pub fn is_filtered(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Everything in a database as one file that either engine can read back: zstd around lines of JSON.
 //! The format is permanent: see docs/architecture.md.
 
-use super::open::{latest_schema, too_new};
+use super::open::{latest_schema, schema, too_new};
 use super::{Engine, Store};
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -15,7 +15,7 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 const FORMAT: u32 = 1;
 
 /// Each comes after those that it refers to.
-const TABLES: &str = "repos tokens commits names lanes runs results verdicts uploads upload_runs raw issues posts \
+const TABLES: &str = "repos tokens commits names lanes runs policies results verdicts uploads upload_runs raw issues posts \
     pulls requests notices events jobs";
 
 /// How many rows each table has.
@@ -52,11 +52,6 @@ fn cell(row: &AnyRow, at: usize) -> Result<Option<Cell>> {
     Ok(text.or_else(|_| {
         row.try_get::<Vec<u8>, _>(at).map(|bytes| Some(Cell::Bytes { base64: BASE64_STANDARD.encode(bytes) }))
     })?)
-}
-
-async fn schema(db: &mut AnyConnection) -> Result<i64> {
-    let latest = sqlx::query_scalar("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(db).await;
-    latest.context("it is not a kernelwatch database")
 }
 
 /// A table's columns, none if this schema lacks it, and the last id that it gave out.

@@ -2,7 +2,7 @@
 
 use super::{Store, Write, time};
 use crate::model::{Lane, LaneId, RepoId};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use sqlx::AnyExecutor;
 
@@ -97,6 +97,19 @@ impl Write {
             return Ok(from.id);
         }
         let (id, revision) = self.touch_lane(repo, to, true).await?;
+        // Two devices' runs of one commit would become attempts, and a failure on one of them a flake.
+        let shared = sqlx::query_as(
+            "SELECT a.id, b.id FROM runs a JOIN runs b ON a.repo = b.repo AND a.pr = b.pr AND a.sha = b.sha
+             WHERE a.lane = $1 AND b.lane = $2 ORDER BY a.id LIMIT 1",
+        );
+        if let Some::<(i64, i64)>((a, b)) = shared.bind(from.id.0).bind(id.0).fetch_optional(self.db()).await? {
+            bail!(
+                "runs {a} and {b} are of one commit, so these look like two devices; if they are one, delete either run first"
+            );
+        }
+        if !from.retired {
+            self.set_retired(id, false).await?;
+        }
         let update = sqlx::query("UPDATE runs SET lane = $1, revision = $2 WHERE lane = $3");
         update.bind(id.0).bind(revision).bind(from.id.0).execute(self.db()).await?;
         sqlx::query("DELETE FROM lanes WHERE id = $1").bind(from.id.0).execute(self.db()).await?;

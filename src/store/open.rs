@@ -22,6 +22,11 @@ pub(super) fn latest_schema() -> i64 {
     SQLITE.iter().map(|migration| migration.version).max().unwrap_or_default()
 }
 
+pub(super) async fn schema(db: &mut AnyConnection) -> Result<i64> {
+    let latest = sqlx::query_scalar("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(db).await;
+    latest.context("this is not a database that kernelwatch has used; check --database")
+}
+
 pub(super) fn too_new(what: &str, schema: i64) -> anyhow::Error {
     anyhow!("{what} was written by a newer kernelwatch (schema {schema}); upgrade this one")
 }
@@ -30,6 +35,13 @@ impl Store {
     /// Connects, and brings the schema up to date.
     pub async fn open(url: &str) -> Result<Self> {
         let store = Self::connect(url).await?;
+        store.migrate(latest_schema()).await.map(|()| store)
+    }
+
+    /// The same, but another program's database is left alone.
+    pub async fn open_existing(url: &str) -> Result<Self> {
+        let store = Self::connect(url).await?;
+        schema(&mut *store.pool.acquire().await?).await?;
         store.migrate(latest_schema()).await.map(|()| store)
     }
 

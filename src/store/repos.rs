@@ -1,7 +1,7 @@
 //! Repositories, their policy, and their tie to GitHub.
 
 use super::{Store, Write, now, time};
-use crate::model::{RepoId, RepoName, Settings};
+use crate::model::{RepoId, RepoName, RunId, Settings};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -152,9 +152,29 @@ impl Write {
     }
 
     /// Takes a valid settings file as the policy, unless a later commit has given one.
-    pub async fn offer_policy(&mut self, repo: RepoId, text: &str, time: Timestamp) -> Result<()> {
+    pub async fn offer_policy(&mut self, repo: RepoId, run: RunId, text: &str, time: Timestamp) -> Result<()> {
         let update = sqlx::query("UPDATE repos SET policy = $1, policy_time = $2 WHERE id = $3 AND policy_time <= $2");
         update.bind(text).bind(time.as_microsecond()).bind(repo.0).execute(self.db()).await?;
+        let insert = sqlx::query(
+            "INSERT INTO policies (run, repo, committed, policy) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        );
+        insert.bind(run.0).bind(repo.0).bind(time.as_microsecond()).bind(text).execute(self.db()).await?;
+        let trim = sqlx::query(
+            "DELETE FROM policies WHERE repo = $1
+             AND committed < (SELECT committed FROM policies WHERE repo = $1 ORDER BY committed DESC LIMIT 1 OFFSET 500)",
+        );
+        trim.bind(repo.0).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Goes back to the policy of the latest run that is left.
+    pub async fn restore_policy(&mut self, repo: RepoId) -> Result<()> {
+        let query = sqlx::query_as(
+            "SELECT policy, committed FROM policies WHERE repo = $1 ORDER BY committed DESC, run DESC LIMIT 1",
+        );
+        let (text, time): (String, i64) = query.bind(repo.0).fetch_optional(self.db()).await?.unwrap_or_default();
+        let update = sqlx::query("UPDATE repos SET policy = $1, policy_time = $2 WHERE id = $3");
+        update.bind(text).bind(time).bind(repo.0).execute(self.db()).await?;
         Ok(())
     }
 

@@ -20,7 +20,8 @@ async fn load(
     let rows: Vec<(i64, i64, i64, Vec<u8>)> =
         sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(db).await?;
     let mut found: HashMap<RunId, Vec<Piece>> = runs.iter().map(|run| (*run, Vec::new())).collect();
-    let is_large = rows.iter().any(|(_, _, chunk, _)| *chunk > 0);
+    // Waking other threads costs more than a few small blobs do.
+    let is_large = rows.iter().map(|(.., data)| data.len()).sum::<usize>() > 100_000;
     rows.into_iter()
         .for_each(|(run, kind, chunk, data)| found.entry(RunId(run)).or_default().push(Piece { kind, chunk, data }));
     let unpack = |(run, pieces): (RunId, Vec<Piece>)| {
@@ -83,7 +84,7 @@ impl Store {
         };
         tokio::task::spawn_blocking(move || {
             let runs: Vec<&mut [_]> = rows.chunk_by_mut(|a, b| a.0 == b.0).collect();
-            runs.into_par_iter().with_min_len(50).map(case).filter_map(Result::transpose).collect()
+            runs.into_par_iter().with_min_len(12).map(case).filter_map(Result::transpose).collect()
         })
         .await?
     }

@@ -31,6 +31,7 @@ fn width(text: &str) -> usize {
 pub async fn badge(visit: Visit, Asked(query): Asked<BadgeQuery>) -> Result<impl IntoResponse, Problem> {
     let ((bot, repo), lane) = (visit.parts(), visit.lane(&query.lane).await?);
     let (class, state) = LaneState::load(&visit, &lane, &bot.history(repo, lane.id).await?).await?.headline();
+    let (class, state) = if lane.retired { ("stale", "retired".to_owned()) } else { (class, state) };
     let colour = match class {
         "success" => "#1a7f37",
         "failure" => "#c5221f",

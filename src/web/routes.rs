@@ -6,7 +6,7 @@ use super::view::{View, json, page, table};
 use super::{App, access, api, badge, pages, upload, webhook};
 use crate::judge::published::PublishedVerdict;
 use axum::Router;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::routing::{get, post};
 
 const JSON: &str = "application/json";
@@ -89,5 +89,11 @@ pub fn all() -> Router<App> {
         get(([(header::CONTENT_TYPE, JSON)], axum::body::Bytes::from(document(&routes).to_string()))),
     );
     let router = routes.into_iter().fold(described, |router, route| router.route(&route.path, route.handler));
-    router.fallback(Problem::not_found("There is nothing at this address.")).layer(axum::middleware::from_fn(finish))
+    router
+        .method_not_allowed_fallback(Problem::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "This address does not take that method.",
+        ))
+        .fallback(Problem::not_found("There is nothing at this address."))
+        .layer(axum::middleware::from_fn(finish))
 }

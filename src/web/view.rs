@@ -14,6 +14,7 @@ use axum::extract::{FromRequestParts, Query};
 use axum::http::request::Parts;
 use axum::http::{Uri, header};
 use axum::response::{Html, IntoResponse};
+use futures_util::{StreamExt, TryStreamExt};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -89,6 +90,11 @@ impl Visit {
         let unknown = unknown("lane", name, lanes.iter().map(|lane| &lane.lane));
         lanes.into_iter().find(|lane| lane.lane.to_string() == name).ok_or(unknown)
     }
+}
+
+/// Loads a few lanes side by side, so that one is unpacked while the next is fetched. The order is kept.
+pub async fn each_lane<T>(loads: Vec<impl Future<Output = Result<T, Problem>>>) -> Result<Vec<T>, Problem> {
+    futures_util::stream::iter(loads).buffered(3).try_collect().await
 }
 
 /// Says what there is instead.

@@ -219,7 +219,11 @@ impl Trunk<'_> {
         match <Cause as strum::VariantArray>::VARIANTS.iter().find_map(|cause| find(*cause)) {
             Some(change) if is_reportable(change) => None,
             Some(change) => change.evidence.as_ref().map(|evidence| evidence.sentence.clone()),
-            None => Some("A run that arrived later shows that it was not new.".to_owned()),
+            // With its baseline deleted, nothing speaks against it.
+            None => judged
+                .verdict
+                .baseline
+                .map(|run| format!("Against run {run}, which is now its baseline, it is not new.")),
         }
     }
 }

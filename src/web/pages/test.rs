@@ -1,14 +1,14 @@
 //! One test on every lane of its suite.
 
 use super::posts::{Heading, open_issues};
-use crate::judge::trend::{flips, turn};
+use crate::judge::trend::{Flips, turn};
 use crate::model::{EnvironmentChange, Lane, Measurement, Run, RunId, Sha, Status, TestId, statement};
-use crate::store::Want;
+use crate::store::{History, StoredLane, Want};
 use crate::web::csv::{self, Table};
 use crate::web::plot::{Plot, Point};
 use crate::web::problem::Problem;
 use crate::web::site::{Named, RunSummary, Site, clipped};
-use crate::web::view::{View, Visit, unknown};
+use crate::web::view::{View, Visit, each_lane, unknown};
 use askama::Template;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -111,7 +111,7 @@ impl OnLane {
             expectation: latest.and_then(|case| case.detail.expected.as_ref()).map(ToString::to_string),
             last_pass: last_pass.map(RunSummary::of),
             first_failure: first_failure.map(RunSummary::of),
-            flips: flips(&statuses),
+            flips: Flips::over(runs).of(&Vec::from_iter(statuses.iter().map(|(_, status)| *status))),
             results: (0..runs.len()).map(result).collect(),
         })
     }
@@ -210,11 +210,10 @@ impl View for TestPage {
             .map_or(PLOTTED, usize::from)
             .min(MOST_RUNS)
             .min((visit.room(CELLS) / histories.len().max(1)).max(5));
-        let mut lanes = Vec::new();
-        for (lane, history) in &histories {
-            let runs = history.timeline().latest(&repo.default_branch, count);
-            lanes.push(OnLane::load(visit, &lane.lane, &runs, test.id).await?);
-        }
+        let on_lane = async |(lane, history): &(StoredLane, History)| {
+            OnLane::load(visit, &lane.lane, &history.timeline().latest(&repo.default_branch, count), test.id).await
+        };
+        let mut lanes = each_lane(histories.iter().map(on_lane).collect()).await?;
         lanes.retain(|on| on.results.iter().any(|result| result.status.is_some()));
         lanes.sort_by_key(|on| std::cmp::Reverse((on.status.map(Status::severity), on.flips)));
         let mut issues = open_issues(visit).await?;

@@ -1,7 +1,7 @@
 //! Everything that someone should look at, so that it can drain to zero.
 
 use super::posts::{Heading, open_issues};
-use crate::judge::trend::flips;
+use crate::judge::trend::Flips;
 use crate::model::{Cause, Lane, Outcomes, Run, RunId, Status, StatusSet, TestId};
 use crate::store::{History, Notice, Packed, Want};
 use crate::web::csv::{self, Table};
@@ -112,12 +112,11 @@ fn scan(runs: &[&Run], packed: &[&Packed]) -> [Vec<(TestId, usize)>; 2] {
         (Packed::status_sets(packed), runs.iter().rposition(|run| run.is_complete() && !run.is_filtered()));
     let [passing, failing, retried, ran] =
         [Status::is_passing, Status::is_failing, |status| status == Status::Flaky, Status::ran].map(StatusSet::of);
-    let (mut flaky, mut lost) = (Vec::new(), Vec::new());
+    let (flips, mut flaky, mut lost) = (Flips::over(runs), Vec::new(), Vec::new());
     for (test, set) in (0..).map(TestId).zip(sets).filter(|(_, set)| set.is_mixed() || set.meets(retried)) {
         if set.meets(retried) || (set.meets(passing) && set.meets(failing)) {
-            let results: Vec<(&Run, Option<Status>)> =
-                runs.iter().zip(packed).map(|(run, results)| (*run, results.status(test))).collect();
-            flaky.extend(Some((test, flips(&results))).filter(|(_, flips)| *flips > 0));
+            let statuses: Vec<Option<Status>> = packed.iter().map(|results| results.status(test)).collect();
+            flaky.extend(Some((test, flips.of(&statuses))).filter(|(_, flips)| *flips > 0));
         }
         let last_ran =
             packed.iter().rposition(|results| results.status(test).is_some_and(Status::ran)).filter(|_| set.meets(ran));
@@ -134,7 +133,8 @@ impl Triage {
         self.stale_expectations.extend(
             runs.last().into_iter().flat_map(|run| run.warnings.iter().map(|warning| remark(run, warning.clone()))),
         );
-        let recent = runs[runs.len().saturating_sub(RECENT)..].to_vec();
+        let mut recent = runs[runs.len().saturating_sub(RECENT)..].to_vec();
+        recent.retain(|run| !run.is_calm(&repo.policy));
         for (run, brief) in recent.iter().zip(bot.briefs(repo, &timeline, &recent).await?) {
             self.incidents.extend(brief.verdict.incidents.iter().map(|incident| remark(run, incident.to_string())));
         }

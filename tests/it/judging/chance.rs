@@ -100,3 +100,13 @@ fn a_runner_that_fails_where_its_peers_pass_is_pointed_out() {
     let third = world.ran("h100 pr7@b^a --runner=box-2 --attempt=3", "gemm fail");
     assert_has(&world.verdict(third)["notes"].to_string(), &["Runner box-2 fails tests that pass on other runners"]);
 }
+
+#[test]
+fn a_new_pattern_of_a_lost_device_applies_to_stored_runs() {
+    let world = world();
+    let run = trunk(&world, "h100", 1, &["add; mul", "add; mul fail ring gfx timeout"]);
+    assert_eq!(told(&world, run), "failure: new-fail mul code");
+    world.settings("device_lost = ['ring gfx']");
+    trunk(&world, "h100", 3, &["add; mul"]);
+    assert_eq!(told(&world, run), "incomplete: new-fail mul machine");
+}

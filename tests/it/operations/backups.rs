@@ -14,6 +14,7 @@ on_both_databases!(
     a_backup_under_load_is_of_one_moment,
     a_damaged_export_or_a_database_in_use_is_refused,
     an_older_binary_refuses_a_newer_database,
+    another_program_s_database_is_left_alone,
     every_release_s_export_opens_whole,
 );
 
@@ -164,6 +165,19 @@ fn an_older_binary_refuses_a_newer_database(database: Database) {
         world.command(command).refused(&["newer kernelwatch", "9999"]);
     }
     assert_eq!(world.count("repos"), 1);
+}
+
+fn another_program_s_database_is_left_alone(database: Database) {
+    let world = World::stopped(Database::Sqlite);
+    let other = database.create(world.dir.path());
+    sql(
+        &if database == Database::Sqlite { format!("{other}?mode=rwc") } else { other.clone() },
+        "CREATE TABLE runs (a BIGINT)",
+    );
+    for command in ["repo list", "prune --keep-raw=1", "backup file"] {
+        world.command(&format!("{command} --database {other}")).refused(&["not a database that kernelwatch has used"]);
+    }
+    world.command("serve --public-url https://ci.example.org/kernelwatch").refused(&["leave out the path"]);
 }
 
 fn migrations() -> BTreeMap<String, String> {

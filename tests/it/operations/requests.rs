@@ -108,6 +108,7 @@ fn metrics_and_the_log_count_the_work_and_keep_secrets() {
         &metrics,
         &[
             "kernelwatch_results_total 3\n",
+            "kernelwatch_database_up 1\n",
             r#"kernelwatch_requests_total{route="/api/v1/repos/{owner}/{name}/runs",status="200"} 1"#,
             r#"kernelwatch_request_seconds_count{route="/{owner}/{name}"} 1"#,
             r#"kernelwatch_jobs_total{queue="judging",outcome="done"} 2"#,

@@ -8,6 +8,8 @@ on_both_databases!(
     retention_takes_raw_reports_and_closed_prs_and_leaves_trunk,
     a_deleted_run_is_no_baseline_and_its_issue_is_withdrawn,
     deleting_a_run_hides_no_failure_that_others_show,
+    a_deleted_run_takes_its_policy_along_and_disproves_nothing,
+    two_devices_are_not_merged_and_a_merge_hides_no_lane,
     a_deleted_repository_leaves_nothing_and_takes_nothing_else,
     a_retired_lane_is_left_out_until_it_runs_again,
     a_renamed_lane_keeps_its_history_and_its_issue,
@@ -170,4 +172,33 @@ fn a_renamed_lane_keeps_its_history_and_its_issue(database: Database) {
     rename("ops kernels").ok();
     ["d^c", "e^d", "f^e"].iter().for_each(|commit| _ = world.ran(&format!("h100 main@{commit}"), "add; mul"));
     assert_eq!(issue_states(&world), ["closed", "closed"]);
+}
+
+fn a_deleted_run_takes_its_policy_along_and_disproves_nothing(database: Database) {
+    let world = World::new(database);
+    world.settings("required_lanes = ['kernels/arc']");
+    let baseline = world.ran("h100 main@a", "add; mul");
+    world.ran("h100 main@b^a", "add fail; mul");
+    world.settings("advisory_lanes = ['*']");
+    let mistake = world.ran("arc main@c^b", "add; mul");
+    world.ran("h100 pr7@d^b", "add fail; mul fail");
+    assert_eq!(world.posts("check")[0]["conclusion"], "success");
+    world.command(&format!("delete-run {REPO} {mistake} {baseline}")).ok();
+    assert_eq!(
+        (&world.posts("check")[0]["conclusion"], issue_states(&world)),
+        (&json!("failure"), vec!["open".to_owned()])
+    );
+    assert_eq!(world.view("/pulls/7")["awaited"], json!(["kernels/arc"]));
+}
+
+fn two_devices_are_not_merged_and_a_merge_hides_no_lane(database: Database) {
+    let world = World::new(database);
+    let [_, twin, _] = ["old main@a", "new main@a", "new main@b^a"].map(|place| world.ran(place, "add"));
+    world.command(&format!("lane retire {REPO} kernels/old")).ok();
+    assert_has(&world.get(&format!("/{REPO}/badge.svg?lane=kernels/old")).body, &["retired"]);
+    let merge = || world.command(&format!("lane rename {REPO} kernels/new kernels/old --merge"));
+    merge().refused(&["one commit"]);
+    world.command(&format!("delete-run {REPO} {twin}")).ok();
+    merge().ok();
+    assert_eq!(lanes(&world), ["kernels/old"]);
 }
