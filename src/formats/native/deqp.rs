@@ -6,11 +6,13 @@ use crate::formats::{Fault, number};
 use crate::model::{Case, Report, Status};
 
 patterns! {
-    ROW = r#"^"?(.+?)"?[,;\t] ?"?(Pass|Fail|Skip|Crash|Flake|KnownFlake|Warn|Missing|ExpectedFail|Timeout|UnexpectedPass|UnexpectedImprovement\(\w+\))"?(?:[,;\t] ?"?([\d.,eE+-]*)"?)?$"#;
+    ROW = r#"^"?(.+?)"? *[,;\t] *"?(Pass|Fail|Skip|Crash|Flake|KnownFlake|Warn|Missing|ExpectedFail|Timeout|UnexpectedPass|UnexpectedImprovement\(\w+\))"? *(?:[,;\t] *"?([\d.,eE+-]*?)"?)?[,;\t ]*$"#;
+    /// A first row that is damaged must be reported, and not skipped as build output.
+    KHRONOS_TEST = r#"^"?(?:dEQP|KHR)-[\w.-]+"? *[,;\t]"#;
 }
 
 pub fn opens(line: &str) -> bool {
-    line.contains([',', ';']) && !line.contains(", ") && ROW.is_match(line)
+    KHRONOS_TEST.is_match(line) || (line.contains([',', ';']) && !line.contains(", ") && ROW.is_match(line))
 }
 
 /// `None` for a word that is not deqp-runner's, and `Some(None)` for a test with no result.

@@ -74,3 +74,12 @@ fn a_cut_gzip_keeps_its_cases_and_is_incomplete() {
     assert_incomplete(&report, "cut short or damaged");
     assert!(items(&report["cases"]).len() > 2000);
 }
+
+#[test]
+fn an_odd_first_row_of_deqp_s_results_is_not_taken_for_build_output() {
+    let with_first = |row: &str| read(format!("{row}\ndEQP-VK.b,Pass,0.5\n"));
+    for row in ["dEQP-VK.a, Fail ,0.25", "dEQP-VK.a\tFail\t0.25", "dEQP-VK.a, Fail, 0.25", "dEQP-VK.a,Fail,0.25,"] {
+        assert_eq!(with_first(row), with_first("dEQP-VK.a,Fail,0.25"), "{row}");
+    }
+    assert_incomplete(&with_first("dEQP-VK.a,Fail,n/a"), "dEQP-VK.a");
+}
