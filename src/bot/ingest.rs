@@ -140,6 +140,7 @@ async fn store_run(
     let mut names = write.names(repo.id, &suite).await?;
     let (stored, names, pieces) = tokio::task::spawn_blocking(move || {
         let ids = names.resolve(&cases)?;
+        cases.forget_ids();
         let mut results = earlier_shards.map_or(Ok(Results::default()), |packed| packed.unpack())?;
         results.absorb(&cases, &ids);
         drop(cases);

@@ -89,7 +89,8 @@ impl<'a> Context<'a> {
             Role::Control { .. } => commits.contains(&run.commit),
             Role::Pr { .. } | Role::MergeGroup { .. } => run.same_code(head),
         };
-        let candidates = proposals.iter().rev().chain(timeline.runs().iter().rev().copied());
+        let candidates =
+            proposals.iter().rev().chain(timeline.around(&anchor, commits.iter().copied()).iter().rev().copied());
         let others = candidates.filter(evidence).filter(|run| !taken.contains(&run.id)).take(OTHER_RUNS).collect();
         Self { head, mode, trunk, earlier, others, first }
     }
@@ -122,9 +123,10 @@ impl<'a> Context<'a> {
 /// The first later run in each environment: it tells a flake from a break.
 fn next_runs<'a>(known: &[&'a Run], timeline: &Timeline<'a>, branch: &str, anchor: &Anchor<'_>) -> Vec<&'a Run> {
     let mut wanted: HashSet<_> = known.iter().map(|run| &run.environment).collect();
-    let later = timeline
-        .branch(branch)
-        .filter(|run| !wanted.is_empty() && timeline.follows(&run.commit, anchor) && wanted.remove(&run.environment));
+    let later =
+        timeline.around(anchor, []).iter().copied().filter(|run| run.role.branch() == Some(branch)).filter(|run| {
+            !wanted.is_empty() && timeline.follows(&run.commit, anchor) && wanted.remove(&run.environment)
+        });
     later.collect()
 }
 

@@ -118,6 +118,13 @@ impl<'a> Timeline<'a> {
         &self.runs
     }
 
+    /// The end of `runs` that has all those of `commits` and after `anchor`, without the years before them.
+    pub fn around(&self, anchor: &Anchor<'_>, commits: impl IntoIterator<Item = &'a Sha>) -> &[&'a Run] {
+        let nodes = commits.into_iter().filter_map(|sha| self.nodes.get(sha)).chain(self.nodes.get(anchor.commit));
+        let earliest = nodes.map(|node| node.time).fold(anchor.time, Time::min);
+        &self.runs[self.runs.partition_point(|run| self.nodes[&run.commit].time < earliest)..]
+    }
+
     pub fn branch(&self, branch: &str) -> impl DoubleEndedIterator<Item = &'a Run> {
         self.runs.iter().copied().filter(move |run| run.role.branch() == Some(branch))
     }

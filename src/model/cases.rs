@@ -43,6 +43,11 @@ impl Cases {
         &self.ids
     }
 
+    /// Frees most of a large run's memory, once its rows have `TestId`s.
+    pub fn forget_ids(&mut self) {
+        self.ids = IdList::default();
+    }
+
     pub fn status(&self, row: usize) -> Status {
         self.rows[row].status
     }
