@@ -148,6 +148,7 @@ pub async fn thousandth(database: &Database) -> Result<()> {
     early.show("3rd to 17th", None);
     middle.show("93rd to 107th", None);
     late.show("993rd to 1,007th", None);
-    figure("the 1,000th against the 10th", late.mean() / early.mean(), "x CPU", Some(1.5));
+    // Minutes lie between them, in which a shared machine changes speed, so each is taken against its own scans.
+    figure("the 1,000th against the 10th", (late.server / late.scan) / (early.server / early.scan), "x", Some(1.5));
     Ok(())
 }
