@@ -114,12 +114,11 @@ pub fn pair<'a>(runs: &[&'a Run], key: &str, [from, to]: [&str; 2]) -> Option<[&
         .iter()
         .flat_map(|new| nearest(new.0).iter().map(move |old| (*old, *new)))
         .filter(|(old, new)| old.0 != new.0);
-    let whole = |run: &Run| run.is_complete() && !run.is_filtered();
     let best = pairs.min_by_key(|((old_at, old), (new_at, new))| {
         let others =
             new.environment.0.iter().filter(|(key, value)| old.environment.0.get(*key) != Some(*value)).count();
         (
-            !(whole(old) && whole(new)),
+            !(old.is_whole() && new.is_whole()),
             old.commit != new.commit,
             others,
             old_at.abs_diff(*new_at) > 4,

@@ -49,6 +49,11 @@ fn parent(name: &str) -> &str {
     &name[..end.unwrap_or(0)]
 }
 
+/// The length of the start that two names have in common.
+pub fn shared_length(a: &str, b: &str) -> usize {
+    a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count())
+}
+
 pub fn subject(names: &[&str]) -> Subject {
     let distinct: BTreeSet<&str> = names.iter().copied().collect();
     let (Some(first), Some(last)) = (distinct.first(), distinct.last()) else { return Subject::Mixed };
@@ -72,8 +77,7 @@ pub fn subject(names: &[&str]) -> Subject {
             };
         }
     }
-    let common = first.bytes().zip(last.bytes()).take_while(|(a, b)| a == b).count();
-    let under = parent(&first[..first.floor_char_boundary(common)]);
+    let under = parent(&first[..shared_length(first, last)]);
     // lit's suite name is the same for every test of a lane.
     match under.split_once(" :: ").map_or(under, |(_, path)| path) {
         "" => Subject::Mixed,

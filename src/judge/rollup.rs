@@ -1,5 +1,6 @@
 //! Gathers tests by the hierarchy in their names, in one pass, at the first level where they differ.
 
+use super::group::shared_length;
 use crate::model::TestId;
 use hashbrown::HashMap;
 
@@ -37,10 +38,6 @@ fn level_within(name: &str, most: usize) -> usize {
 
 fn through_next_level(name: &str, from: usize) -> &str {
     &name[..(from + 1..name.len()).find(|end| ends_level(name.as_bytes(), *end)).unwrap_or(name.len())]
-}
-
-fn shared_length(a: &str, b: &str) -> usize {
-    a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count())
 }
 
 impl Rollup {

@@ -179,6 +179,11 @@ impl Run {
         self.parts.iter().all(|part| part.problems.is_empty()) && self.missing_shards().is_empty()
     }
 
+    /// A test that it lacks does not exist there.
+    pub fn is_whole(&self) -> bool {
+        self.is_complete() && !self.is_filtered()
+    }
+
     /// It is known to have had no incident.
     pub fn is_calm(&self, policy: &Settings) -> bool {
         !self.mishap && self.mishap_patterns == Some(policy.device_lost_digest())

@@ -108,8 +108,7 @@ impl Compare {
     async fn add(&mut self, visit: &Visit, lane: &Lane, [base, head]: [&Run; 2]) -> Result<(), Problem> {
         let (bot, repo) = visit.parts();
         let results = bot.store.results(&[base.id, head.id], Want::Durations).await?;
-        let (before, after, exhaustive) =
-            (&results[&base.id], &results[&head.id], head.is_complete() && !head.is_filtered());
+        let (before, after, exhaustive) = (&results[&base.id], &results[&head.id], head.is_whole());
         let mut listed = Vec::new();
         tokio::task::block_in_place(|| {
             for test in after.differing(before) {

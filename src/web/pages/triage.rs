@@ -108,8 +108,7 @@ impl Ranked {
 
 /// The tests that flip, with how often, and those that the latest whole run lacks or skips, with for how many runs.
 fn scan(runs: &[&Run], packed: &[&Packed]) -> [Vec<(TestId, usize)>; 2] {
-    let (sets, whole) =
-        (Packed::status_sets(packed), runs.iter().rposition(|run| run.is_complete() && !run.is_filtered()));
+    let (sets, whole) = (Packed::status_sets(packed), runs.iter().rposition(|run| run.is_whole()));
     let [passing, failing, retried, ran] =
         [Status::is_passing, Status::is_failing, |status| status == Status::Flaky, Status::ran].map(StatusSet::of);
     let (flips, mut flaky, mut lost) = (Flips::over(runs), Vec::new(), Vec::new());
