@@ -18,11 +18,11 @@ jobs:
         device: [h100, h200]
         toolkit: ["12.4", "13.0"]
     runs-on: [self-hosted, "${{ matrix.device }}"]
-    timeout-minutes: 90
+    timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
-          fetch-depth: 50
+          fetch-depth: 200 # back to the last night, to bisect
           persist-credentials: false
       - name: Choose the toolkit
         env:
@@ -31,19 +31,20 @@ jobs:
           test -x "$TOOLKIT/bin/nvcc"
           echo "$TOOLKIT/bin" >>"$GITHUB_PATH"
           echo "LD_LIBRARY_PATH=$TOOLKIT/lib64" >>"$GITHUB_ENV"
-      - run: cmake -B build && cmake --build build --parallel
-      - uses: ./.github/actions/kernelwatch
+      - uses: OWNER/kernelwatch@v0.1.0
         with:
-          server: ${{ vars.KERNELWATCH_SERVER }}
+          server: https://ci.example.org
           suite: kernels
           device: ${{ matrix.device }}
+          build: cmake -B build && cmake --build build --parallel
+          settle: 30
           timeout: 3000
           reports: build/report.xml
           run: ctest --test-dir build --output-junit report.xml
       - if: ${{ !cancelled() }}
-        uses: ./.github/actions/kernelwatch
+        uses: OWNER/kernelwatch@v0.1.0
         with:
-          server: ${{ vars.KERNELWATCH_SERVER }}
+          server: https://ci.example.org
           suite: canary
           device: ${{ matrix.device }}
           variant: cuda

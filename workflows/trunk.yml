@@ -16,18 +16,19 @@ jobs:
       matrix:
         device: [h100, arc-a750]
     runs-on: [self-hosted, "${{ matrix.device }}"]
-    timeout-minutes: 90
+    timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 50 # the commits that were pushed together
           persist-credentials: false
-      - run: cmake -B build && cmake --build build --parallel
-      - uses: ./.github/actions/kernelwatch
+      - uses: OWNER/kernelwatch@v0.1.0
         with:
-          server: ${{ vars.KERNELWATCH_SERVER }}
+          server: https://ci.example.org
           suite: kernels
           device: ${{ matrix.device }}
+          build: cmake -B build && cmake --build build --parallel
+          settle: 20
           timeout: 3000
           reports: build/report.xml
           run: ctest --test-dir build --output-junit report.xml

@@ -56,10 +56,13 @@ fn product(left: &[String], joint: char, right: &[String]) -> Vec<String> {
     left.iter().flat_map(|a| right.iter().map(move |b| format!("{a}{joint}{b}"))).collect()
 }
 
-fn failure(test: usize) -> String {
+/// One of four kinds of message, with numbers that differ by `seed`.
+pub fn failure(test: usize, seed: u64) -> String {
     let mut random = Rng::with_seed(test as u64);
+    let kind = random.u8(..4);
+    random.seed(test as u64 ^ seed << 32);
     let (a, b, c, d) = (random.u32(..4096), random.u8(..), random.u32(..), random.u32(..));
-    match random.u8(..4) {
+    match kind {
         0 => format!("Image comparison failed: max difference = ({a}, {b}, 0, 0), threshold = (1, 1, 1, 1)"),
         1 => format!("Result mismatch at index {a}: expected 0x{c:08x}, got 0x{d:08x}"),
         2 => format!(
@@ -109,6 +112,29 @@ impl Suite {
         format!("{}.{}", case.class, case.name)
     }
 
+    /// Patterns of the three kinds that people write, each for a few tests.
+    pub fn patterns(&self, count: usize) -> Vec<String> {
+        let pattern = |(at, case): (usize, &Case)| match at % 3 {
+            0 => format!("{}.*", case.class),
+            1 => format!("*{}.{}", case.class.trim_start_matches("dEQP-VK"), case.name),
+            _ => format!("{}.*_????", case.class),
+        };
+        self.0.iter().step_by(self.0.len() / count).enumerate().map(pattern).collect()
+    }
+
+    /// Every test passes, but for those that `message` gives one for.
+    pub fn failing(&self, message: impl Fn(usize) -> Option<String>) -> String {
+        let mut xml = "<testsuite name=\"dEQP-VK\">\n".to_owned();
+        for (test, Case { class, name, seconds, .. }) in self.0.iter().enumerate() {
+            _ = write!(xml, r#"  <testcase classname="{class}" name="{name}" time="{seconds:.6}""#);
+            _ = match message(test) {
+                Some(message) => writeln!(xml, "><failure>{message}</failure></testcase>"),
+                None => writeln!(xml, "/>"),
+            };
+        }
+        xml + "</testsuite>\n"
+    }
+
     fn statuses(&self, seed: u64) -> Vec<Status> {
         let (mut statuses, mut random): (Vec<Status>, _) =
             (self.0.iter().map(|case| case.status).collect(), Rng::with_seed(seed));
@@ -149,7 +175,7 @@ impl Suite {
                     xml,
                     "><failure type=\"Fail\" message=\"{0}\">Test case '{class}.{name}'..\n  \
                      Rendering 256x256 reference image\n  Fail ({0})</failure></testcase>",
-                    failure(test)
+                    failure(test, 0)
                 ),
             };
         }

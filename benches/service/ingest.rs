@@ -46,7 +46,7 @@ fn junit_parser_alone(report: &str) -> Result<f64> {
     Ok(total)
 }
 
-/// The mean CPU of some uploads, and of the bare scan of each, taken in turn so that both meet the same noise.
+/// The mean CPU of some uploads, and of the bare scan of each, taken before and after it so that both meet the same noise.
 #[derive(Default)]
 struct Cost {
     server: f64,
@@ -58,13 +58,14 @@ impl Cost {
     async fn add(&mut self, server: &Server, place: Place, report: String, bundled: bool) -> Result<i64> {
         let path = server.dir.path().join("report.xml");
         std::fs::write(&path, &report)?;
-        self.scan += milliseconds(|| scan(&path))?;
+        self.scan += milliseconds(|| scan(&path))? / 2.0;
         let before = server.cpu()?;
         let run = if bundled { server.upload_bundle(place, &path)? } else { server.upload(place, report).await? };
         server.settle().await?;
         let verdict = server.json(&format!("/api/v1/runs/{run}/verdict")).await?;
         ensure!(verdict["conclusion"] == if place.commit == 1 { "success" } else { "failure" }, "a wrong verdict");
         self.server += server.cpu()? - before;
+        self.scan += milliseconds(|| scan(&path))? / 2.0;
         self.uploads += 1.0;
         Ok(run)
     }
@@ -93,7 +94,7 @@ pub async fn measure(database: &Database, cases: usize, tenth: Option<f64>) -> R
         parser += junit_parser_alone(&report)?;
         runs.push(later.add(&server, at(commit), report, false).await?);
     }
-    let after = server.stored_bytes().await?;
+    let (after, peak_in_order) = (server.stored_bytes().await?, server.peak_mib()?);
     for round in 1..=repeats {
         let commit = repeats + 2 * round;
         shuffled.add(&server, at(commit), suite.junit(commit as u64, true), false).await?;
@@ -111,7 +112,8 @@ pub async fn measure(database: &Database, cases: usize, tenth: Option<f64>) -> R
     }
 
     figure("bare scan", later.scan / later.uploads, "ms", None);
-    later.show("later upload", target(7.0));
+    later.show("later upload", target(4.0));
+    figure("  peak server memory until then", peak_in_order, "MiB", target(100.0));
     figure("  junit-parser alone, as a share of that", 100.0 * parser / later.server, "%", None);
     bundled.show("later upload, in a bundle", target(7.0));
     first.show("first upload", target(9.0));

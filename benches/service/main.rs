@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs every part; `cargo bench -- million crowd` runs those named.
 
+mod bad_days;
 mod crowd;
 mod generate;
 mod history;
@@ -16,7 +17,7 @@ use server::Database;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [&str; 6] = ["small", "million", "thousandth", "crowd", "pages", "history"];
+const PARTS: [&str; 8] = ["bad-days", "tenfold", "small", "million", "thousandth", "crowd", "pages", "history"];
 
 /// Prints a figure, and whether it is within its target.
 fn figure(what: &str, value: f64, unit: &str, target: Option<f64>) {
@@ -31,6 +32,9 @@ fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
 }
 
 async fn uploads(database: &Database, wanted: impl Fn(&str) -> bool) -> Result<()> {
+    if wanted("bad-days") || wanted("tenfold") {
+        bad_days::measure(database, wanted("tenfold")).await?;
+    }
     let mut smaller = None;
     if wanted("small") {
         ingest::measure(database, 20_000, None).await?;
@@ -67,6 +71,10 @@ async fn main() -> Result<()> {
         println!("PostgreSQL was NOT measured: KERNELWATCH_TEST_POSTGRES names no server.");
         return Ok(());
     };
-    println!("PostgreSQL, without its own CPU and memory; the targets are those for SQLite");
-    uploads(&Database::Postgres(server), wanted).await
+    println!("PostgreSQL, without its own CPU and memory");
+    // These take a quarter of an hour, and tell little of the engine.
+    let wanted = |part: &str| if named.is_empty() { !["tenfold", "pages"].contains(&part) } else { wanted(part) };
+    let database = Database::Postgres(server);
+    uploads(&database, wanted).await?;
+    long_histories(&database, wanted).await
 }

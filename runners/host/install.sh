@@ -1,18 +1,22 @@
 #!/usr/bin/env bash
-# Usage: sudo runners/host/install.sh nvidia|intel|amd OWNER/NAME LABEL
+# Usage: sudo runners/host/install.sh nvidia|intel|amd OWNER/NAME|ORGANISATION LABEL [RUNNER_GROUP]
 # Sets this host up to take one Actions job at a time, each in a new container. It needs Docker.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-vendor=${1:-} repo=${2:-} label=${3:-}
+vendor=${1:-} repo=${2:-} label=${3:-} runner_group=${4:-}
 case $vendor in
   nvidia) devices="--gpus all" ;;
   intel) devices="--device /dev/dri" ;;
   amd) devices="--device /dev/kfd --device /dev/dri" ;;
   *) devices= ;;
 esac
-if [[ -z $devices || ! $repo =~ ^[[:alnum:]._-]+/[[:alnum:]._-]+$ || ! $label =~ ^[[:alnum:]-]+$ ]]; then
-  echo "usage: $0 nvidia|intel|amd OWNER/NAME LABEL" >&2
+if [[ -z $devices || ! $repo =~ ^[[:alnum:]._-]+(/[[:alnum:]._-]+)?$ || ! $label =~ ^[[:alnum:]-]+$ ]]; then
+  echo "usage: $0 nvidia|intel|amd OWNER/NAME|ORGANISATION LABEL [RUNNER_GROUP]" >&2
+  exit 2
+fi
+if [[ -n $runner_group && $repo == */* ]]; then
+  echo "A runner group belongs to an organisation: give ${repo%/*} instead of $repo." >&2
   exit 2
 fi
 # The container's user reaches the device through the host's groups.
@@ -35,8 +39,10 @@ ADMIN_TOKEN=$token
 IMAGE=kernelwatch-runner:$vendor
 DEVICES=$devices
 EXPECT_GPUS=1
-RUNNER_GROUP=1
+RUNNER_GROUP=${runner_group:-1}
 API=https://api.github.com
+HTTPS_PROXY=${HTTPS_PROXY:-${https_proxy:-}}
+NO_PROXY=${NO_PROXY:-${no_proxy:-}}
 SETTINGS
 systemctl daemon-reload
 systemctl enable --now "kernelwatch-runner@$label"

@@ -6,13 +6,16 @@ label=$1
 read -ra devices <<<"${DEVICES:?}"
 container=(docker run --rm --init --name "kernelwatch-runner-$label" --security-opt no-new-privileges
   --shm-size 8g --env "EXPECT_GPUS=$EXPECT_GPUS" "${devices[@]}")
+# The Actions runner reads the lower-case names.
+[ -z "${HTTPS_PROXY:-}" ] || container+=(--env "https_proxy=$HTTPS_PROXY" --env "no_proxy=${NO_PROXY:-}")
 
 # A sick host takes no job, which is better than failing one.
 "${container[@]}" "$IMAGE" /opt/runner/job-started.sh
 
 # The name is the same each time, so that kernelwatch can tell this machine's failures from others'.
 name=$(hostname)-$label
-runners=$API/repos/$REPO/actions/runners
+if [[ $REPO == */* ]]; then actions=$API/repos/$REPO/actions; else actions=$API/orgs/$REPO/actions; fi
+runners=$actions/runners
 # On standard input, since anyone on the host can read a command line.
 api() { curl -fsS -H @- -H 'X-GitHub-Api-Version: 2022-11-28' "$@" <<<"Authorization: Bearer $ADMIN_TOKEN"; }
 
@@ -20,7 +23,12 @@ api() { curl -fsS -H @- -H 'X-GitHub-Api-Version: 2022-11-28' "$@" <<<"Authoriza
 for id in $(api "$runners?name=$name" | jq --arg name "$name" '.runners[] | select(.name == $name) | .id'); do
   api -X DELETE "$runners/$id"
 done
-request=$(jq -n --arg name "$name" --arg own "$label" --argjson group "$RUNNER_GROUP" \
+group=$RUNNER_GROUP
+if ! [[ $group =~ ^[0-9]+$ ]]; then
+  group=$(api "$actions/runner-groups?per_page=100" | jq -e --arg name "$group" '.runner_groups[] | select(.name == $name) | .id') ||
+    { echo "$REPO has no runner group named $RUNNER_GROUP" >&2 && exit 1; }
+fi
+request=$(jq -n --arg name "$name" --arg own "$label" --argjson group "$group" \
   '{name: $name, runner_group_id: $group, labels: ["self-hosted", $own]}')
 JIT_CONFIG=$(api -d "$request" "$runners/generate-jitconfig" | jq -er .encoded_jit_config)
 export JIT_CONFIG

@@ -1,134 +1,163 @@
-//! Fetches the bundles that a PR's jobs left as artifacts, as a fork's must. Their author may be
-//! anyone, so only GitHub says where they belong.
+//! Fetches the bundles that jobs left as artifacts: a fork's, and any that could not reach the server.
 
+use super::Bot;
+use super::allowance::{Spender, WINDOW};
+use super::follow::Sighting;
+use super::ingest::Refusal;
+use super::source::Source;
 use super::task::Task;
-use super::{Bot, Refusal};
 use crate::formats::bundle;
-use crate::github::actions::{Artifact, Job, WorkflowRun};
-use crate::github::{Error, PullRequest, Repository};
-use crate::judge::trust::{Vouched, vouch};
-use crate::model::{Invalid, Manifest};
+use crate::github::actions::Artifact;
+use crate::github::{Error, Repository};
+use crate::model::{EventKey, Invalid, Manifest, NoticeKey};
 use crate::store::Repo;
 use anyhow::Result;
 use jiff::Timestamp;
+use std::fs::File;
 
-const MOST_BYTES: u64 = 256 << 20;
-const MOST_BYTES_A_RUN: u64 = 4 << 30;
+const MAX_ARTIFACT_BYTES: u64 = 256 << 20;
+const MAX_WORKFLOW_RUN_BYTES: u64 = 4 << 30;
 
-/// A workflow run, with the PRs whose head it tested.
-struct Source<'a> {
-    github: &'a Repository,
-    run: WorkflowRun,
-    pulls: Vec<PullRequest>,
-    jobs: Vec<Job>,
+patterns! {
+    /// The action's names, with the job and the attempt. Another that starts alike may be anything, such as a binary.
+    OF_THE_ACTION = r"^kernelwatch-\d+-\d+-\w+$";
 }
 
-impl<'a> Source<'a> {
-    /// `None` unless the run is of a PR's present head.
-    async fn find(github: &'a Repository, run: u64) -> Result<Option<Self>> {
-        let Some(run) = github.workflow_run(run).await?.filter(|run| run.event == "pull_request") else {
-            return Ok(None);
-        };
-        let (Some(from), Some(branch)) = (&run.head_repository, &run.head_branch) else { return Ok(None) };
-        let mut pulls =
-            github.pulls_from(from.full_name.as_str().split('/').next().unwrap_or_default(), branch).await?;
-        pulls.retain(|pull| {
-            Some(&pull.head.sha) == run.head_sha.as_ref()
-                && pull.head.repo.as_ref().is_some_and(|repo| repo.id == from.id)
-        });
-        pulls.sort_by_key(|pull| pull.state != "open");
-        if pulls.is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(Self { github, jobs: github.jobs(run.id, "all").await?, run, pulls }))
-    }
+/// An artifact that has not been fetched before.
+struct NewArtifact {
+    artifact: Artifact,
+    within_limits: bool,
+}
 
-    async fn vouch(&self, said: Manifest) -> Result<Manifest> {
-        let pull = self.pulls.iter().find(|pull| Some(pull.number) == said.pr).unwrap_or(&self.pulls[0]);
-        let job = self.jobs.iter().find(|job| Some(job.id) == said.job);
-        // The base that was tested can be newer than the one GitHub keeps with the PR.
-        let base = match &said.base {
-            Some(base) if self.github.is_on_branch(base, &pull.base.branch).await? => base.clone(),
-            _ => pull.base.sha.clone(),
-        };
-        let now = Timestamp::now();
-        let github = Vouched {
-            pr: pull.number,
-            head: pull.head.sha.clone(),
-            changed: self.github.changed_files(&base, &pull.head.sha).await?,
-            base,
-            target: pull.base.branch.clone(),
-            workflow_run: self.run.id,
-            attempt: job.and_then(|job| job.run_attempt).unwrap_or(self.run.attempt()),
-            job: job.map(|job| job.id),
-            runner: job.and_then(|job| job.runner_name.clone()),
-            between: (job.and_then(|job| job.started_at).or(self.run.run_started_at).unwrap_or(now), now),
-        };
-        Ok(vouch(said, github))
+/// The bundles in an artifact, each with what it says of itself.
+async fn download(github: &Repository, new: &NewArtifact) -> Result<Vec<(Manifest, File)>, Refusal> {
+    let Artifact { id, name, .. } = &new.artifact;
+    if !new.within_limits {
+        return Err(Invalid("it is over the limit of 256 MiB an artifact or 4 GiB a workflow run".to_owned()).into());
+    }
+    let file = github.download(*id, MAX_ARTIFACT_BYTES).await.map_err(anyhow::Error::from)?;
+    tokio::task::block_in_place(|| {
+        let bundles = bundle::in_artifact(name, file, MAX_ARTIFACT_BYTES)?;
+        if bundles.is_empty() {
+            return Err(Invalid("it has no bundle".to_owned()).into());
+        }
+        bundles.into_iter().map(|mut file| Ok((bundle::manifest(name, &mut file)?, file))).collect()
+    })
+}
+
+/// A fault that may pass fails the job, so that it is tried again.
+fn unless_passing<T>(outcome: Result<T, Refusal>) -> Result<Result<T, Refusal>> {
+    match outcome {
+        Err(Refusal::Fault(error)) if !matches!(error.downcast_ref(), Some(Error::Refused { .. })) => Err(error),
+        outcome => Ok(outcome),
     }
 }
 
 impl Bot {
-    pub(super) async fn fetch_artifacts(&self, repo: &Repo, run: u64) -> Result<()> {
-        let Some(github) = self.on_github(repo) else { return Ok(()) };
-        let (mut new, mut bytes) = (Vec::new(), 0_u64);
-        for artifact in
-            github.artifacts(run).await?.into_iter().filter(|it| it.name.starts_with("kernelwatch") && !it.expired)
-        {
-            bytes = bytes.saturating_add(artifact.size_in_bytes.min(MOST_BYTES));
-            if self.store.event_time(repo.id, &format!("artifact {}", artifact.id)).await?.is_none() {
-                new.push((bytes <= MOST_BYTES_A_RUN && artifact.size_in_bytes <= MOST_BYTES, artifact));
-            }
+    /// Stores the bundles in a workflow run's new artifacts. Returns when to come back for those that must wait.
+    pub(super) async fn fetch_artifacts(&self, repo: &Repo, workflow_run: u64) -> Result<Option<Timestamp>> {
+        let Some(github) = self.github_for_reading(repo) else { return Ok(None) };
+        let new_artifacts = self.new_artifacts(repo, &github, workflow_run).await?;
+        if new_artifacts.is_empty() {
+            return Ok(None);
         }
-        if new.is_empty() {
-            return Ok(());
-        }
-        let Some(source) = Source::find(&github, run).await? else { return Ok(()) };
+        let Some(mut source) = Source::find(&github, repo, workflow_run).await? else { return Ok(None) };
         for pull in &source.pulls {
-            self.follow_pr(repo, pull.number).await?;
+            self.follow_pr(repo, pull.number, Sighting::Push).await?;
         }
-        for (fits, artifact) in new {
-            let too_large = || {
-                Err(Invalid("it is over the limit of 256 MiB an artifact or 4 GiB a workflow run".to_owned()).into())
-            };
-            let refusal = match if fits { self.take_artifact(repo, &source, &artifact).await } else { too_large() } {
-                Err(Refusal::Fault(error)) if !matches!(error.downcast_ref(), Some(Error::Refused { .. })) => {
-                    return Err(error);
+        for new in new_artifacts {
+            let fork = source.pulls.first().filter(|pull| pull.is_from_fork());
+            let spender = fork.map(|pull| Spender { repo: repo.id, pr: pull.number, author: pull.author().to_owned() });
+            if spender.is_some_and(|spender| !self.allowance.spend(spender, self.store.now())) {
+                self.record_wait(
+                    repo,
+                    &source,
+                    Some("This fork is at its limit of artifacts for the hour. The rest are fetched later."),
+                )
+                .await?;
+                return Ok(Some(self.store.now() + WINDOW));
+            }
+            let refusal = match unless_passing(download(&github, &new).await)? {
+                Ok(bundles) => {
+                    unless_passing(self.take_bundles(repo, &mut source, &new.artifact, bundles).await)?.err()
                 }
-                outcome => outcome.err(),
+                Err(refusal) => OF_THE_ACTION.is_match(&new.artifact.name).then_some(refusal),
             };
-            let mut write = self.store.write_in(repo.id).await?;
-            write.record_event(repo.id, &format!("artifact {}", artifact.id)).await?;
-            // A lane that cannot be read must not leave the others to make the PR green. An attempt
-            // starts afresh, since artifacts do not say which job made them.
-            let subject = |attempt: u32| format!("an artifact of workflow run {run}, attempt {attempt}");
-            for earlier in 1..source.run.attempt().min(100) {
-                write.clear_notice(repo.id, &subject(earlier)).await?;
+            self.record_fetch(repo, &source, &new.artifact, refusal).await?;
+        }
+        self.record_wait(repo, &source, None).await.map(|()| None)
+    }
+
+    /// Artifacts that were fetched earlier are left out, but count towards the workflow run's limit.
+    async fn new_artifacts(&self, repo: &Repo, github: &Repository, workflow_run: u64) -> Result<Vec<NewArtifact>> {
+        let mut artifacts = github.artifacts(workflow_run).await?;
+        artifacts.retain(|artifact| artifact.name.starts_with("kernelwatch") && !artifact.expired);
+        artifacts.sort_by_key(|artifact| !OF_THE_ACTION.is_match(&artifact.name));
+        let (mut new_artifacts, mut total_bytes) = (Vec::new(), 0_u64);
+        for artifact in artifacts {
+            total_bytes = total_bytes.saturating_add(artifact.size_in_bytes.min(MAX_ARTIFACT_BYTES));
+            let within_limits = total_bytes <= MAX_WORKFLOW_RUN_BYTES && artifact.size_in_bytes <= MAX_ARTIFACT_BYTES;
+            if self.store.event_time(repo.id, &EventKey::ArtifactFetched(artifact.id)).await?.is_none() {
+                new_artifacts.push(NewArtifact { artifact, within_limits });
             }
-            if let Some(refusal) =
-                refusal.filter(|_| artifact.created_at.is_none_or(|made| Some(made) >= source.run.run_started_at))
-            {
-                let message = format!("The artifact `{}` was refused: {refusal}", artifact.name);
-                write
-                    .set_notice(repo.id, &subject(source.run.attempt()), source.run.head_sha.as_ref(), &message)
-                    .await?;
-            }
-            Task::Pr(source.pulls[0].number).enqueue(&mut write, repo.id).await?;
-            self.commit(write).await?;
+        }
+        Ok(new_artifacts)
+    }
+
+    async fn take_bundles(
+        &self,
+        repo: &Repo,
+        source: &mut Source<'_>,
+        artifact: &Artifact,
+        bundles: Vec<(Manifest, File)>,
+    ) -> Result<(), Refusal> {
+        for (claimed, file) in bundles {
+            let manifest = source.vouch(claimed, self.store.now()).await?;
+            self.read_and_store(repo, artifact.name.clone(), manifest, file).await?;
         }
         Ok(())
     }
 
-    async fn take_artifact(&self, repo: &Repo, source: &Source<'_>, artifact: &Artifact) -> Result<(), Refusal> {
-        let file = source.github.download(artifact.id, MOST_BYTES).await.map_err(anyhow::Error::from)?;
-        let bundles = tokio::task::block_in_place(|| bundle::in_artifact(&artifact.name, file, MOST_BYTES))?;
-        if bundles.is_empty() {
-            return Err(Invalid("it has no bundle".to_owned()).into());
+    /// Marks an artifact as fetched, with a notice if it was refused.
+    async fn record_fetch(
+        &self,
+        repo: &Repo,
+        source: &Source<'_>,
+        artifact: &Artifact,
+        refusal: Option<Refusal>,
+    ) -> Result<()> {
+        let mut write = self.store.write_in(repo.id).await?;
+        write.record_event(repo.id, &EventKey::ArtifactFetched(artifact.id)).await?;
+        // A lane that cannot be read must not leave the others to make the PR green. An attempt
+        // starts afresh, since artifacts do not say which job made them.
+        let notice_key = |attempt: u32| NoticeKey::Artifact { workflow_run: source.run.id, attempt };
+        let attempt = source.run.attempt();
+        for earlier in 1..attempt.min(100) {
+            write.clear_notice(repo.id, &notice_key(earlier)).await?;
         }
-        for mut file in bundles {
-            let said = tokio::task::block_in_place(|| bundle::manifest(&artifact.name, &mut file))?;
-            self.read_and_store(repo, artifact.name.clone(), source.vouch(said).await?, file).await?;
+        let is_from_this_attempt = artifact.created_at.is_none_or(|created| Some(created) >= source.run.run_started_at);
+        if let Some(refusal) = refusal.filter(|_| is_from_this_attempt) {
+            let message = format!("The artifact `{}` was refused: {refusal}", artifact.name);
+            write.set_notice(repo.id, &notice_key(attempt), source.proposed().as_ref(), &message).await?;
         }
-        Ok(())
+        if let Some(proposed) = source.proposed() {
+            Task::review(&proposed).enqueue(&mut write, repo.id).await?;
+        }
+        self.commit(write).await
+    }
+
+    /// Records why some of a workflow run's artifacts wait, or that none does.
+    pub(super) async fn record_wait(&self, repo: &Repo, source: &Source<'_>, why: Option<&str>) -> Result<()> {
+        let Some(proposed) = source.proposed() else { return Ok(()) };
+        let (mut write, key) =
+            (self.store.write_in(repo.id).await?, NoticeKey::Allowance { workflow_run: source.run.id });
+        if let Some(message) = why {
+            write.set_notice(repo.id, &key, Some(&proposed), message).await?;
+        } else {
+            write.clear_notice(repo.id, &key).await?;
+            Task::Workflows(proposed.commit.clone()).enqueue(&mut write, repo.id).await?;
+        }
+        Task::review(&proposed).enqueue(&mut write, repo.id).await?;
+        self.commit(write).await
     }
 }

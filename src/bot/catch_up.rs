@@ -1,9 +1,11 @@
 //! Makes up for webhooks that never came. GitHub does not send one twice by itself.
 
 use super::Bot;
+use super::follow::unless_refused;
 use super::task::Task;
+use super::workflow_runs::ending;
 use crate::github::app::undelivered;
-use crate::github::{Error, GitHub, Repository};
+use crate::github::{GitHub, Repository};
 use crate::model::{PostKind, PostState};
 use crate::store::{Repo, RepoChanges};
 use anyhow::Result;
@@ -16,89 +18,106 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Catches up at once, and then every ten minutes, until the task is dropped.
 pub async fn keep_up(bot: Arc<Bot>) {
     let Some(github) = &bot.setup.github else { return };
-    let mut failures = 0;
+    let (mut failures, mut is_starting) = (0, true);
     loop {
-        failures = match bot.round(github).await {
-            Ok(()) => 0,
+        failures = match bot.catch_up_all(github, is_starting).await {
+            Ok(()) => {
+                is_starting = false;
+                0
+            }
             Err(error) => {
                 tracing::warn!(error = format!("{error:#}"), "cannot catch up with GitHub");
                 failures + 1
             }
         };
-        tokio::time::sleep(Duration::from_secs(if (1..10).contains(&failures) { 1 << (failures - 1) } else { 600 }))
-            .await;
+        let is_retrying = (1..10).contains(&failures);
+        let seconds = if is_retrying { 1 << (failures - 1) } else { 600 };
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
     }
 }
 
-/// A token that may not do one thing can still do the others.
-fn unless_refused<T: Default>(outcome: Result<T, Error>) -> Result<T, Error> {
-    match outcome {
-        Err(refusal @ Error::Refused { .. }) => {
-            tracing::warn!(%refusal, "cannot catch up on all that happened");
-            Ok(T::default())
-        }
-        outcome => outcome,
-    }
+/// A repository that has had a run today is looked at each time. The longer it is idle, the more seldom.
+fn is_due(caught_up: Option<Timestamp>, last_upload: Option<Timestamp>, now: Timestamp) -> bool {
+    let idle = last_upload.map_or(SignedDuration::MAX, |upload| now.duration_since(upload));
+    idle < DAY || caught_up.is_none_or(|caught_up| now.duration_since(caught_up) >= (idle / 24).min(DAY / 2))
 }
 
 impl Bot {
-    async fn round(&self, github: &GitHub) -> Result<()> {
+    /// Queues a catch-up for each repository that is due. An App also follows its installations and lost webhooks.
+    async fn catch_up_all(&self, github: &GitHub, is_starting: bool) -> Result<()> {
         for repo in self.store.repos().await? {
-            self.enqueue(repo.id, vec![Task::CatchUp]).await?;
+            if is_starting || is_due(repo.caught_up, self.store.last_upload(repo.id).await?, self.store.now()) {
+                self.enqueue(repo.id, vec![Task::CatchUp]).await?;
+            }
         }
         if github.app_id.is_some() {
             self.follow_installations(github).await?;
             // All else is found by asking, but a press of a button leaves no trace but its webhook.
-            let deliveries = unless_refused(github.deliveries(Timestamp::now() - DAY).await)?;
-            for delivery in undelivered(&deliveries)
+            let deliveries = unless_refused(github.deliveries(self.store.now() - DAY).await)?;
+            let lost = undelivered(&deliveries)
                 .into_iter()
-                .filter(|it| it.event.starts_with("check_") || it.event == "merge_group")
-                .take(50)
-            {
+                .filter(|delivery| delivery.event.starts_with("check_") || delivery.event == "merge_group");
+            for delivery in lost.take(50) {
                 unless_refused(github.redeliver(delivery.id).await)?;
             }
         }
         Ok(())
     }
 
-    pub(super) async fn catch_up(&self, mut repo: Repo) -> Result<()> {
-        let Some(github) = self.on_github(&repo) else { return Ok(()) };
-        let now = Timestamp::now();
-        let named = unless_refused(github.describe().await.map(Some))?;
-        let is_it = |id: u64, name: &str| repo.github_id.map_or(name == repo.name.key(), |known| known == id);
-        if let Some(named) = named.filter(|named| is_it(named.id, &named.full_name.key())) {
-            repo = self.store.repo(self.register(Some(&repo), &named, None).await?).await?;
+    /// Queues the work that webhooks since the last catch-up would have, and the posts that are overdue.
+    pub(super) async fn catch_up(&self, repo: Repo) -> Result<()> {
+        let Some(github) = self.github_for_reading(&repo) else { return Ok(()) };
+        let now = self.store.now();
+        // An App is told of each repository with its installation, and may be on hundreds that never upload.
+        if repo.installation.is_some()
+            && repo.facts.as_ref().is_some_and(|facts| facts.default_branch.is_some())
+            && self.store.last_upload(repo.id).await?.is_none()
+        {
+            return self
+                .store
+                .change_repo(repo.id, &RepoChanges { caught_up: Some(now), ..RepoChanges::default() })
+                .await;
         }
+        let repo = self.follow_repo(repo).await?;
         let mut tasks = self.overdue_posts(&repo, now).await?;
         // With room for two clocks that differ.
         if let Some(since) = repo.caught_up.map(|time| time - SignedDuration::from_mins(2)) {
-            tasks.extend(self.missed(&repo, &github, since.max(now - 7 * DAY), now).await?);
+            tasks.extend(self.missed_tasks(&repo, &github, since.max(now - 7 * DAY), now).await?);
         }
         tasks.push(Task::Requests);
         self.enqueue(repo.id, tasks).await?;
         self.store.change_repo(repo.id, &RepoChanges { caught_up: Some(now), ..RepoChanges::default() }).await
     }
 
-    /// Those computed in shadow mode or with no credentials, and refused ones, whose cause may be mended.
+    /// Deliveries of unsent posts: those computed in shadow mode or with no credentials, and refused
+    /// ones, whose cause may be mended.
     async fn overdue_posts(&self, repo: &Repo, now: Timestamp) -> Result<Vec<Task>> {
         let mut tasks = Vec::new();
         for (post, changed) in self.store.unsent_posts(repo.id).await? {
             let open_issue = post.wanted.kind == PostKind::Issue && post.wanted.state == PostState::Open;
             let closed_pr = self.store.pull(repo.id, post.wanted.pr.unwrap_or(0)).await?.closed.is_some();
-            let rested = post.refusal.is_none() || post.answered.is_none_or(|answered| answered + DAY / 4 < now);
-            tasks.extend(
-                (rested && !closed_pr && (open_issue || changed + 7 * DAY > now))
-                    .then_some(Task::Deliver(post.subject)),
-            );
+            let may_retry = post.refusal.is_none() || post.answered.is_none_or(|answered| answered + DAY / 4 < now);
+            let is_recent = changed + 7 * DAY > now;
+            if may_retry && !closed_pr && (open_issue || is_recent) {
+                tasks.push(Task::Deliver(post.key));
+            }
         }
         Ok(tasks)
     }
 
-    async fn missed(&self, repo: &Repo, github: &Repository, since: Timestamp, now: Timestamp) -> Result<Vec<Task>> {
+    /// Tasks for the threads that changed after `since`. Commands and workflow runs are queued on the way.
+    async fn missed_tasks(
+        &self,
+        repo: &Repo,
+        github: &Repository,
+        since: Timestamp,
+        now: Timestamp,
+    ) -> Result<Vec<Task>> {
         let mut tasks = Vec::new();
         for thread in unless_refused(github.active_threads(since).await)? {
             match thread.pull_request {
-                Some(_) => tasks.push(Task::FollowPr(thread.number)),
+                Some(_) if thread.created_at >= Some(since) => tasks.push(Task::FollowPr(thread.number)),
+                Some(_) => tasks.push(Task::LookAtPr(thread.number)),
                 None if self.store.post_of_issue(repo.id, thread.number).await?.is_some() => {
                     tasks.push(Task::FollowIssue(thread.number))
                 }
@@ -110,9 +129,33 @@ impl Bot {
             }
         }
         // Runs are listed by when they began, which can be a day before they ended.
-        let runs = unless_refused(github.workflow_runs("pull_request", since - DAY).await)?;
+        let runs = unless_refused(github.workflow_runs("status=completed", since - DAY).await)?;
         let ended = runs.iter().filter(|run| run.is_finished() && run.updated_at.is_none_or(|ended| ended >= since));
-        tasks.extend(ended.map(|run| Task::Artifacts(run.id)));
+        for run in ended {
+            if self.store.event_time(repo.id, &ending(run)).await?.is_none() {
+                self.receive_workflow_run(repo, run).await?;
+            }
+        }
         Ok(tasks)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_idle_repository_is_asked_after_twice_a_day() {
+        let rounds_in_a_day = |idle_days: Option<i32>| {
+            let (start, mut rounds) = (Timestamp::UNIX_EPOCH + 1000 * DAY, 0);
+            let mut caught_up = start;
+            for now in (1..=143).map(|round| start + SignedDuration::from_mins(10 * round + 5)) {
+                if is_due(Some(caught_up), idle_days.map(|days| start - days * DAY), now) {
+                    (caught_up, rounds) = (now, rounds + 1);
+                }
+            }
+            rounds
+        };
+        assert_eq!([Some(0), Some(3), Some(30), None].map(rounds_in_a_day), [143, 6, 1, 1]);
     }
 }

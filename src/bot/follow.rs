@@ -2,64 +2,101 @@
 
 use super::Bot;
 use super::task::Task;
-use crate::model::{IssueState, Sha};
+use crate::github::Error;
+use crate::github::PullRequest;
+use crate::model::{IssueState, Sha, Thread};
+use crate::store::KnownPull;
 use crate::store::Repo;
 use anyhow::Result;
 use jiff::Timestamp;
 
+/// Why a PR is looked at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sighting {
+    Push,
+    /// Its head may be from before the repository had our step, so nothing is awaited for it.
+    Other,
+}
+
+fn updated(before: &KnownPull, pull: &PullRequest, sighting: Sighting, now: Timestamp) -> KnownPull {
+    let mut heads = before.heads.clone();
+    let has_moved = heads.last().is_some_and(|head| *head != pull.head.sha);
+    heads.retain(|head| *head != pull.head.sha);
+    heads.push(pull.head.sha.clone());
+    KnownPull {
+        heads,
+        pushed: if has_moved { Some(now) } else { before.pushed.or((sighting == Sighting::Push).then_some(now)) },
+        closed: (pull.state == "closed").then(|| before.closed.unwrap_or(now)),
+        author: pull.author().to_owned(),
+        head_repo: pull.head.repo.as_ref().map(|repo| repo.id),
+        from_fork: pull.is_from_fork(),
+    }
+}
+
+/// Turns GitHub's refusal into an empty result.
+/// A token that may not do one thing can still do the others.
+pub(super) fn unless_refused<T: Default>(outcome: Result<T, Error>) -> Result<T, Error> {
+    match outcome {
+        Err(refusal @ Error::Refused { .. }) => {
+            tracing::warn!(%refusal, "cannot follow all that happened");
+            Ok(T::default())
+        }
+        outcome => outcome,
+    }
+}
+
 impl Bot {
-    /// Returns the PR's head, if it is news.
-    pub(super) async fn follow_pr(&self, repo: &Repo, pr: u64) -> Result<Option<Sha>> {
-        let Some(github) = self.on_github(repo) else { return Ok(None) };
-        let pull = match github.pull(pr).await {
-            Ok(Some(pull)) => pull,
-            // A token that cannot read PRs can still post.
-            Ok(None) | Err(crate::github::Error::Refused { .. }) => return Ok(None),
-            Err(error) => return Err(error.into()),
+    /// Stores a PR's head and state as GitHub has them, and returns what is then known.
+    pub(super) async fn follow_pr(&self, repo: &Repo, pr: u64, sighting: Sighting) -> Result<KnownPull> {
+        let pull = match self.github_for_reading(repo) {
+            Some(github) => unless_refused(github.pull(pr).await)?,
+            None => None,
         };
+        let Some(pull) = pull else { return self.store.pull(repo.id, pr).await };
         let mut write = self.store.write_in(repo.id).await?;
         let before = write.pull(repo.id, pr).await?;
-        let mut known = before.clone();
-        known.closed = (pull.state == "closed").then(|| before.closed.unwrap_or_else(Timestamp::now));
-        let moved = known.heads.last() != Some(&pull.head.sha);
-        if moved {
-            known.heads.retain(|head| *head != pull.head.sha);
-            known.heads.push(pull.head.sha.clone());
-            known.moved = Timestamp::now();
-        }
-        if known != before {
-            write.save_pull(repo.id, pr, &known).await?;
+        let after = updated(&before, &pull, sighting, self.store.now());
+        if after != before {
+            write.save_pull(repo.id, pr, &after).await?;
             Task::Pr(pr).enqueue(&mut write, repo.id).await?;
-            if write.requests(repo.id, None).await?.iter().any(|request| request.thread == pr) {
+            if write.requests(repo.id, None).await?.iter().any(|request| request.thread == Thread::Pr(pr)) {
                 Task::Requests.enqueue(&mut write, repo.id).await?;
             }
         }
         self.commit(write).await?;
-        Ok(moved.then_some(pull.head.sha))
+        // The check of the commit that it has left passes to any other PR there.
+        if let Some(left) = before.heads.last().filter(|_| after != before) {
+            let others = self.store.pulls_at(repo.id, left).await?.into_iter().map(|(other, _)| Task::Pr(other));
+            self.enqueue(repo.id, others.collect()).await?;
+        }
+        Ok(after)
     }
 
+    /// Records whether a person has closed or reopened one of our issues.
     pub(super) async fn follow_issue(&self, repo: &Repo, number: u64) -> Result<()> {
-        let (Some(github), Some(post)) = (self.on_github(repo), self.store.post_of_issue(repo.id, number).await?)
+        let (Some(github), Some(post)) =
+            (self.github_for_reading(repo), self.store.post_of_issue(repo.id, number).await?)
         else {
             return Ok(());
         };
         let state = if github.is_ended_by_person(number).await? {
-            IssueState::ClosedByPerson(Timestamp::now())
+            IssueState::ClosedByPerson(self.store.now())
         } else {
             IssueState::Open
         };
         // While our own reopening is on its way, GitHub still shows the close before it.
         if post.sent.is_some_and(|sent| sent.state == post.wanted.state) {
-            self.respect(repo, &post.subject, state).await?;
+            self.record_manual_state(repo, &post.key, state).await?;
         }
         Ok(())
     }
 
+    /// Stores the commits before `commit`. If that is news, every lane is judged again.
     pub(super) async fn follow_ancestry(&self, repo: &Repo, commit: &Sha) -> Result<()> {
-        let Some(github) = self.on_github(repo) else { return Ok(()) };
-        let line = github.line(commit).await?;
+        let Some(github) = self.github_for_reading(repo) else { return Ok(()) };
+        let ancestry = github.line(commit).await?;
         let mut write = self.store.write_in(repo.id).await?;
-        if write.add_ancestry(repo.id, &Vec::from_iter(&line)).await? {
+        if write.add_ancestry(repo.id, &Vec::from_iter(&ancestry)).await? {
             for lane in write.lanes(repo.id).await? {
                 write.touch_lane(repo.id, &lane.lane, true).await?;
                 Task::Lane(lane.id).enqueue(&mut write, repo.id).await?;

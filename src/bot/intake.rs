@@ -1,13 +1,16 @@
 //! Reads an uploaded file, once its sender is allowed to say what it says.
 
+use super::authorize::authorize_trial;
+use super::authorize::{Sender, authorize};
 use super::{Bot, Refusal};
-use crate::formats::bundle;
-use crate::judge::trust::{Sender, hold};
+use crate::formats::bundle::{self, Upload};
 use crate::model::{Flags, Manifest, RunId};
 use crate::store::{Raw, Repo};
 use std::fs::File;
+use tracing::{Instrument, field};
 
 impl Bot {
+    /// Authorises and stores an upload. Returns one run for each device.
     /// `file` is a bundle or a raw report, which messages call `name`.
     pub async fn take_upload(
         &self,
@@ -27,10 +30,16 @@ impl Bot {
             Some(id) => self.store.request(repo.id, id).await?,
             None => None,
         };
-        hold(&mut manifest, sender, request.as_ref()).map_err(Refusal::Forbidden)?;
+        let manifest = match manifest.trial_of {
+            Some(tried) => {
+                authorize_trial(&self.tried_run(repo, tried).await?.run, sender, request.as_ref()).map(|()| manifest)?
+            }
+            None => authorize(manifest, sender, request.as_ref())?,
+        };
         self.read_and_store(repo, name, manifest, file).await
     }
 
+    /// Stores a file under a manifest that has been authorised. Returns one run for each device.
     pub(super) async fn read_and_store(
         &self,
         repo: &Repo,
@@ -38,12 +47,60 @@ impl Bot {
         manifest: Manifest,
         mut file: File,
     ) -> Result<Vec<RunId>, Refusal> {
+        let attempt = manifest.attempt.unwrap_or(1);
+        let span = tracing::info_span!("upload", repo = %repo.name, run = field::Empty, attempt);
+        let store = async {
+            let _turn = self.readers.acquire().await.map_err(anyhow::Error::from)?;
+            let trials = tokio::task::block_in_place(|| bundle::trials(&name, &mut file))?;
+            let (upload, raw) = self.read_upload(name, manifest.clone(), file).await?;
+            let runs = self.ingest(repo, upload, raw).await?;
+            for trial in trials.iter().filter(|_| manifest.trial_of.is_none()) {
+                self.take_inner_trial(repo, &manifest, &runs, trial).await?;
+            }
+            Ok::<_, Refusal>(runs)
+        };
+        let stored = store.instrument(span.clone()).await;
+        stored.inspect_err(|refusal| tracing::info!(parent: &span, %refusal, "upload not stored"))
+    }
+
+    /// Stores a trial that came inside its run's bundle. It has that run's word on all but its own commit and ending.
+    async fn take_inner_trial(
+        &self,
+        repo: &Repo,
+        outer: &Manifest,
+        runs: &[RunId],
+        trial: &File,
+    ) -> Result<(), Refusal> {
+        const NAME: &str = "a trial in the bundle";
+        let Manifest { commit, started, filtered, problems, exit_code, timed_out_after, log_tail, .. } =
+            tokio::task::block_in_place(|| bundle::manifest(NAME, trial))?;
+        let manifest = Manifest {
+            commit,
+            started,
+            filtered,
+            problems,
+            exit_code,
+            timed_out_after,
+            log_tail,
+            health_failure: None,
+            ..outer.clone()
+        };
+        for run in runs {
+            let manifest = Manifest { trial_of: Some(*run), ..manifest.clone() };
+            let (upload, raw) =
+                self.read_upload(NAME.to_owned(), manifest, trial.try_clone().map_err(anyhow::Error::from)?).await?;
+            self.ingest(repo, upload, raw).await?;
+        }
+        Ok(())
+    }
+
+    async fn read_upload(&self, name: String, manifest: Manifest, mut file: File) -> Result<(Upload, Raw), Refusal> {
         // Before the reports are read, which may take a while.
         manifest.commit().and(manifest.role())?;
-        let _turn = self.readers.acquire().await.map_err(anyhow::Error::from)?;
+
         let read = tokio::task::spawn_blocking(move || {
-            let upload = bundle::read(&name, &mut file, |said| {
-                *said = manifest;
+            let upload = bundle::read(&name, &mut file, |claimed| {
+                *claimed = manifest;
                 Ok::<(), Refusal>(())
             })?;
             let raw = bundle::is_bundle(&mut file)
@@ -51,7 +108,6 @@ impl Bot {
                 .map_err(anyhow::Error::from)?;
             Ok::<_, Refusal>((upload, raw))
         });
-        let (upload, raw) = read.await.map_err(anyhow::Error::from)??;
-        self.ingest(repo, upload, raw).await
+        read.await.map_err(anyhow::Error::from)?
     }
 }

@@ -2,165 +2,284 @@
 
 use super::Bot;
 use super::task::Task;
-use crate::github::posts::{self, Witness};
-use crate::judge::issues::{Judged, Trunk, close_settled, is_reportable, reconcile};
+use crate::github::posts::{self, Setting, Witness};
+use crate::judge::Timeline;
+use crate::judge::issues::outages::reconcile_silence;
+use crate::judge::issues::roster::{self, Roster};
+use crate::judge::issues::{Judged, Trunk, close_settled, reconcile, review_window};
 use crate::judge::requests::needed_on_trunk;
-use crate::model::{Issue, IssueId, IssueState, RunId, TestId};
-use crate::store::{Repo, StoredLane, Want};
+use crate::model::IssueId;
+use crate::model::{
+    Finding, Issue, IssueState, Lane, Post, PostKey, PostState, Reason, Rename, Run, RunId, Standing, TestId,
+};
+use crate::store::Write;
+use crate::store::{LaneHistory, Repo, StoredLane, Want};
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
+use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
 
-/// After an import of older history, what broke further back than this opens no issue.
-const MOST_RUNS: usize = 200;
+/// A digest of what an issue's background depends on.
+pub fn question(issue: &Issue) -> String {
+    let tests = BTreeSet::from_iter(
+        issue
+            .findings
+            .iter()
+            .filter(|finding| finding.standing.is_upheld())
+            .map(|finding| (&finding.name, finding.kind)),
+    );
+    let asked = (
+        Vec::from_iter(tests.into_iter().take(20)),
+        issue.narrowest_range().map(|onset| &onset.range),
+        issue.culprit().map(|(_, commit)| commit),
+    );
+    hex::encode(&Sha256::digest(serde_json::json!(asked).to_string())[..8])
+}
+
+/// How far back a branch's runs are looked through, for those of an environment that runs seldom.
+const MAX_RUNS: usize = 2000;
+/// How many of a lane's runs tell how often it runs.
+const RECENT_RUNS: usize = 20;
+
+/// Another lane's result can change where an XFAIL marker may go, or make "only" untrue.
+fn has_news_in_suite(issue: &Issue, stale_lanes: &[&StoredLane]) -> bool {
+    issue.findings.iter().any(|finding| stale_lanes.iter().any(|lane| lane.lane.suite == finding.onset.lane.suite))
+}
+
+/// A branch's latest runs, by when they began.
+fn last_started<'a>(history: &'a LaneHistory, branch: &str) -> Vec<&'a Run> {
+    let mut runs: Vec<&Run> =
+        history.runs.iter().map(|stored| &stored.run).filter(|run| run.role.branch() == Some(branch)).collect();
+    runs.sort_by_key(|run| run.started);
+    runs.split_off(runs.len().saturating_sub(RECENT_RUNS))
+}
+
+/// Puts a finding's reasons into words.
+fn record_reasons(finding: &mut Finding) {
+    finding.reason = Reason::Recorded(finding.reason.to_string());
+    if let Standing::Disproved(reason) = &mut finding.standing {
+        **reason = Reason::Recorded(reason.to_string());
+    }
+}
 
 impl Bot {
+    /// All issues but those that the bot closed too long ago to reopen.
     async fn live_issues(&self, repo: &Repo) -> Result<Vec<Issue>> {
         let days = SignedDuration::from_hours(24 * (i64::from(repo.policy.reopen_days) + 1));
-        self.store.issues(repo.id, Timestamp::now() - days).await
+        self.store.issues(repo.id, self.store.now() - days).await
     }
 
+    /// Opens, updates and closes issues for the lanes that have changed, and queues their posts.
     pub(super) async fn review_issues(&self, repo: Repo) -> Result<()> {
-        let lanes = self.store.lanes(repo.id).await?;
-        let stale: Vec<&StoredLane> = lanes.iter().filter(|lane| lane.reviewed < lane.revision).collect();
+        let lanes = self.lanes_past_backfill(&repo).await?;
+        let stale_lanes: Vec<&StoredLane> = lanes.iter().filter(|lane| lane.reviewed < lane.revision).collect();
         let before = self.live_issues(&repo).await?;
         let mut issues = before.clone();
-        for lane in stale.iter().filter(|lane| !lane.retired) {
-            self.review_lane(&repo, lane, &mut issues).await?;
+        let mut renames = Vec::new();
+        for lane in stale_lanes.iter().filter(|lane| !lane.retired) {
+            renames.push((&lane.lane.suite, self.review_lane(&repo, lane, &mut issues).await?));
         }
-        close_settled(&mut issues, Timestamp::now());
+        self.review_silence(&repo, &lanes, &mut issues).await?;
+        close_settled(&mut issues, self.store.now());
+        // As they will be stored, or one that is unchanged would differ from itself.
+        issues.iter_mut().flat_map(|issue| &mut issue.findings).for_each(record_reasons);
 
-        let changed = |at: usize| before.get(at) != Some(&issues[at]);
-        // Another lane's result can change where an XFAIL marker may go, or make "only" untrue.
-        let witnessed = |issue: &Issue| {
-            issue.findings.first().is_some_and(|first| stale.iter().any(|lane| lane.lane.suite == first.lane.suite))
+        let is_changed = |index: usize| before.get(index) != Some(&issues[index]);
+        let needs_post = |index: usize| {
+            let issue = &issues[index];
+            is_changed(index) || (issue.state == IssueState::Open && has_news_in_suite(issue, &stale_lanes))
         };
-        let shown: Vec<usize> = (0..issues.len())
-            .filter(|at| changed(*at) || (issues[*at].state == IssueState::Open && witnessed(&issues[*at])))
-            .collect();
-        let tests: BTreeSet<TestId> =
-            shown.iter().flat_map(|at| &issues[*at].findings).map(|finding| finding.test).collect();
-        let latest = if shown.is_empty() { Vec::new() } else { self.latest_runs(&repo, &lanes).await? };
-        let runs: Vec<RunId> = latest.iter().map(|(_, run)| *run).collect();
-        let results = self.store.results_of(&runs, Want::Statuses, &Vec::from_iter(tests)).await?;
-        let rendered = tokio::task::block_in_place(|| {
-            let witnesses: Vec<Witness<'_>> =
-                latest.iter().map(|(lane, run)| Witness { lane: &lane.lane, results: &results[run] }).collect();
-            shown
-                .iter()
-                .map(|at| posts::issue(&issues[*at], &witnesses, &repo.policy, &self.links(&repo)))
-                .collect::<Result<Vec<_>, _>>()
-        })?;
+        let to_post: Vec<usize> = (0..issues.len()).filter(|index| needs_post(*index)).collect();
+        let to_render: Vec<&Issue> = to_post.iter().map(|index| &issues[*index]).collect();
+        let rendered = self.render_issues(&repo, &lanes, &to_render).await?;
 
         let mut write = self.store.write_in(repo.id).await?;
         write.claim_issues(repo.id, repo.issue_revision).await?;
-        for (at, post) in shown.into_iter().zip(rendered) {
-            let id = match issues[at].id.filter(|_| !changed(at)) {
-                Some(id) => id,
-                None => write.save_issue(repo.id, &issues[at]).await?,
+        for (index, post) in to_post.into_iter().zip(rendered) {
+            let issue = &issues[index];
+            let id = match issue.id {
+                Some(id) if !is_changed(index) => id,
+                _ => write.save_issue(repo.id, issue).await?,
             };
-            if !matches!(issues[at].state, IssueState::ClosedByPerson(_)) {
-                self.want(&mut write, &repo, subject(id), &post).await?;
-            }
+            self.queue_issue(&mut write, &repo, id, issue, post).await?;
         }
         if self.sends_posts(&repo) && repo.policy.control_workflow.is_some() {
-            self.ask_for(&mut write, &repo, needed_on_trunk(&issues, Timestamp::now())).await?;
+            self.admit_requests(&mut write, &repo, needed_on_trunk(&issues, &repo.policy, self.store.now())).await?;
         }
-        for lane in stale {
+        for (suite, renames) in renames {
+            write.add_found_renames(repo.id, suite, &renames).await?;
+        }
+        for lane in stale_lanes {
             write.mark_reviewed(lane).await?;
         }
         self.commit(write).await
     }
 
-    /// Each lane's latest run on the default branch.
-    async fn latest_runs<'a>(&self, repo: &Repo, lanes: &'a [StoredLane]) -> Result<Vec<(&'a StoredLane, RunId)>> {
-        let mut latest = Vec::new();
-        for lane in lanes.iter().filter(|lane| !lane.retired) {
-            let history = self.history(repo, lane.id).await?;
-            latest.extend(history.timeline().branch(&repo.default_branch).next_back().map(|run| (lane, run.id)));
+    /// A lane whose history is being uploaded has no issues yet: what it shows so far may be long fixed.
+    async fn lanes_past_backfill(&self, repo: &Repo) -> Result<Vec<StoredLane>> {
+        let mut lanes = Vec::new();
+        for lane in self.store.lanes(repo.id).await? {
+            let history = self.store.history(repo.id, lane.id).await?;
+            let is_filling = !history.runs.is_empty() && history.runs.iter().all(|stored| stored.run.is_backfill);
+            lanes.extend((!is_filling).then_some(lane));
         }
-        Ok(latest)
+        Ok(lanes)
     }
 
-    async fn review_lane(&self, repo: &Repo, lane: &StoredLane, issues: &mut Vec<Issue>) -> Result<()> {
-        let history = self.history(repo, lane.id).await?;
+    /// Queues an issue's posts. One whose background is out of date is sent once that has been looked up.
+    async fn queue_issue(&self, write: &mut Write, repo: &Repo, id: IssueId, issue: &Issue, post: Post) -> Result<()> {
+        let post = match (issue.state, issue.home) {
+            (IssueState::ClosedByPerson(_), _) => return Ok(()),
+            (_, Some(home)) => {
+                let (ours, findings) = posts::moved(post, home);
+                self.queue_post(write, repo, PostKey::Findings { issue: id, home }, &findings).await?;
+                ours
+            }
+            (_, None) => post,
+        };
+        if issue.is_open() && issue.background.question != question(issue) && self.github_for_reading(repo).is_some() {
+            write.set_wanted_post(repo.id, &PostKey::Issue(id), &post).await?;
+            return Task::Research(id).enqueue(write, repo.id).await;
+        }
+        self.queue_post(write, repo, PostKey::Issue(id), &post).await
+    }
+
+    /// Changes one issue, and queues its posts. It fails if the issues have changed meanwhile.
+    pub(super) async fn amend_issue(&self, repo: &Repo, id: IssueId, amend: impl FnOnce(&mut Issue)) -> Result<()> {
+        let repo = self.store.repo(repo.id).await?;
+        let Some(mut issue) = self.issue_of(&repo, &PostKey::Issue(id)).await? else { return Ok(()) };
+        amend(&mut issue);
+        let post = self.render_issues(&repo, &self.store.lanes(repo.id).await?, &[&issue]).await?.remove(0);
+        let mut write = self.store.write_in(repo.id).await?;
+        write.claim_issues(repo.id, repo.issue_revision).await?;
+        write.save_issue(repo.id, &issue).await?;
+        self.queue_issue(&mut write, &repo, id, &issue, post).await?;
+        self.commit(write).await
+    }
+
+    /// A post for each issue, in order, which tells how its tests do in each lane's latest run.
+    async fn render_issues(&self, repo: &Repo, lanes: &[StoredLane], issues: &[&Issue]) -> Result<Vec<Post>> {
+        let findings = issues.iter().flat_map(|issue| &issue.findings);
+        let tests: Vec<TestId> = findings.flat_map(Finding::tests).collect();
+        let mut histories = Vec::new();
+        for lane in lanes.iter().filter(|lane| !lane.retired && !tests.is_empty()) {
+            histories.push((&lane.lane, self.store.history(repo.id, lane.id).await?));
+        }
+        let timelines: Vec<_> = histories.iter().map(|(lane, history)| (*lane, history.timeline())).collect();
+        let latest: Vec<_> = timelines
+            .iter()
+            .filter_map(|(lane, timeline)| Some((*lane, timeline, timeline.branch(&repo.default_branch).next_back()?)))
+            .collect();
+        let runs: Vec<RunId> = latest.iter().map(|(.., run)| run.id).collect();
+        let results = self.store.results_of(&runs, Want::Statuses, &tests).await?;
+        tokio::task::block_in_place(|| {
+            let witness = |(lane, timeline, run): &(&'_ Lane, &Timeline<'_>, &Run)| {
+                let recent = timeline.branch(&repo.default_branch).rev().take(MAX_RUNS).map(|run| &run.commit);
+                let commits = timeline.line(&run.commit).take(MAX_RUNS).chain(recent).cloned().collect();
+                Witness { lane: Lane::clone(lane), results: &results[&run.id], commits }
+            };
+            let witnesses: Vec<Witness<'_>> = latest.iter().map(witness).collect();
+            let setting = Setting {
+                witnesses: &witnesses,
+                repo: &repo.name,
+                default_branch: &repo.default_branch,
+                policy: &repo.policy,
+                links: &self.links(repo),
+                server: &self.setup.public_url,
+            };
+            issues.iter().map(|issue| Ok(posts::issue(issue, &setting)?)).collect()
+        })
+    }
+
+    /// Opens and closes the issues of lanes that have gone silent on the default branch.
+    async fn review_silence(&self, repo: &Repo, lanes: &[StoredLane], issues: &mut Vec<Issue>) -> Result<()> {
+        let mut histories = Vec::new();
+        for lane in lanes.iter().filter(|lane| !lane.retired) {
+            histories.push((&lane.lane, self.store.history(repo.id, lane.id).await?));
+        }
+        let recent: Vec<(&Lane, Vec<&Run>)> =
+            histories.iter().map(|(lane, history)| (*lane, last_started(history, &repo.default_branch))).collect();
+        reconcile_silence(issues, &recent, &repo.default_branch, &repo.policy, self.store.now());
+        Ok(())
+    }
+
+    /// Brings `issues` up to date with one lane's runs on each tracked branch. Returns the renames in its new runs.
+    async fn review_lane(&self, repo: &Repo, lane: &StoredLane, issues: &mut Vec<Issue>) -> Result<Vec<Rename>> {
+        let history = self.store.history(repo.id, lane.id).await?;
         let timeline = history.timeline();
         let unseen: BTreeSet<RunId> =
             history.runs.iter().filter(|stored| stored.revision > lane.reviewed).map(|stored| stored.run.id).collect();
         let branches: BTreeSet<&str> =
             timeline.runs().iter().filter_map(|run| run.role.branch()).filter(|branch| repo.tracks(branch)).collect();
+        let declared = self.store.declared_renames(repo.id, &lane.lane.suite).await?;
+        let mut new_renames = Vec::new();
         for branch in branches {
-            let mut runs = timeline.latest(branch, MOST_RUNS);
-            let recent = runs.len().saturating_sub(repo.policy.baseline_window.max(repo.policy.clean_runs));
-            // A new run can also settle the one before it.
-            let first_unseen =
-                runs.iter().position(|run| unseen.contains(&run.id)).map_or(recent, |at| at.saturating_sub(1));
-            runs.drain(..recent.min(first_unseen));
+            let runs =
+                review_window(&timeline.latest(branch, MAX_RUNS), |run| unseen.contains(&run.id), issues, &repo.policy);
             let briefs = self.briefs(repo, &timeline, &runs).await?;
-            let reported =
-                briefs.iter().flat_map(|brief| &brief.verdict.changes).filter(|change| is_reportable(change));
-            let mut tests: Vec<TestId> = reported.map(|change| change.test).collect();
-            let names = self.store.names_of(repo.id, &lane.lane.suite, tests.clone()).await?;
-            tests.extend(
-                issues
-                    .iter()
-                    .flat_map(|issue| &issue.findings)
-                    .filter(|finding| finding.lane == lane.lane)
-                    .map(|finding| finding.test),
-            );
+            let mut renames = declared.clone();
+            for (run, brief) in runs.iter().zip(&briefs) {
+                renames.extend(brief.verdict.renames());
+                new_renames.extend(brief.verdict.renames().filter(|_| unseen.contains(&run.id)));
+            }
+            let held = roster::held(issues, (&lane.lane, branch));
+            let tests = roster::tests_in_question(&held, briefs.iter().map(|brief| &brief.verdict), &renames);
             let ids: Vec<RunId> = runs.iter().map(|run| run.id).collect();
             let results = self.store.results_of(&ids, Want::Statuses, &tests).await?;
+            let judged = || {
+                Vec::from_iter(runs.iter().zip(&briefs).map(|(run, brief)| Judged {
+                    run,
+                    verdict: &brief.verdict,
+                    results: &results[&run.id],
+                }))
+            };
+            let roster = tokio::task::block_in_place(|| Roster::of(tests, &held, &judged(), &renames));
+            let names = self.store.names_of(repo.id, &lane.lane.suite, roster.named.clone()).await?;
             tokio::task::block_in_place(|| {
-                let runs = runs
-                    .iter()
-                    .zip(&briefs)
-                    .map(|(run, brief)| Judged { run, verdict: &brief.verdict, results: &results[&run.id] })
-                    .collect();
-                let trunk =
-                    Trunk { lane: &lane.lane, branch, timeline: &timeline, runs, names: &names, policy: &repo.policy };
-                reconcile(issues, &trunk, Timestamp::now());
+                let trunk = Trunk::new((&lane.lane, branch), &timeline, judged(), &names, &declared, &repo.policy);
+                roster.revise(issues, &trunk, |issues| reconcile(issues, &trunk, self.store.now()));
             });
         }
-        Ok(())
+        Ok(new_renames)
     }
 
-    pub(super) async fn issue_numbered(&self, repo: &Repo, number: u64) -> Result<Option<Issue>> {
-        let Some(post) = self.store.post_of_issue(repo.id, number).await? else { return Ok(None) };
-        self.issue_of(repo, &post.subject).await
+    /// The live issue that has this number on GitHub, or has its home there. With no GitHub, it goes by its own id.
+    pub async fn issue_numbered(&self, repo: &Repo, number: u64) -> Result<Option<Issue>> {
+        let key = self.store.post_of_issue(repo.id, number).await?.map(|post| post.key);
+        let is_meant = |issue: &Issue| match &key {
+            Some(key) => issue.id.map(PostKey::Issue).as_ref() == Some(key),
+            None => {
+                issue.home == Some(number) || (self.setup.github.is_none() && issue.id == Some(IssueId(number as i64)))
+            }
+        };
+        Ok(self.live_issues(repo).await?.into_iter().rfind(is_meant))
     }
 
-    async fn issue_of(&self, repo: &Repo, post_subject: &str) -> Result<Option<Issue>> {
-        Ok(self
-            .live_issues(repo)
-            .await?
-            .into_iter()
-            .find(|issue| issue.id.is_some_and(|id| subject(id) == post_subject)))
+    pub(super) async fn issue_of(&self, repo: &Repo, key: &PostKey) -> Result<Option<Issue>> {
+        let PostKey::Issue(id) = key else { return Ok(None) };
+        Ok(self.live_issues(repo).await?.into_iter().find(|issue| issue.id == Some(*id)))
     }
 
-    /// Records that a person closed or reopened the issue whose post has this subject.
-    pub(super) async fn respect(&self, repo: &Repo, post_subject: &str, state: IssueState) -> Result<()> {
+    /// Records that a person closed or reopened the issue whose post has this key.
+    pub(super) async fn record_manual_state(&self, repo: &Repo, key: &PostKey, state: IssueState) -> Result<()> {
         let repo = self.store.repo(repo.id).await?;
-        let Some(mut issue) = self.issue_of(&repo, post_subject).await? else { return Ok(()) };
-        let Some(mut post) = self.store.post(repo.id, post_subject).await? else { return Ok(()) };
-        if !matches!(
+        let Some(mut issue) = self.issue_of(&repo, key).await? else { return Ok(()) };
+        let Some(mut post) = self.store.post(repo.id, key).await? else { return Ok(()) };
+        let is_closed_or_reopened = matches!(
             (issue.state, state),
             (IssueState::Open, IssueState::ClosedByPerson(_)) | (IssueState::ClosedByPerson(_), IssueState::Open)
-        ) {
+        );
+        if !is_closed_or_reopened {
             return Ok(());
         }
         issue.state = state;
-        post.wanted.state =
-            if state == IssueState::Open { crate::model::PostState::Open } else { crate::model::PostState::Closed };
+        post.wanted.state = if state == IssueState::Open { PostState::Open } else { PostState::Closed };
         let mut write = self.store.write_in(repo.id).await?;
         write.claim_issues(repo.id, repo.issue_revision).await?;
         write.save_issue(repo.id, &issue).await?;
-        write.want_post(repo.id, post_subject, &post.wanted).await?;
+        write.set_wanted_post(repo.id, key, &post.wanted).await?;
         write.mark_sent(post.id, &post.wanted, post.remote).await?;
         Task::Issues.enqueue(&mut write, repo.id).await?;
         self.commit(write).await
     }
-}
-
-fn subject(issue: IssueId) -> String {
-    format!("issue {issue}")
 }

@@ -1,89 +1,159 @@
 //! Loads the evidence for a verdict, and judges again whenever that evidence has changed.
 
 use super::Bot;
-use crate::judge::{Context, ResultsByRun, Timeline, judge};
-use crate::model::{Judgement, Kind, Lane, LaneId, Outcomes, Role, Run, RunId, Verdict};
-use crate::store::{Brief, History, Repo, StoredRun, Want};
+use crate::judge::renames::{Renames, comparable_runs};
+use crate::judge::{Context, Timeline, judge};
+use crate::model::Gist;
+use crate::model::{Change, Judgement, Kind, Lane, Role, Run, RunId, Sha, TestId, Verdict};
+use crate::store::{Brief, LaneHistory, Packed, Repo, StoredRun, Want};
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
+use tokio::task::block_in_place;
 
 /// Raise it when a rule changes, so that cached verdicts are judged again.
-const RULES: u32 = 1;
+const RULES: u32 = 6;
 
 /// How many of a lane's still-failing tests a post may name.
 const STILL_FAILING_NAMED: usize = 100;
+/// A suite with a seed in its names has new ones in every run, and they cannot all be paired.
+const MOST_NAMES_TO_PAIR: usize = 500_000;
 
-impl History {
+impl LaneHistory {
+    /// The lane's runs, ordered by the ancestry of their commits.
     pub fn timeline(&self) -> Timeline<'_> {
         Timeline::new(self.runs.iter().map(|stored| &stored.run), &self.commits)
     }
 }
 
+/// A digest of all that a verdict rests on, under which it is cached.
 fn fingerprint(context: &Context<'_>, repo: &Repo) -> String {
-    let version = env!("CARGO_PKG_VERSION");
-    hex::encode(
-        &Sha256::digest(format!("{version} {RULES} {} {}", repo.policy.judging_rules(), context.fingerprint()))[..16],
-    )
+    let (version, policy) = (env!("CARGO_PKG_VERSION"), repo.policy.judging_rules());
+    let all = format!("{version} {RULES} {policy} {} {}", repo.rename_revision, context.fingerprint());
+    hex::encode(&Sha256::digest(all)[..16])
+}
+
+/// The tests that some of `runs` have, and others lack.
+fn in_only_some(runs: &[&Run], packed: &HashMap<RunId, Packed>) -> Vec<TestId> {
+    let sets = Packed::status_sets(&Vec::from_iter(runs.iter().map(|run| &packed[&run.id])));
+    let found = sets.iter().enumerate().filter(|(_, set)| set.is_sometimes_absent()).map(|(test, _)| TestId::at(test));
+    // The newest names have the highest ids.
+    found.rev().take(MOST_NAMES_TO_PAIR).collect()
 }
 
 impl Bot {
-    pub async fn history(&self, repo: &Repo, lane: LaneId) -> Result<History> {
-        self.store.history(repo.id, lane).await
-    }
-
     /// The runs of the same PR or merge group on the same lane.
-    pub async fn proposals(&self, stored: &StoredRun) -> Result<Vec<Run>> {
+    pub async fn sibling_runs(&self, stored: &StoredRun) -> Result<Vec<Run>> {
         let all = match stored.run.role {
             Role::Pr { pr, .. } => self.store.pr_runs(stored.repo, pr).await?,
             Role::MergeGroup { .. } => self.store.merge_group_runs(stored.repo, &stored.run.commit).await?,
-            Role::Branch { .. } | Role::Control { .. } => Vec::new(),
+            Role::Branch { .. } | Role::Control { .. } | Role::Trial { .. } => Vec::new(),
         };
         Ok(all.into_iter().filter(|other| other.lane == stored.lane).map(|other| other.run).collect())
     }
 
+    /// A run's verdict, from the cache unless its evidence has changed.
     pub async fn verdict(&self, repo: &Repo, stored: &StoredRun) -> Result<Verdict> {
-        let (history, proposals) = (self.history(repo, stored.lane).await?, self.proposals(stored).await?);
-        let context = Context::plan(&stored.run, &history.timeline(), &proposals, &repo.default_branch, &repo.policy);
-        self.verdict_in(repo, &context).await
+        let history = self.store.history(repo.id, stored.lane).await?;
+        let timeline = history.timeline();
+        let proposals = self.proposals_beside(stored, &timeline).await?;
+        let context = Context::plan(&stored.run, &timeline, &proposals, &repo.default_branch, &repo.policy);
+        let trials = self.store.trials_of(&context.tried_runs()).await?;
+        let context = context.with_trials(&trials);
+        self.verdict_for_context(repo, &context).await
     }
 
-    pub(super) async fn verdict_in(&self, repo: &Repo, context: &Context<'_>) -> Result<Verdict> {
+    /// A run's siblings, and the runs of other PRs and merge groups that may tell of its base.
+    async fn proposals_beside(&self, stored: &StoredRun, timeline: &Timeline<'_>) -> Result<Vec<Run>> {
+        let mut runs = self.sibling_runs(stored).await?;
+        if let Some(base) = stored.run.role.base() {
+            let earlier: Vec<&Sha> = stored.run.base_ancestors.iter().chain(timeline.line(base).take(100)).collect();
+            runs.extend(self.store.proposals_near(stored.lane, base, &earlier).await?.into_iter().map(|near| near.run));
+            runs.sort_by_key(|run| run.id);
+            runs.dedup_by_key(|run| run.id);
+        }
+        Ok(runs)
+    }
+
+    /// Like `verdict`, for evidence that has been chosen already.
+    pub(super) async fn verdict_for_context(&self, repo: &Repo, context: &Context<'_>) -> Result<Verdict> {
         if let Some(verdict) = self.store.verdict(context.head.id, &fingerprint(context, repo)).await? {
             return Ok(verdict);
         }
-        let (Brief { mut verdict, .. }, mut rest) = self.judge_anew(repo, context).await?;
-        verdict.changes.append(&mut rest);
+        let (Brief { mut verdict, .. }, mut other_changes) = self.judge_anew(repo, context).await?;
+        verdict.changes.append(&mut other_changes);
         Ok(verdict)
     }
 
-    /// The verdicts of branch runs on one timeline, in the order given.
+    /// The verdicts of runs on one lane, in the order given.
     pub async fn briefs(&self, repo: &Repo, timeline: &Timeline<'_>, runs: &[&Run]) -> Result<Vec<Brief>> {
-        let contexts: Vec<Context<'_>> =
-            runs.iter().map(|run| Context::plan(run, timeline, &[], &repo.default_branch, &repo.policy)).collect();
-        let wanted = contexts.iter().map(|context| (context.head.id, fingerprint(context, repo))).collect();
-        let mut cached = self.store.briefs(&wanted).await?;
-        let mut briefs = Vec::new();
-        for context in &contexts {
-            briefs.push(match cached.remove(&context.head.id) {
-                Some(brief) => brief,
-                None => self.judge_anew(repo, context).await?.0,
-            });
-        }
-        Ok(briefs)
+        let cached = async |wanted| self.store.briefs(&wanted).await;
+        self.cached_or_judged(repo, timeline, runs, cached, |brief| brief).await
     }
 
-    async fn judge_anew(&self, repo: &Repo, context: &Context<'_>) -> Result<(Brief, Vec<crate::model::Change>)> {
-        let ids: Vec<RunId> = context.runs().map(|run| run.id).collect();
-        let packed = self.store.results(&ids, Want::Details).await?;
+    /// The same, without their tests.
+    pub async fn gists(&self, repo: &Repo, timeline: &Timeline<'_>, runs: &[&Run]) -> Result<Vec<Gist>> {
+        let cached = async |wanted| self.store.gists(&wanted).await;
+        self.cached_or_judged(repo, timeline, runs, cached, |brief| brief.gist()).await
+    }
+
+    async fn cached_or_judged<T>(
+        &self,
+        repo: &Repo,
+        timeline: &Timeline<'_>,
+        runs: &[&Run],
+        cached: impl AsyncFnOnce(HashMap<RunId, String>) -> Result<HashMap<RunId, T>>,
+        from_brief: fn(Brief) -> T,
+    ) -> Result<Vec<T>> {
+        let mut proposals = vec![Vec::new(); runs.len()];
+        for (run, beside) in runs.iter().zip(&mut proposals).filter(|(run, _)| run.role.base().is_some()) {
+            if let Some(stored) = self.store.run(run.id).await? {
+                *beside = self.proposals_beside(&stored, timeline).await?;
+            }
+        }
+        let contexts: Vec<Context<'_>> = runs
+            .iter()
+            .zip(&proposals)
+            .map(|(run, beside)| Context::plan(run, timeline, beside, &repo.default_branch, &repo.policy))
+            .collect();
+        let trials = self.store.trials_of(&Vec::from_iter(contexts.iter().flat_map(Context::tried_runs))).await?;
+        let contexts = Vec::from_iter(contexts.into_iter().map(|context| context.with_trials(&trials)));
+        let wanted = contexts.iter().map(|context| (context.head.id, fingerprint(context, repo))).collect();
+        let (mut cached, mut found) = (cached(wanted).await?, Vec::new());
+        for context in &contexts {
+            found.push(match cached.remove(&context.head.id) {
+                Some(value) => value,
+                None => from_brief(self.judge_anew(repo, context).await?.0),
+            });
+        }
+        Ok(found)
+    }
+
+    /// Judges and caches. Returns the brief, and the changes that it leaves out.
+    async fn judge_anew(&self, repo: &Repo, context: &Context<'_>) -> Result<(Brief, Vec<Change>)> {
+        // The messages of the older runs are most of a window's bytes, and their likenesses nearly always do.
+        let (near, mut far) = context.near_and_far_runs();
+        let mut packed = self.store.results(&near, Want::Details).await?;
+        packed.extend(self.store.results(&far, Want::Likenesses).await?);
+        let suite = self.store.suite_of(context.head.id).await?;
+        let declared = self.store.declared_renames(repo.id, &suite).await?;
         // The context borrows, so the runtime moves its other tasks off this thread instead.
-        let verdict = tokio::task::block_in_place(|| {
-            let results: ResultsByRun<'_> =
-                packed.iter().map(|(run, results)| (*run, results as &dyn Outcomes)).collect();
-            judge(context, &results, &repo.policy)
-        });
-        packed.into_values().try_for_each(|results| results.check())?;
-        self.store.save_verdict(context.head.id, &fingerprint(context, repo), verdict).await
+        let mut to_name = block_in_place(|| in_only_some(&comparable_runs(context), &packed));
+        to_name.extend(declared.iter().flat_map(|rename| [rename.old, rename.new]));
+        let names = self.store.names_of(repo.id, &suite, to_name).await?;
+        let verdict = loop {
+            let verdict = block_in_place(|| {
+                Packed::read_all(&packed, |results| {
+                    judge(context, results, &Renames::find(context, results, &names, &declared), &repo.policy)
+                })
+            })?;
+            if !far.iter().any(|run| packed[run].was_asked_for_details()) {
+                break verdict;
+            }
+            packed.extend(self.store.results(&std::mem::take(&mut far), Want::Details).await?);
+        };
+        drop(packed);
+        Ok(self.store.save_verdict(context.head.id, &fingerprint(context, repo), verdict).await)
     }
 
     /// A verdict with its tests' names.

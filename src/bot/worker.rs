@@ -1,14 +1,17 @@
 //! Takes jobs from the queue and runs them.
 
 use super::Bot;
+use super::follow::Sighting;
 use super::task::Task;
 use crate::github;
+use crate::model::NoticeKey;
 use crate::model::text::shorten;
-use crate::store::{Job, Queue};
+use crate::store::{Job, Queue, Trigger};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use std::sync::Arc;
 use std::time::Duration;
+use tracing::{Instrument, Span, field};
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -17,21 +20,38 @@ pub async fn work(bot: Arc<Bot>, queue: Queue) {
     let mut wake = bot.wake.subscribe();
     loop {
         wake.mark_unchanged();
-        match step(&bot, queue).await {
+        match run_next_job(&bot, queue).await {
             Ok(true) => continue,
             Ok(false) => {}
-            Err(error) => tracing::warn!(%queue, error = format!("{error:#}"), "cannot reach the queue"),
+            Err(error) => tracing::warn!(%queue, error = bot.store.explain(&error), "cannot reach the queue"),
         }
         _ = tokio::time::timeout(POLL, wake.changed()).await;
     }
 }
 
-/// False when no job is due.
-async fn step(bot: &Arc<Bot>, queue: Queue) -> Result<bool> {
-    let Some(job) = bot.store.lease(queue).await? else { return Ok(false) };
+/// Leases and runs one job. Returns false when none is due.
+pub(super) async fn run_next_job(bot: &Arc<Bot>, queue: Queue) -> Result<bool> {
+    let job = {
+        let mut last_served = bot.last_served.lock().await;
+        let last = last_served.entry(queue).or_default();
+        let Some(job) = bot.store.lease(queue, *last).await? else { return Ok(false) };
+        *last = job.repo;
+        job
+    };
+    let (run, attempt) = job.trigger.map(|trigger| (trigger.run.0, trigger.attempt)).unzip();
+    let span = tracing::info_span!("job", repo = field::Empty, run, attempt, task = %shorten(&job.task, 200));
+    run_leased(bot, queue, job).instrument(span).await?;
+    Ok(true)
+}
+
+/// Runs a job while renewing its lease, and records how it ended.
+async fn run_leased(bot: &Arc<Bot>, queue: Queue, job: Job) -> Result<()> {
+    if job.unfinished_tries >= Job::MOST_UNFINISHED_TRIES {
+        return bot.set_aside(&job).await;
+    }
     // In a task of its own, so that a panic fails the job and not the worker.
     let mut running = tokio::task::JoinSet::new();
-    running.spawn(run(bot.clone(), job.clone()));
+    running.spawn(Trigger::scope(job.trigger, run(bot.clone(), job.clone())).in_current_span());
     let outcome = loop {
         match tokio::time::timeout(Job::LEASE / 3, running.join_next()).await {
             Ok(ended) => break ended.unwrap_or(Ok(Ok(None))).unwrap_or_else(|panic| Err(panic.into())),
@@ -40,22 +60,26 @@ async fn step(bot: &Arc<Bot>, queue: Queue) -> Result<bool> {
     };
     bot.metrics.count_job(queue, outcome.is_ok());
     match outcome {
-        Ok(again) => bot.store.finish(&job, again).await?,
+        Ok(run_again_at) => {
+            tracing::debug!("job done");
+            bot.store.finish(&job, run_again_at).await?
+        }
+        Err(error) if bot.contain_damage(&error).await => bot.store.finish(&job, Some(bot.store.now())).await?,
         Err(error) => {
-            let message = format!("{error:#}");
-            tracing::warn!(task = job.task, failures = job.failures + 1, error = message, "job failed");
-            match retry_time(&error, job.failures, Timestamp::now()) {
+            let message = bot.store.explain(&error);
+            tracing::warn!(failures = job.failures + 1, error = message, "job failed");
+            match retry_time(&error, job.failures, bot.store.now()) {
                 Some(until) => bot.store.postpone(&job, until, &message).await?,
                 None => {
                     let mut write = bot.store.write_in(job.repo).await?;
-                    write.set_notice(job.repo, &shorten(&format!("job {}", job.task), 200), None, &message).await?;
+                    write.set_notice(job.repo, &NoticeKey::Job(shorten(&job.task, 200)), None, &message).await?;
                     write.commit().await?;
                     bot.store.finish(&job, None).await?;
                 }
             }
         }
     }
-    Ok(true)
+    Ok(())
 }
 
 /// `None` when trying again cannot help.
@@ -70,19 +94,31 @@ fn retry_time(error: &anyhow::Error, failures: u32, now: Timestamp) -> Option<Ti
 
 /// Returns when the task wants to run again, if it does.
 async fn run(bot: Arc<Bot>, job: Job) -> Result<Option<Timestamp>> {
+    // One that was running when the process died runs alone, so that no other is set aside for it.
+    let _alone = if job.unfinished_tries > 0 { Some(bot.running.write().await) } else { None };
+    let _beside_others = if job.unfinished_tries == 0 { Some(bot.running.read().await) } else { None };
     let repo = bot.store.repo(job.repo).await?;
+    Span::current().record("repo", field::display(&repo.name));
     match serde_json::from_str(&job.task)? {
         Task::Lane(lane) => bot.rejudge_proposals(&repo, lane).await?,
+        Task::TrunkRun(run) => bot.rejudge_affected(&repo, run).await?,
+        Task::Peers(lane) => bot.rejudge_peers(&repo, lane).await?,
         Task::Issues => bot.review_issues(repo).await?,
         Task::Pr(pr) => return bot.review_pr(&repo, pr).await,
         Task::MergeGroup(commit) => return bot.review_merge_group(&repo, &commit).await,
-        Task::Deliver(subject) => return bot.deliver(&repo, &subject).await,
-        Task::Obey(order) => bot.obey(&repo, &order).await?,
+        Task::Deliver(key) => return bot.deliver(&repo, &key).await,
+        Task::Research(issue) => bot.research(&repo, issue).await?,
+        Task::TellCulprit(issue) => return bot.tell_culprit(&repo, issue).await,
+        Task::Order(order) => bot.carry_out(&repo, &order).await?,
         Task::Requests => return bot.advance_requests(&repo).await,
-        Task::FollowPr(pr) => _ = bot.follow_pr(&repo, pr).await?,
+        Task::FollowPr(pr) => _ = bot.follow_pr(&repo, pr, Sighting::Push).await?,
+        Task::LookAtPr(pr) => _ = bot.follow_pr(&repo, pr, Sighting::Other).await?,
         Task::FollowIssue(number) => bot.follow_issue(&repo, number).await?,
         Task::Ancestry(commit) => bot.follow_ancestry(&repo, &commit).await?,
-        Task::Artifacts(run) => bot.fetch_artifacts(&repo, run).await?,
+        Task::Artifacts(run) => return bot.fetch_artifacts(&repo, run).await,
+        Task::DeadJobs(run) => return bot.find_dead_jobs(&repo, run).await,
+        Task::Workflows(commit) => bot.follow_workflows(&repo, &commit).await?,
+        Task::Describe => _ = bot.follow_repo(repo).await?,
         Task::CatchUp => bot.catch_up(repo).await?,
     }
     Ok(None)

@@ -1,12 +1,13 @@
 //! `kernelwatch canary`
 
-use super::options::exit_code;
+use super::options::{exit_code, settings};
 use super::terminal::{self, BOLD, DIM, status_style};
+use crate::canary::{self, Description, Suite};
 use crate::formats::write_junit;
+use crate::model::plain_command;
 use crate::model::text::one_line;
-use crate::model::{Api, Backend, Environment, Report, Settings, Status, statement};
-use crate::runner::canary::{self, Description, Suite};
-use crate::runner::origin;
+use crate::model::{Api, Backend, Environment, Report, Status, statement};
+
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::collections::BTreeMap;
@@ -64,7 +65,8 @@ pub struct Known {
 }
 
 pub fn recognise(command: &[String]) -> Option<Known> {
-    let [program, subcommand, ..] = command else { return None };
+    let command = plain_command(command);
+    let [program, subcommand, ..] = &command[..] else { return None };
     if Path::new(program).file_stem()? != "kernelwatch" || subcommand != "canary" {
         return None;
     }
@@ -111,9 +113,7 @@ impl Canary {
     }
 
     fn test(&self, path: &Path, out: &mut impl Write) -> Result<Report> {
-        let text = origin::settings_text(self.settings.as_deref())?.unwrap_or_default();
-        let source = self.settings.as_ref().map_or(Settings::PATH.to_owned(), |path| path.display().to_string());
-        let settings = Settings::parse(&text).context(source)?.canary;
+        let settings = settings(self.settings.as_deref(), |settings| settings.canary)?;
         let api = self.api.unwrap_or_else(canary::default_api);
         let device = canary::open(api, self.device.as_deref(), self.nvrtc.as_deref())?;
         let description = device.description();

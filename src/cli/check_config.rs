@@ -29,23 +29,23 @@ impl CheckConfig {
     pub fn run(self) -> Result<ExitCode> {
         let path = self.file.or_else(origin::settings_path).unwrap_or(Path::new(Settings::PATH).to_owned());
         let settings = Settings::parse(&origin::settings_text(Some(&path))?.unwrap_or_default());
+        let error = settings.first_error();
         let today = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date();
-        let entries = settings.as_ref().map_or(&[][..], |settings| &settings.expect);
+        let entries = settings.expectations.as_deref().ok().filter(|_| error.is_none()).unwrap_or_default();
         let expired = entries.iter().filter(|entry| entry.expires.is_some_and(|last_day| last_day < today));
         let warnings: Vec<String> = expired.map(|entry| format!("The expectation for {entry} has expired.")).collect();
         if self.json {
-            let error =
-                settings.as_ref().err().map(|it| json!({"line": it.line, "key": it.key, "message": it.message}));
+            let located = error.map(|error| json!({"line": error.line, "key": error.key, "message": error.message}));
             let entries: Vec<String> = entries.iter().map(ToString::to_string).collect();
             print_json(
-                &json!({"valid": settings.is_ok(), "error": error, "expectations": entries, "warnings": warnings}),
+                &json!({"valid": error.is_none(), "error": located, "expectations": entries, "warnings": warnings}),
             )?;
-        } else if let Err(error) = &settings {
+        } else if let Some(error) = error {
             anstream::eprintln!("{}", one_line(&format!("{}: {error}", path.display())));
         } else {
             warnings.iter().for_each(|warning| anstream::println!("warning: {}", one_line(warning)));
             anstream::println!("{} is valid, with {}.", path.display(), count(entries.len(), "expectation"));
         }
-        Ok(exit_code(settings.is_ok()))
+        Ok(exit_code(error.is_none()))
     }
 }

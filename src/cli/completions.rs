@@ -1,7 +1,7 @@
 //! `kernelwatch completions`
 
 use anyhow::Result;
-use clap::CommandFactory;
+
 use std::io::Write;
 
 /// Prints a script that completes commands and flags in a shell
@@ -14,10 +14,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, mut command: clap::Command) -> Result<()> {
         // clap_complete panics on a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::Cli::command(), "kernelwatch", &mut script);
+        clap_complete::generate(self.shell, &mut command, "kernelwatch", &mut script);
         Ok(std::io::stdout().write_all(&script)?)
     }
 }

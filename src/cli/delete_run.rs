@@ -32,7 +32,7 @@ impl DeleteRun {
             bot.delete_run(&repo, stored).await?;
             anstream::println!("Deleted run {}: {lane}, {} at {}.", run.id, run.role, run.commit.short());
             if run.role.base().is_some() {
-                anstream::println!("  Its check now rests on the other lanes alone, unless this one is required.");
+                anstream::println!("  If it was not green, its check is incomplete until this lane runs again.");
             }
         }
         bot.store.close().await;

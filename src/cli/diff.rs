@@ -5,10 +5,10 @@ use super::terminal::{self, BOLD};
 use crate::formats::bundle::Upload;
 use crate::github::posts::{Extras, comment};
 use crate::judge::local::{Side, compare};
-use crate::judge::published::PublishedVerdict;
 use crate::judge::pull::Pull;
 use crate::model::text::one_line;
-use crate::model::{Cases, Conclusion, Judgement, Lane, Manifest, Run, Settings};
+use crate::model::{Cases, Conclusion, Judgement, Lane, Manifest, Note, Policy, Run};
+use crate::report::published::PublishedVerdict;
 use anyhow::Result;
 use jiff::Timestamp;
 use std::collections::BTreeSet;
@@ -48,7 +48,7 @@ impl Diff {
         if self.json {
             print_json(&PublishedVerdict::of_devices(devices.into_iter().zip(judgements)))?;
         } else if self.markdown {
-            let (policy, extras) = (Settings::default(), Extras { subject: "This run", ..Extras::default() });
+            let (policy, extras) = (Policy::default(), Extras::default());
             writeln!(out, "{}", comment(&Pull::new(&judgements, Vec::new(), false, &policy), &extras)?)?;
         } else {
             for (device, judgement) in devices.iter().zip(&judgements) {
@@ -85,7 +85,7 @@ fn judge_devices(mut base: Upload, mut head: Upload) -> Result<Vec<(Option<Strin
         };
         let (old, new) = (side(&base, before.remove(&device))?, side(&head, after.remove(&device))?);
         let mut judgement = compare(lane, old, new, commits, &witnessed);
-        judgement.verdict.notes.extend(head.report.notes.iter().cloned());
+        judgement.verdict.notes.extend(head.report.notes.iter().cloned().map(Note::Reported));
         Ok((device, judgement))
     };
     devices.into_iter().map(judge).collect()

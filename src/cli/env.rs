@@ -53,7 +53,7 @@ struct Published {
 
 impl Env {
     pub async fn run(self) -> Result<ExitCode> {
-        let settings = settings(self.settings.as_deref())?.environment;
+        let settings = settings(self.settings.as_deref(), |settings| settings.environment)?;
         let mut machine = Machine::default();
         for path in &self.from {
             let name = path.display().to_string();
@@ -62,7 +62,8 @@ impl Env {
         if self.from.is_empty() {
             machine = live::probe(|_| true, self.probing.limit()).await.machine;
         }
-        let mut choice = machine.choose(self.probing.wanted(self.device.as_deref(), None, &settings));
+        let mut choice =
+            machine.choose(crate::runner::probe::wanted(self.probing.backend, self.device.as_deref(), None, &settings));
         // Saved output is another machine's, so nothing of this one belongs beside it.
         if self.from.is_empty() {
             machine.problems.extend(facts::add(&mut choice.environment, &settings, self.probing.limit()).await);

@@ -1,6 +1,7 @@
 //! The options and variables that connect a server to GitHub.
 
 use super::options::{secret, web_url};
+use crate::github::sign_in::SignIn;
 use crate::github::{AppCredentials, GitHub};
 use anyhow::{Context, Result, anyhow, bail};
 use secrecy::{ExposeSecret, SecretString};
@@ -59,6 +60,9 @@ impl Connection {
                     pem: key.expose_secret().replace("\\n", "\n"),
                     webhook_secret: None,
                     html_url: None,
+                    client_id: secret("KERNELWATCH_GITHUB_CLIENT_ID").map(|id| id.expose_secret().trim().to_owned()),
+                    client_secret: secret("KERNELWATCH_GITHUB_CLIENT_SECRET")
+                        .map(|key| key.expose_secret().trim().to_owned()),
                 }))
             }
             (None, None) if self.app_file.is_none() && !self.app_file().exists() => Ok(None),
@@ -72,6 +76,10 @@ impl Connection {
             }
             _ => bail!("set both KERNELWATCH_GITHUB_APP_ID and KERNELWATCH_GITHUB_APP_KEY, or neither"),
         }
+    }
+
+    pub fn sign_in(&self, public_url: &str) -> Result<Option<SignIn>> {
+        self.app()?.map_or(Ok(None), |app| SignIn::new(&self.github_api_url, &app, public_url))
     }
 
     /// The client, if there are credentials, and the webhook secret. An App comes before a token.

@@ -9,7 +9,7 @@ use anstream::println;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-/// Lists, retires and renames a repository's lanes
+/// Lists, accepts, retires and renames a repository's lanes
 #[derive(clap::Subcommand)]
 pub enum Lane {
     /// Lists the lanes, with their runs
@@ -20,6 +20,17 @@ pub enum Lane {
         /// Prints JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Takes the count of tests in a lane's latest run as its usual one, after the suite has shrunk on purpose
+    #[command(after_help = "Example:\n  kernelwatch lane accept acme/kernels backend-ops/h100")]
+    Accept {
+        #[command(flatten)]
+        target: Target,
+        /// SUITE/DEVICE, or SUITE/DEVICE/VARIANT
+        lane: String,
+        /// A tracked branch other than the default one
+        #[arg(long)]
+        branch: Option<String>,
     },
     /// Leaves a lane out of overviews and issues until it runs on trunk again; its runs stay
     #[command(after_help = "Example:\n  kernelwatch lane retire acme/kernels backend-ops/v100")]
@@ -64,11 +75,14 @@ fn moves(
     ensure!(from != to, "that is its name already");
     if !from.contains('/') && !to.contains('/') {
         ensure!(
-            lanes.iter().all(|it| it.lane.suite != to.trim()),
+            lanes.iter().all(|stored| stored.lane.suite != to.trim()),
             "there is a suite {to} already, and suites cannot be merged"
         );
-        let renamed = |it: &StoredLane| Ok((it.clone(), model::Lane::new(to, &it.lane.device, &it.lane.variant)?));
-        let moves: Vec<_> = lanes.iter().filter(|it| it.lane.suite == from).map(renamed).collect::<Result<_>>()?;
+        let renamed = |stored: &StoredLane| {
+            Ok((stored.clone(), model::Lane::new(to, &stored.lane.device, &stored.lane.variant)?))
+        };
+        let moves: Vec<_> =
+            lanes.iter().filter(|stored| stored.lane.suite == from).map(renamed).collect::<Result<_>>()?;
         ensure!(!moves.is_empty(), "there is no suite {from}; `kernelwatch lane list {repo}` shows the lanes");
         return Ok(moves);
     }
@@ -84,7 +98,7 @@ fn moves(
         "a lane stays in its suite; to rename the whole suite, give the two suites' names alone"
     );
     ensure!(
-        merge || lanes.iter().all(|it| it.lane != to),
+        merge || lanes.iter().all(|stored| stored.lane != to),
         "there is a lane {to} already; --merge joins their histories"
     );
     Ok(vec![(from.clone(), to)])
@@ -106,11 +120,19 @@ async fn list(store: &Store, lanes: &[StoredLane], json: bool) -> Result<()> {
 
 impl Lane {
     pub async fn run(self) -> Result<()> {
-        let (Self::List { target, .. } | Self::Retire { target, .. } | Self::Rename { target, .. }) = &self;
+        let (Self::List { target, .. }
+        | Self::Accept { target, .. }
+        | Self::Retire { target, .. }
+        | Self::Rename { target, .. }) = &self;
         let (store, repo) = target.open().await?;
         let (lanes, bot) = (store.lanes(repo.id).await?, Bot::new(store, Setup::default()));
         match self {
             Self::List { json, .. } => list(&bot.store, &lanes, json).await?,
+            Self::Accept { lane, branch, .. } => {
+                let lane = find(&lanes, &lane, &repo.name)?;
+                let run = bot.accept_lane(&repo, lane, branch.as_deref().unwrap_or(&repo.default_branch)).await?;
+                println!("Run {} ({}) is now what is usual on {}.", run.id, run.counts, lane.lane);
+            }
             Self::Retire { lane, undo, .. } => {
                 let lane = find(&lanes, &lane, &repo.name)?;
                 bot.retire(&repo, lane, !undo).await?;

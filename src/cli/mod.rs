@@ -1,5 +1,6 @@
 //! The command line, one file for each subcommand.
 
+mod bisect;
 mod canary;
 mod check_config;
 mod completions;
@@ -12,6 +13,7 @@ mod export;
 mod files;
 mod github;
 mod lane;
+mod mend;
 mod options;
 mod prune;
 mod read;
@@ -21,12 +23,15 @@ mod serve;
 mod service;
 mod setup;
 mod terminal;
+mod test;
 mod token;
 mod upload;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use std::cell::Cell;
 use std::process::ExitCode;
 use std::time::Duration;
+use std::time::Instant;
 
 /// Tells whether a GPU test changed because of the code, the driver or toolkit, the machine, or chance.
 #[derive(Parser)]
@@ -55,10 +60,14 @@ enum Command {
     Env(env::Env),
     Read(read::Read),
     Diff(diff::Diff),
+    Bisect(Box<bisect::Bisect>),
+    Mend(Box<mend::Mend>),
     CheckConfig(check_config::CheckConfig),
     Canary(canary::Canary),
     #[command(subcommand)]
     Lane(lane::Lane),
+    #[command(subcommand)]
+    Test(test::Test),
     DeleteRun(delete_run::DeleteRun),
     Prune(prune::Prune),
     #[command(visible_alias = "backup")]
@@ -68,8 +77,22 @@ enum Command {
     Completions(completions::Completions),
 }
 
+/// Actions sets a variable to nothing where it has no value, as for `vars` in a fork's job.
+fn forget_empty_variables() {
+    for (name, value) in std::env::vars_os() {
+        if name.to_string_lossy().starts_with("KERNELWATCH_") && value.to_string_lossy().trim().is_empty() {
+            // SAFETY: no other thread has been started.
+            #[allow(unsafe_code, reason = "clap reads the process's own variables")]
+            unsafe {
+                std::env::remove_var(name);
+            }
+        }
+    }
+}
+
 /// Runs the `kernelwatch` command with this process's arguments.
 pub fn main() -> ExitCode {
+    forget_empty_variables();
     let command = Cli::parse().command;
     // It fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc-rs adds minutes to every build")]
@@ -79,6 +102,7 @@ pub fn main() -> ExitCode {
         .enable_all()
         .thread_keep_alive(Duration::from_millis(250))
         .on_thread_stop(|| mimalloc::collect(true))
+        .on_thread_park(return_memory)
         .build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));
@@ -103,16 +127,19 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Read(command) => return command.run(),
         Command::Diff(command) => return command.run(),
         Command::Run(command) => return command.run().await,
+        Command::Bisect(command) => return command.run().await,
+        Command::Mend(command) => return command.run().await,
         Command::Env(command) => return command.run().await,
         Command::CheckConfig(command) => return command.run(),
         Command::Canary(command) => return command.run(),
         Command::Doctor(command) => return command.run().await,
         Command::Lane(command) => command.run().await?,
+        Command::Test(command) => command.run().await?,
         Command::DeleteRun(command) => command.run().await?,
         Command::Prune(command) => command.run().await?,
         Command::Export(command) => command.run().await?,
         Command::Import(command) => command.run().await?,
-        Command::Completions(command) => command.run()?,
+        Command::Completions(command) => command.run(Cli::command())?,
         Command::Setup(command) => command.run().await?,
         Command::Token(command) => command.run().await?,
         Command::Demo(command) => command.run().await?,
@@ -121,4 +148,15 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Upload(command) => command.run().await?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A thread that goes idle would otherwise keep what it has freed, and each would hold an upload's worth.
+fn return_memory() {
+    thread_local! {
+        static LAST: Cell<Instant> = Cell::new(Instant::now());
+    }
+    if LAST.get().elapsed() > Duration::from_millis(100) {
+        mimalloc::collect(true);
+        LAST.set(Instant::now());
+    }
 }

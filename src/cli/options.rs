@@ -1,10 +1,11 @@
 //! Options that several subcommands take.
 
 use super::files;
-use crate::formats::bundle::{self, Upload};
+use crate::formats::bundle::{self, SettingsFile, Upload};
 use crate::formats::{Format, Reading};
-use crate::model::{Backend, ProbeSettings, Wanted};
-use crate::model::{Manifest, RepoName, Settings};
+use crate::model::Backend;
+use crate::model::{Manifest, RepoName, Settings, SettingsError};
+use crate::runner::client::NO_CREDENTIALS;
 use crate::runner::client::{Client, Credential};
 use crate::runner::origin;
 use crate::store::{Repo, Store};
@@ -81,10 +82,18 @@ pub struct Destination {
     /// The settings file, if it is not .github/kernelwatch.toml
     #[arg(long, value_name = "FILE")]
     pub settings: Option<PathBuf>,
+    /// For how long to try a server that is away
+    #[arg(long, value_name = "SECONDS", env = "KERNELWATCH_RETRY", default_value_t = 60)]
+    pub retry: u64,
 }
 
 impl Destination {
     pub fn client(&self) -> Result<Client> {
+        Some(self.any_client()?).filter(Client::has_credentials).context(NO_CREDENTIALS)
+    }
+
+    /// With whatever credentials there are.
+    pub fn any_client(&self) -> Result<Client> {
         let server = self.server.as_ref().context("name the server with --server or KERNELWATCH_SERVER")?;
         let of_job = || {
             Some(Credential::Job(
@@ -93,12 +102,7 @@ impl Destination {
             ))
         };
         let credential = secret("KERNELWATCH_TOKEN").map(Credential::Token).or_else(of_job);
-        Client::new(
-            server,
-            credential.context(
-                "set KERNELWATCH_TOKEN to the token from `kernelwatch repo add`, or in Actions grant `id-token: write`",
-            )?,
-        )
+        Client::new(server, credential.unwrap_or(Credential::Nobody), Duration::from_secs(self.retry))
     }
 }
 
@@ -119,6 +123,11 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// Without any option but the settings file.
+    pub fn by_settings(settings: Option<&Path>) -> Self {
+        Self { format: None, pass: None, fail: None, settings: settings.map(Path::to_owned) }
+    }
+
     /// Reads one bundle, or the reports of one run.
     pub fn read(&self, paths: &[PathBuf]) -> Result<Upload> {
         if let [path] = paths
@@ -129,19 +138,22 @@ impl ReadOptions {
                 Ok(())
             });
         }
-        let mut settings = settings(self.settings.as_deref())?;
-        settings.read.pass = self.pass.clone().or(settings.read.pass);
-        settings.read.fail = self.fail.clone().or(settings.read.fail);
-        // The checkout's expectations belong to one commit, and a raw report does not say to which.
-        settings.expect.retain(|_| self.settings.is_some());
-        let mut reading = Reading::new(self.format.as_deref(), &settings.read)?;
+        let mut read = settings(self.settings.as_deref(), |settings| settings.read)?;
+        read.pass = self.pass.clone().or(read.pass);
+        read.fail = self.fail.clone().or(read.fail);
+        let mut reading = Reading::new(self.format.as_deref(), &read)?;
+        let settings = settings(self.settings.as_deref(), |settings| {
+            // The checkout's expectations belong to one commit, and a raw report does not say to which.
+            let expectations = if self.settings.is_some() { settings.expectations? } else { Vec::new() };
+            Ok(Settings { expectations: Ok(expectations), ..settings })
+        })?;
         for path in files::reports(paths)? {
             reading.add(&files::name(&path), files::open(&path)?)?;
         }
         Ok(Upload {
             manifest: Manifest::default(),
-            settings_text: None,
-            settings: Ok(settings),
+            settings_file: SettingsFile::Unknown,
+            settings,
             report: reading.finish()?,
             digest: String::new(),
         })
@@ -162,19 +174,12 @@ impl Probing {
     pub fn limit(&self) -> Duration {
         Duration::from_secs(self.probe_timeout)
     }
-
-    pub fn wanted<'a>(&self, device: Option<&'a str>, variant: Option<&str>, settings: &ProbeSettings) -> Wanted<'a> {
-        // A selector that starts with `!` names what is not to be used.
-        let selector = std::env::var("ONEAPI_DEVICE_SELECTOR").ok().filter(|selector| !selector.contains('!'));
-        let implied = variant.into_iter().chain(selector.as_deref()).find_map(Backend::named_in);
-        Wanted { device, backend: self.backend.or(implied), toolkit: settings.toolkit }
-    }
 }
 
-/// The settings in the file given, or else in the checkout.
-pub fn settings(given: Option<&Path>) -> Result<Settings> {
+/// One part of the settings in the file given, or else in the checkout.
+pub fn settings<T>(given: Option<&Path>, part: impl FnOnce(Settings) -> Result<T, SettingsError>) -> Result<T> {
     let text = origin::settings_text(given)?.unwrap_or_default();
-    Settings::parse(&text).context(given.unwrap_or(Path::new(Settings::PATH)).display().to_string())
+    part(Settings::parse(&text)).context(given.unwrap_or(Path::new(Settings::PATH)).display().to_string())
 }
 
 pub fn exit_code(success: bool) -> ExitCode {
@@ -198,4 +203,14 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     serde_json::to_writer(&mut out, value).map_err(std::io::Error::from)?;
     Ok(writeln!(out).and_then(|()| out.flush())?)
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let limit = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    limit.filter(|limit| !limit.is_zero()).ok_or("write a number of seconds above 0")
+}
+
+pub fn minutes(text: &str) -> Result<Duration, &'static str> {
+    let limit = text.parse::<f64>().ok().and_then(|minutes| Duration::try_from_secs_f64(60.0 * minutes).ok());
+    limit.ok_or("write a number of minutes")
 }

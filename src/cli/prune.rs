@@ -50,10 +50,11 @@ impl Keep {
     }
 
     pub async fn hourly(self, bot: Arc<Bot>) {
-        while !self.is_for_good() {
-            match bot.prune(self.retention(), false).await {
+        loop {
+            match bot.store.forget_old_records().await.and(bot.prune(self.retention(), false).await) {
+                Ok(_) if self.is_for_good() => {}
                 Ok(Pruned { raw_reports, runs }) => tracing::info!(raw_reports, runs, "pruned"),
-                Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot prune"),
+                Err(error) => tracing::warn!(error = bot.store.explain(&error), "cannot prune"),
             }
             tokio::time::sleep(Duration::from_secs(3600)).await;
         }

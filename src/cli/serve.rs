@@ -24,7 +24,7 @@ pub struct Serve {
     listen: String,
     #[command(flatten)]
     database: Database,
-    /// How many uploads may be under way; more get 429, and come back
+    /// How many uploads may be under way, half of them from one repository; more get 429, and come back
     #[arg(long, value_name = "N", env = "KERNELWATCH_MAX_UPLOADS", default_value_t = UPLOADS, value_parser = clap::value_parser!(u16).range(1..))]
     max_uploads: u16,
     /// How the log on standard error is written; KERNELWATCH_LOG sets its level
@@ -51,10 +51,12 @@ impl Serve {
         let (api, public_url) =
             (&self.connection.github_api_url, self.connection.public_url().unwrap_or(own_url.clone()));
         let oidc = Verifier::new(&self.oidc_issuer.map_or_else(|| issuer_of(api), String::from), &public_url);
-        let setup = Setup { github, shadow: self.shadow, public_url, github_url: Some(web_root(api)) };
+        let sign_in = self.connection.sign_in(&public_url)?;
+        let setup =
+            Setup { github, shadow: self.shadow, public_url, github_url: Some(web_root(api)), ..Setup::default() };
         let bot = Bot::new(self.database.open().await?, setup);
         anstream::println!("kernelwatch is listening on {own_url}");
         tokio::spawn(self.keep.hourly(bot.clone()));
-        serve(listener, bot, Trust { webhook_secret, oidc: Some(oidc) }, self.max_uploads, stop).await
+        serve(listener, bot, Trust { webhook_secret, oidc: Some(oidc), sign_in }, self.max_uploads, stop).await
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 /// How many may be under way, unless a flag says otherwise.
@@ -86,4 +87,15 @@ pub fn stop_signal() -> Result<impl Future<Output = ()> + use<>> {
     Ok(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     })
+}
+
+/// The same, for work that has several steps to stop.
+pub fn stop_token() -> Result<CancellationToken> {
+    let (signal, token) = (stop_signal()?, CancellationToken::new());
+    let cancelled = token.clone();
+    tokio::spawn(async move {
+        signal.await;
+        cancelled.cancel();
+    });
+    Ok(token)
 }

@@ -1,8 +1,9 @@
 //! Text for a terminal. anstream drops the colour where there is none.
 
-use crate::judge::topic::{Item, topics};
 use crate::model::text::{one_line, shorten};
 use crate::model::{Conclusion, EnvironmentChange, Judgement, Kind, Square, Status};
+use crate::report::published::sentences;
+use crate::report::topic::{Item, topics};
 use anstyle::{AnsiColor, Style};
 use std::io::{self, BufWriter, Write};
 
@@ -30,7 +31,7 @@ fn kind_style(kind: Kind) -> Style {
         Kind::NewFail | Kind::NewXpass => RED,
         Kind::NewFlaky | Kind::Lost | Kind::Marked | Kind::Loosened | Kind::Drift => YELLOW,
         Kind::Fixed => GREEN,
-        Kind::StillFailing | Kind::Added => DIM,
+        Kind::Renamed | Kind::StillFailing | Kind::Added => DIM,
     }
 }
 
@@ -72,13 +73,13 @@ pub fn judgement(out: &mut impl Write, judgement: &Judgement) -> io::Result<()> 
             writeln!(out, "{:14} and {} more; --json lists all", "", topic.tests.len() - LISTED)?;
         }
         // One explanation serves a row of topics.
-        if !sample.sentence.is_empty() && found.get(at + 1).is_none_or(|next| next.sample.sentence != sample.sentence) {
+        if sample.reason.is_some() && found.get(at + 1).is_none_or(|next| next.sample.reason != sample.reason) {
             let cause = sample.cause.map(|cause| format!("cause: {cause}. ")).unwrap_or_default();
-            writeln!(out, "{:12} {DIM}{cause}{}{DIM:#}", "", one_line(sample.sentence))?;
+            writeln!(out, "{:12} {DIM}{cause}{}{DIM:#}", "", one_line(&sample.sentence()))?;
             sample.square.into_iter().try_for_each(|cells| square(out, cells))?;
         }
     }
-    remarks(out, &verdict.problems, &verdict.notes)?;
+    remarks(out, &sentences(&verdict.problems), &sentences(&verdict.notes))?;
     writeln!(out, "{}: {}", conclusion(verdict.conclusion), judgement.tally)
 }
 

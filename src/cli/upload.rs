@@ -60,6 +60,7 @@ impl Upload {
     fn pack(&self, into: &mut File) -> Result<Manifest> {
         let manifest = origin::discover(&self.flags)?;
         manifest.commit().and(manifest.role())?;
+        origin::warn_of_ancestry(&manifest);
         let settings = origin::settings_text(self.destination.settings.as_deref())?;
         let mut writer = bundle::Writer::new(into, &manifest, settings.as_deref())?;
         for path in files::reports(&self.files)? {

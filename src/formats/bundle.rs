@@ -3,7 +3,7 @@
 use super::input::{Budget, Input};
 use super::{ReadError, Reading};
 use crate::model::limits::{self, Limit};
-use crate::model::{Manifest, Report, Settings, SettingsError};
+use crate::model::{Manifest, Report, Settings};
 use sha2::{Digest, Sha256};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -13,16 +13,36 @@ use zip::{ZipArchive, ZipWriter};
 const MANIFEST: &str = "manifest.json";
 const SETTINGS: &str = "kernelwatch.toml";
 const REPORTS: &str = "reports/";
+const TRIALS: &str = "trials/";
+/// The command's output. Where it was read as a report, it is among those instead.
+pub const OUTPUT: &str = "output.log";
 
 /// A bundle or a raw report, read.
 pub struct Upload {
     pub manifest: Manifest,
-    /// `None` when the upload cannot tell; empty when the repository has no settings file.
-    pub settings_text: Option<String>,
-    pub settings: Result<Settings, SettingsError>,
+    pub settings_file: SettingsFile,
+    pub settings: Settings,
     pub report: Report,
     /// Equal for uploads that say the same, however they were packed.
     pub digest: String,
+}
+
+/// What an upload says of the repository's settings file.
+pub enum SettingsFile {
+    /// Empty from a checkout that has none.
+    Text(String),
+    NotInBundle,
+    /// A raw report has no way to carry it.
+    Unknown,
+}
+
+impl SettingsFile {
+    fn text(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            Self::NotInBundle | Self::Unknown => "",
+        }
+    }
 }
 
 pub fn is_bundle(file: &mut (impl Read + Seek)) -> io::Result<bool> {
@@ -81,7 +101,7 @@ fn open<R: Read + Seek>(name: &str, file: R) -> Result<ZipArchive<R>, ReadError>
     let zip =
         ZipArchive::new(file).map_err(|error| ReadError::unreadable(name, format!("not a whole zip file: {error}")))?;
     // The manifest, the settings and the probes' output come on top of the reports.
-    if zip.len() > limits::FILES + 100 {
+    if zip.len() > limits::FILES + 200 {
         return Err(ReadError::new(name, Limit::Files));
     }
     if zip.decompressed_size().is_some_and(|size| size > u128::from(limits::UNPACKED_BYTES)) {
@@ -107,15 +127,42 @@ pub fn in_artifact(name: &str, mut file: File, most: u64) -> Result<Vec<File>, R
     if zip.by_name(MANIFEST).is_ok() {
         return Ok(vec![file]);
     }
+    inner_bundles(name, &mut zip, "", most)
+}
+
+/// The trials in a bundle, which are bundles themselves. A raw report has none.
+pub fn trials(name: &str, file: &mut File) -> Result<Vec<File>, ReadError> {
+    match is_bundle(file).map_err(|error| ReadError::unreadable(name, error))? {
+        true => inner_bundles(name, &mut open(name, file)?, TRIALS, limits::TRIAL_BYTES),
+        false => Ok(Vec::new()),
+    }
+}
+
+/// Copies a bundle, and adds trials to it.
+pub fn with_trials(bundle: File, trials: &[impl AsRef<std::path::Path>], into: impl Write + Seek) -> io::Result<()> {
+    let mut writer = Writer { zip: ZipWriter::new(into), reports: 0 };
+    writer.zip.merge_archive(ZipArchive::new(bundle)?)?;
+    for (number, trial) in (1..).zip(trials) {
+        io::copy(&mut File::open(trial)?, writer.file(&format!("{TRIALS}{number}.zip"))?)?;
+    }
+    writer.finish().map(drop)
+}
+
+fn inner_bundles<R: Read + Seek>(
+    name: &str,
+    zip: &mut ZipArchive<R>,
+    folder: &str,
+    most: u64,
+) -> Result<Vec<File>, ReadError> {
     let (mut bundles, mut left) = (Vec::new(), most);
     for index in 0..zip.len() {
         let entry = zip.by_index(index).map_err(|error| ReadError::unreadable(name, error))?;
-        if entry.name_raw().ends_with(b".zip") {
+        if entry.name_raw().starts_with(folder.as_bytes()) && entry.name_raw().ends_with(b".zip") {
             let copy = |mut into: File| io::copy(&mut entry.take(left + 1), &mut into).map(|size| (into, size));
             let (bundle, size) =
                 tempfile::tempfile().and_then(copy).map_err(|error| ReadError::unreadable(name, error))?;
             let over = || ReadError::unreadable(name, format!("over the limit of 100 bundles and {} MiB", most >> 20));
-            left = left.checked_sub(size).filter(|_| bundles.len() < 100).ok_or_else(over)?;
+            left = left.checked_sub(size).filter(|_| bundles.len() < limits::INNER_TRIALS).ok_or_else(over)?;
             bundles.push(bundle);
         }
     }
@@ -156,21 +203,21 @@ pub fn read<E: From<ReadError>>(
         let size = file.seek(io::SeekFrom::End(0)).and_then(|size| file.rewind().map(|()| size)).map_err(broken)?;
         Budget::default().weigh(&mut file, size).map_err(|limit| ReadError::new(name, limit))?;
         file.rewind().map_err(broken)?;
-        let mut upload = Gathering::new(manifest, None)?;
+        let mut upload = Gathering::new(manifest, SettingsFile::Unknown)?;
         upload.add(name, file)?;
-        return Ok(upload.finish()?);
+        return Ok(upload.finish(None::<&[u8]>)?);
     }
     let mut zip = open(name, file)?;
     let mut manifest = manifest_in(name, &mut zip)?;
     amend(&mut manifest)?;
     let settings = zip.by_name(SETTINGS).ok().map(|file| read_text(SETTINGS, file)).transpose()?;
-    let mut upload = Gathering::new(manifest, settings)?;
+    let mut upload = Gathering::new(manifest, settings.map_or(SettingsFile::NotInBundle, SettingsFile::Text))?;
     let budget = Budget::default();
     each_report(name, &mut zip, |name, file, size| {
         budget.weigh(file, size).map_err(|limit| ReadError::new(name, limit))
     })?;
     each_report(name, &mut zip, |name, file, _| upload.add(name, file))?;
-    Ok(upload.finish()?)
+    Ok(upload.finish(zip.by_name(OUTPUT).ok())?)
 }
 
 fn each_report<R: Read + Seek>(
@@ -190,42 +237,41 @@ fn each_report<R: Read + Seek>(
 
 struct Gathering {
     manifest: Manifest,
-    settings_text: Option<String>,
-    settings: Result<Settings, SettingsError>,
+    settings_file: SettingsFile,
+    settings: Settings,
     reading: Reading,
     hash: Sha256,
 }
 
 impl Gathering {
-    fn new(manifest: Manifest, settings_text: Option<String>) -> Result<Self, ReadError> {
-        let settings = Settings::parse(settings_text.as_deref().unwrap_or_default());
-        let read = settings.as_ref().map(|settings| settings.read.clone()).unwrap_or_default();
-        let mut reading = Reading::new(manifest.format.as_deref(), &read)?;
-        reading.sharded = manifest.shard.is_some_and(|shard| shard.total > 1);
-        Ok(Self { manifest, settings_text, settings, reading, hash: Sha256::new() })
+    fn new(manifest: Manifest, settings_file: SettingsFile) -> Result<Self, ReadError> {
+        let settings = Settings::parse(settings_file.text());
+        let read = settings.read.clone().unwrap_or_default();
+        let reading = Reading::of_run(&manifest, &read)?;
+        Ok(Self { manifest, settings_file, settings, reading, hash: Sha256::new() })
     }
 
     fn add(&mut self, name: &str, file: impl Read) -> Result<(), ReadError> {
         self.reading.add(name, Hashed(file, &mut self.hash))
     }
 
-    fn finish(mut self) -> Result<Upload, ReadError> {
-        let mut report = self.reading.finish()?;
+    fn finish(mut self, console: Option<impl Read>) -> Result<Upload, ReadError> {
+        let mut report = self.reading.finish_run(&self.manifest, console)?;
         let m = &self.manifest;
         report.filtered |= m.filtered;
         m.problems.iter().for_each(|problem| report.problem(problem));
         // Some formats take a test's id from the file's name.
         report.devices.values().filter(|cases| !cases.is_empty()).for_each(|cases| self.hash.update(cases.id(0)));
         let lane = (&m.suite, &m.device, m.variant.as_deref().unwrap_or_default());
-        let place = (&m.commit, &m.branch, m.control, m.pr, &m.base, &m.environment);
+        let code_and_environment = (&m.commit, &m.branch, m.control, m.pr, &m.base, &m.environment);
         let turn = (m.attempt.unwrap_or(1), m.shard, m.started, m.workflow_run, m.job);
-        let outcome =
-            (&m.problems, &m.sickness, m.filtered, &m.format, self.settings_text.as_deref().unwrap_or_default());
-        self.hash.update(serde_json::json!([lane, place, turn, outcome]).to_string());
+        let outcome = (&m.problems, &m.health_failure, m.filtered, &m.format, self.settings_file.text());
+        m.trial_of.iter().for_each(|run| self.hash.update(run.to_string()));
+        self.hash.update(serde_json::json!([lane, code_and_environment, turn, outcome]).to_string());
         let digest = hex::encode(self.hash.finalize());
         Ok(Upload {
             manifest: self.manifest,
-            settings_text: self.settings_text,
+            settings_file: self.settings_file,
             settings: self.settings,
             report,
             digest,

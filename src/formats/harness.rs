@@ -1,5 +1,6 @@
 //! The tools that write reports.
 
+use crate::model::Selector;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harness {
     #[default]
@@ -14,12 +15,30 @@ pub enum Harness {
     Nextest,
     Piglit,
     Deqp,
+    /// A dEQP binary by itself, without deqp-runner and its expectations.
+    DeqpBinary,
+    Unittest,
     BackendOps,
     OpenclCts,
     PassFail,
 }
 
 impl Harness {
+    /// How it can be told to run only some tests.
+    pub fn selector(self) -> Option<Selector> {
+        Some(match self {
+            Self::Pytest => Selector::Pytest,
+            Self::GoogleTest => Selector::GoogleTest,
+            Self::CTest => Selector::Ctest,
+            Self::Lit => Selector::Lit,
+            Self::BackendOps => Selector::BackendOps,
+            Self::DeqpBinary => Selector::Deqp,
+            Self::Deqp => Selector::DeqpRunner,
+            Self::OpenclCts => Selector::OpenclCts,
+            _ => return None,
+        })
+    }
+
     /// What the harness's JUnit loses, and what keeps it.
     pub fn junit_loss(self) -> Option<&'static str> {
         Some(match self {

@@ -1,4 +1,4 @@
-//! A log's lines without what a terminal, a CI service or `ctest -V` put around them.
+//! A log's lines without what a terminal, a CI service, a paste or `ctest -V` put around them.
 
 use super::Fault;
 use super::input::Input;
@@ -10,13 +10,71 @@ use std::io::BufRead;
 const LONGEST: usize = 64 << 10;
 
 patterns! {
-    PREFIX = r"^(?:(?:[^\t]*\t[^\t]*\t)?\u{feff}?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z(?: |$))?(?:\d{1,6}:(?: |$))?";
+    TIMESTAMP = r"(?x)^(?:
+        # Actions', also after the job and step that `gh run view --log` adds, and GitLab's
+        (?:[^\t]*\t[^\t]*\t|\s+)? \u{feff}? \d{4}-\d\d-\d\dT[\d:.]{8,}Z (?:\x20\d\d[OE])?
+        # Jenkins', in a pipeline and in a freestyle job
+        | \s* \[\d{4}-\d\d-\d\d[T\x20][\d:.]{8,}(?:Z|[+-][\d:]+)?\]
+        | \[\d\d:\d\d:\d\d\] | \d\d:\d\d:\d\d(?:\.\d{3})?
+    )(?:\x20|$)";
 }
 
 /// A reader of one line-based format.
 pub trait LineReader {
     fn line(&mut self, line: &str, report: &mut Report) -> Result<(), Fault>;
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault>;
+
+    /// A run's summary has come and no other run has begun, so another harness's output may follow.
+    fn is_between_runs(&self) -> bool {
+        false
+    }
+}
+
+/// The number that `ctest -V` puts before each line of a test's output, and that output.
+pub fn split_test_number(line: &str) -> Option<(u32, &str)> {
+    let digits = line.bytes().take_while(u8::is_ascii_digit).count();
+    let rest = line[digits..].strip_prefix(':').filter(|_| digits <= 6)?;
+    Some((line[..digits].parse().ok()?, if rest.is_empty() { rest } else { rest.strip_prefix(' ')? }))
+}
+
+pub fn without_test_number(line: &str) -> &str {
+    split_test_number(line).map_or(line, |(_, text)| text)
+}
+
+/// The indentation of a whole console, as opposed to what its harness indents.
+#[derive(Clone, Copy)]
+pub enum Margin {
+    /// That of a first line which the harness does not indent.
+    Known(usize),
+    /// The least so far.
+    AtMost(usize),
+}
+
+impl Default for Margin {
+    fn default() -> Self {
+        Self::AtMost(usize::MAX)
+    }
+}
+
+impl Margin {
+    pub fn of(line: &str) -> Self {
+        Self::Known(indentation(line))
+    }
+
+    pub fn strip<'a>(&mut self, line: &'a str) -> &'a str {
+        let indented = indentation(line);
+        if let Self::AtMost(width) = self
+            && !line.is_empty()
+        {
+            *width = indented.min(*width);
+        }
+        let (Self::Known(width) | Self::AtMost(width)) = *self;
+        &line[indented.min(width)..]
+    }
+}
+
+fn indentation(line: &str) -> usize {
+    line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
 }
 
 #[derive(Default)]
@@ -54,8 +112,9 @@ impl Lines {
         self.text.clear();
         self.text.push_str(&without_colour(&String::from_utf8_lossy(&self.raw)));
         let prefixed =
-            self.text.starts_with(|c: char| c.is_ascii_digit() || c == '\u{feff}') || self.text.contains('\t');
-        let start = if prefixed { PREFIX.find(&self.text).map_or(0, |prefix| prefix.end()) } else { 0 };
+            self.text.trim_start().starts_with(|c: char| c.is_ascii_digit() || matches!(c, '[' | '\u{feff}'))
+                || self.text.contains('\t');
+        let start = if prefixed { TIMESTAMP.find(&self.text).map_or(0, |prefix| prefix.end()) } else { 0 };
         Some(self.text[start..].trim_end())
     }
 }

@@ -1,7 +1,7 @@
 //! Merges two kinds of file that describe one run, such as lit's XML and its JSON.
 
 use super::Harness;
-use super::recognise::Source;
+use super::file_report::Source;
 use crate::model::limits::Limit;
 use crate::model::{Case, Cases, Report, Status};
 use std::cmp::Reverse;
@@ -73,7 +73,8 @@ pub fn merge(mut rough: Report, mut exact: Report, harness: Harness, source: Sou
         let held = rough.cases(only.unwrap_or(device).as_deref())?;
         *held = merge_cases(held, &cases, harness, source)?;
     }
-    let failures_only = rough.failures_only && exact.failures_only;
+    let (failures_only, hides_xfail) =
+        (rough.failures_only && exact.failures_only, rough.hides_xfail && exact.hides_xfail);
     rough.append(exact)?;
-    Ok(Report { failures_only, ..rough })
+    Ok(Report { failures_only, hides_xfail, ..rough })
 }

@@ -1,6 +1,10 @@
 //! Bytes to cases. Every reader streams, and keeps the cases that it has read when a file ends badly.
 
 pub mod bundle;
+mod consoles;
+mod crash;
+mod differences;
+mod file_report;
 mod harness;
 mod input;
 mod json;
@@ -10,19 +14,24 @@ mod merge;
 mod native;
 mod number;
 pub mod probe;
+mod properties;
 mod reading;
 mod recognise;
+mod rename;
+#[cfg(test)]
+mod samples;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod unread;
 mod xml;
 
 use crate::model::limits::Limit;
+pub use file_report::Format;
 use harness::Harness;
 pub use input::{Budget, unzip};
 pub use junit::write as write_junit;
 pub use reading::Reading;
-pub use recognise::Format;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {

@@ -1,12 +1,13 @@
 //! Reads the files of one run into one report.
 
+use super::crash::{Crash, Ending, blame};
+use super::file_report::{FileReport, Format, Source};
 use super::input::{Budget, Input, Stop};
 use super::merge::merge;
-use super::recognise::{self, FileReport, Format, Source};
-use super::{Harness, ReadError};
+use super::recognise;
+use super::{Harness, ReadError, rename};
 use crate::model::limits::{self, Limit};
-use crate::model::{Case, ReadSettings, Report};
-use regex::Regex;
+use crate::model::{Manifest, ReadSettings, Report, Unfinished};
 use std::collections::BTreeMap;
 use std::io::Read;
 use strum::VariantNames;
@@ -22,7 +23,11 @@ pub struct Reading {
     /// A PASS or FAIL log does not name its program, so among several its file does.
     programs: Vec<(String, Report)>,
     /// Other files of this run come in other uploads.
-    pub sharded: bool,
+    sharded: bool,
+    /// How the command ended, if it was ours to run and ended badly.
+    ending: Option<Ending>,
+    /// Some file has shown where the command stopped.
+    has_stopped_short: bool,
 }
 
 impl Reading {
@@ -42,6 +47,17 @@ impl Reading {
             kinds: BTreeMap::new(),
             programs: Vec::new(),
             sharded: false,
+            ending: None,
+            has_stopped_short: false,
+        })
+    }
+
+    /// For the files that a manifest describes. It ends with `finish_run`.
+    pub fn of_run(manifest: &Manifest, settings: &ReadSettings) -> Result<Self, ReadError> {
+        Ok(Self {
+            sharded: manifest.shard.is_some_and(|shard| shard.total > 1),
+            ending: Ending::of(manifest),
+            ..Self::new(manifest.format.as_deref(), settings)?
         })
     }
 
@@ -65,6 +81,8 @@ impl Reading {
             }
             (Ok(read), None) => read,
         };
+        self.has_stopped_short |= report.unfinished.is_some();
+        self.blame_stop(&mut report, harness).map_err(over)?;
         self.cases += report.len();
         if self.cases > limits::CASES {
             return Err(over(Limit::Cases));
@@ -82,13 +100,49 @@ impl Reading {
         self.kinds.entry(harness).or_default().entry(source).or_default().append(report).map_err(over)
     }
 
-    pub fn finish(self) -> Result<Report, ReadError> {
-        self.combine().map_err(|limit| ReadError::new("the reports", limit))
+    fn blame_stop(&self, report: &mut Report, harness: Harness) -> Result<(), Limit> {
+        let Some(place) = &report.unfinished else { return Ok(()) };
+        // These have no handler that speaks when they die, so a test left open is all that a crash shows.
+        let died_silently = place.test.is_some() && matches!(harness, Harness::BackendOps | Harness::OpenclCts);
+        let known = self.ending.as_ref().map(|ending| ending.crash.clone());
+        blame(report, known.or(died_silently.then(Crash::unexplained)).as_ref())
     }
 
-    fn combine(self) -> Result<Report, Limit> {
+    pub fn finish(self) -> Result<Report, ReadError> {
+        self.finish_run(&Manifest::default(), None::<&[u8]>)
+    }
+
+    /// `console` is the command's output, if that is not among the reports. It is asked only where the command stopped.
+    pub fn finish_run(mut self, manifest: &Manifest, console: Option<impl Read>) -> Result<Report, ReadError> {
+        let finish = move || {
+            // One harness's filter says nothing to another.
+            let selector =
+                self.kinds.keys().next().filter(|_| self.kinds.len() == 1).and_then(|harness| harness.selector());
+            let mut whole = self.combine()?;
+            let unblamed = self.ending.as_ref().filter(|_| !self.has_stopped_short);
+            if let Some(ending) = unblamed.filter(|ending| !ending.is_explained_by(&whole, manifest)) {
+                let place = console.and_then(|console| self.where_stopped(console));
+                ending.blame(&mut whole, place, manifest.log_tail.as_deref().unwrap_or_default())?;
+            }
+            let mut whole = rename::apply_settings(whole, &self.settings)?;
+            whole.filtered |= whole.failures_only;
+            whole.selector = selector;
+            whole.devices.retain(|_, cases| !cases.is_empty());
+            whole.require_execution();
+            Ok(whole)
+        };
+        finish().map_err(|limit: Limit| ReadError::new("the reports", limit))
+    }
+
+    fn where_stopped(&self, console: impl Read) -> Option<Unfinished> {
+        let read = recognise::read(&mut Input::new(console, &self.budget), None, &self.settings).ok()?;
+        // Any output can pass for a PASS or FAIL log, and its headings are not the reports' ids.
+        read.report.unfinished.filter(|_| read.harness != Harness::PassFail)
+    }
+
+    fn combine(&mut self) -> Result<Report, Limit> {
         let mut whole = Report::default();
-        for (harness, kinds) in self.kinds {
+        for (harness, kinds) in std::mem::take(&mut self.kinds) {
             let junit_only = kinds.keys().all(|source| matches!(source, Source::Junit | Source::Failures))
                 && kinds.contains_key(&Source::Junit);
             let mut kinds = kinds.into_iter();
@@ -97,34 +151,9 @@ impl Reading {
             harness.junit_loss().filter(|_| junit_only).into_iter().for_each(|loss| whole.note(loss));
         }
         let several = self.programs.len() > 1 || self.sharded;
-        for (program, report) in self.programs {
-            let named = |device: Option<&str>, id: &str| (device.map(str::to_owned), format!("{program}: {id}"));
-            whole.append(if several { rename(report, named)? } else { report })?;
+        for (program, report) in std::mem::take(&mut self.programs) {
+            whole.append(if several { rename::with_prefix(report, &program)? } else { report })?;
         }
-        if let Some(pattern) = &self.settings.device {
-            whole =
-                rename(whole, |device, id| lift(pattern, id).unwrap_or((device.map(str::to_owned), id.to_owned())))?;
-        }
-        whole.filtered |= whole.failures_only;
-        whole.devices.retain(|_, cases| !cases.is_empty());
-        whole.require_execution();
         Ok(whole)
     }
-}
-
-/// The device in a test's name, and the name without it.
-fn lift(pattern: &Regex, id: &str) -> Option<(Option<String>, String)> {
-    let found = pattern.captures(id)?;
-    let (whole, device) = (found.get(0)?, found.get(1).or(found.get(0)).filter(|device| !device.is_empty())?);
-    Some((Some(device.as_str().to_owned()), [&id[..whole.start()], &id[whole.end()..]].concat()))
-}
-
-fn rename(mut report: Report, place: impl Fn(Option<&str>, &str) -> (Option<String>, String)) -> Result<Report, Limit> {
-    for (device, cases) in std::mem::take(&mut report.devices) {
-        for case in cases.as_reported() {
-            let (device, id) = place(device.as_deref(), &case.id);
-            report.push(device.as_deref(), Case { id, ..case })?;
-        }
-    }
-    Ok(report)
 }

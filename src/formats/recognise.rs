@@ -1,74 +1,15 @@
 //! Tells a file's format from its content, and hands it to that format's reader.
 
+use super::consoles::{Consoles, LogKind};
+use super::file_report::{FileReport, Format, Source};
 use super::input::Input;
-use super::lines::{LineReader, Lines};
-use super::native::{
-    backend_ops, backend_ops_table, catch2, deqp, hecbench, lit, meson, opencl_cts, pass_fail, pytest,
-};
+use super::lines::{LineReader, Lines, without_test_number};
+use super::native::{catch2, ctest, hecbench, lit, meson, opencl_cts, pass_fail};
+use super::unread::Unread;
 use super::{Fault, Harness, junit};
 use crate::model::{ReadSettings, Report};
 
-/// What `--format` names. Where a harness has several kinds of output, content still tells which.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Format {
-    Junit,
-    Lit,
-    BackendOps,
-    OpenclCts,
-    Deqp,
-    PassFail,
-    Hecbench,
-    Pytest,
-    Meson,
-    Catch2,
-}
-
-/// How much a kind of file can tell, least first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
-    Junit,
-    Console,
-    Failures,
-    Results,
-}
-
-pub struct FileReport {
-    pub harness: Harness,
-    pub source: Source,
-    pub report: Report,
-}
-
-type Opener = (Format, Harness, Source, fn(&str) -> bool, fn() -> Box<dyn LineReader>);
-
-fn boxed<R: LineReader + Default + 'static>() -> Box<dyn LineReader> {
-    Box::new(R::default())
-}
-
-/// Each line-based format, and how to tell its first line. A CI log can have any amount before it.
-const LOGS: [Opener; 6] = [
-    (Format::Lit, Harness::Lit, Source::Console, lit::opens, boxed::<lit::Console>),
-    (Format::BackendOps, Harness::BackendOps, Source::Console, backend_ops::opens, boxed::<backend_ops::Console>),
-    (
-        Format::BackendOps,
-        Harness::BackendOps,
-        Source::Results,
-        backend_ops_table::opens,
-        boxed::<backend_ops_table::Table>,
-    ),
-    (Format::OpenclCts, Harness::OpenclCts, Source::Console, opencl_cts::opens, boxed::<opencl_cts::Console>),
-    (Format::Pytest, Harness::Pytest, Source::Console, pytest::opens, boxed::<pytest::Console>),
-    (Format::Deqp, Harness::Deqp, Source::Results, deqp::opens, boxed::<deqp::Csv>),
-];
-
-/// Consoles that print PASS too, but that say less than the report which their harness can write.
-const OTHER_CONSOLES: [(&str, &str); 5] = [
-    ("[==========] Running", "GoogleTest's console output; run it with --gtest_output=xml:FILE"),
-    ("Test project ", "CTest's console output; run it with --output-junit FILE"),
-    ("Nextest run ID", "nextest's console output; set `junit.path` in its profile"),
-    ("Full log written to ", "Meson's console output; use meson-logs/testlog.json"),
-    ("Running dEQP on ", "deqp-runner's console output; use its results.csv"),
-];
+static CTEST: LogKind = LogKind::console::<ctest::Console>(Format::Ctest, Harness::CTest, ctest::opens);
 
 pub fn read(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettings) -> Result<FileReport, Fault> {
     let head = String::from_utf8_lossy(input.peek(usize::MAX)).into_owned();
@@ -87,7 +28,7 @@ pub fn read(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettin
         Some(Format::Meson) => Ok(results(Harness::Meson, meson::read(input)?)),
         Some(Format::Hecbench) => Ok(results(Harness::Other, hecbench::read(input)?)),
         Some(Format::OpenclCts) => {
-            Ok(results(Harness::OpenclCts, feed(&mut opencl_cts::ResultsFile::default(), None, input)?))
+            Ok(results(Harness::OpenclCts, feed(&mut opencl_cts::ResultsFile::default(), input)?))
         }
         _ => read_log(input, format, settings),
     }
@@ -116,53 +57,50 @@ fn read_junit(input: &mut Input<'_>) -> Result<FileReport, Fault> {
     junit::read(input).map(|(harness, report)| FileReport { harness, source: Source::Junit, report })
 }
 
-fn feed(reader: &mut dyn LineReader, first: Option<&str>, input: &mut Input<'_>) -> Result<Report, Fault> {
+fn feed(reader: &mut dyn LineReader, input: &mut Input<'_>) -> Result<Report, Fault> {
     let (mut report, mut lines) = (Report::default(), Lines::default());
-    first.into_iter().try_for_each(|line| reader.line(line, &mut report))?;
     while let Some(line) = lines.next(input) {
-        reader.line(line, &mut report)?;
+        reader.line(without_test_number(line), &mut report)?;
     }
     reader.finish(&mut report).map(|()| report)
 }
 
 fn read_log(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettings) -> Result<FileReport, Fault> {
+    let of_program = |report: Report| FileReport { harness: Harness::PassFail, source: Source::Console, report };
     let mut verdicts = pass_fail::Verdicts::new(settings);
     if matches!(format, Some(Format::PassFail | Format::Hecbench)) {
-        return Ok(FileReport {
-            harness: Harness::PassFail,
-            source: Source::Console,
-            report: feed(&mut verdicts, None, input)?,
-        });
+        return feed(&mut verdicts, input).map(of_program);
     }
-    let (mut report, mut lines, mut other_console) = (Report::default(), Lines::default(), None);
-    let candidates: Vec<&Opener> = LOGS.iter().filter(|(own, ..)| format.is_none_or(|asked| asked == *own)).collect();
+    let (mut consoles, mut lines) = (Consoles::new(format, &CTEST), Lines::default());
+    let (mut last_resort, mut unread) = (Report::default(), Unread::default());
     loop {
         let ahead = input.peek(16);
-        if format.is_none() && (ahead.starts_with(b"<?xml") || ahead.starts_with(b"<testsuite")) {
+        let at_xml = ahead.starts_with(b"<?xml") || ahead.starts_with(b"<testsuite");
+        if at_xml && format.is_none() && !consoles.has_begun() {
             return read_junit(input);
         }
         let Some(line) = lines.next(input) else { break };
-        if line.is_empty() {
+        consoles.line(line)?;
+        if format.is_some() || !consoles.is_between_runs() {
             continue;
         }
-        if let Some(&&(_, harness, source, _, reader)) = candidates.iter().find(|(.., opens, _)| opens(line)) {
-            let report = feed(reader().as_mut(), Some(line), input)?;
-            let source = if harness == Harness::Deqp && report.failures_only { Source::Failures } else { source };
-            return Ok(FileReport { harness, source, report });
+        let line = without_test_number(line.trim_start()).trim_start();
+        if consoles.has_begun() {
+            unread.line_after_harness(line);
+        } else {
+            unread.line_before_harness(line);
+            verdicts.line(line, &mut last_resort)?;
         }
-        other_console =
-            other_console.or_else(|| OTHER_CONSOLES.iter().find(|(start, _)| line.trim_start().starts_with(start)));
-        verdicts.line(line, &mut report)?;
     }
-    Err(Fault::Unreadable(match other_console {
-        _ if format.is_some() => "nothing in it is in the format that was asked for".to_owned(),
-        Some((_, advice)) => format!("this is {advice}"),
-        None if verdicts.recognised => {
-            verdicts.finish(&mut report)?;
-            return Ok(FileReport { harness: Harness::PassFail, source: Source::Console, report });
+    match consoles.finish()? {
+        Some(read) => unread.vet(read),
+        None if format.is_some() => {
+            Err(Fault::Unreadable("nothing in it is in the format that was asked for".to_owned()))
         }
-        None => {
-            "not a report in any known format, and it has no PASS or FAIL line; --format names the format".to_owned()
-        }
-    }))
+        None if let Some(refusal) = unread.refusal() => Err(refusal),
+        None if verdicts.recognised => verdicts.finish(&mut last_resort).map(|()| of_program(last_resort)),
+        None => Err(Fault::Unreadable(
+            "not a report in any known format, and it has no PASS or FAIL line; --format names the format".to_owned(),
+        )),
+    }
 }

@@ -1,9 +1,13 @@
 //! Properties of all readers, over every fixture.
 
+mod consoles;
+mod cuts;
+
 use super::{ReadError, Reading, write_junit};
 use crate::model::{Case, ReadSettings, Report};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use std::path::Path;
 use std::sync::LazyLock;
 
 fn read(bytes: &[u8]) -> Result<Report, ReadError> {
@@ -12,9 +16,31 @@ fn read(bytes: &[u8]) -> Result<Report, ReadError> {
     reading.finish()
 }
 
+pub(super) fn read_text(log: &str) -> Report {
+    read(log.as_bytes()).unwrap()
+}
+
+pub(super) fn refusal(log: &str) -> String {
+    read(log.as_bytes()).unwrap_err().to_string()
+}
+
+pub(super) fn fixture(path: &str) -> String {
+    let bytes = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)).unwrap();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Each case as "ID STATUS".
+pub(super) fn statuses(report: &Report) -> Vec<String> {
+    cases(report).iter().map(|(_, case)| format!("{} {}", case.id, case.status)).collect()
+}
+
+pub(super) fn message(report: &Report, id: &str) -> String {
+    cases(report).into_iter().find(|(_, case)| case.id == id).unwrap().1.detail.message
+}
+
 /// Every fixture that is a report.
 static REPORTS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
-    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
     let folders =
         root.join("junit").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
     let files = folders
@@ -30,19 +56,6 @@ static REPORTS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
     all
 });
 
-/// Where a report's end marker ends, if its format has one.
-fn marker_end(name: &str, bytes: &[u8]) -> Option<usize> {
-    let after = |marker: &str| memchr::memmem::rfind(bytes, marker.as_bytes()).map(|at| at + marker.len());
-    match name.rsplit('.').next()? {
-        "xml" | "json" | "txt" => Some(bytes.trim_ascii_end().len()),
-        "log" if name.starts_with("lit") => after("%)"),
-        "log" if name.starts_with("ggml") => after("backends passed"),
-        "log" if name.starts_with("opencl") => after(" tests."),
-        "log" if name.starts_with("pytest") => after("s =").map(|end| end - 2),
-        _ => None,
-    }
-}
-
 fn cases(report: &Report) -> Vec<(Option<String>, Case)> {
     report
         .devices
@@ -55,25 +68,15 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn no_truncated_report_is_complete(anywhere in any::<prop::sample::Index>(), from_the_end in 1..60usize) {
-        for (name, bytes) in REPORTS.iter() {
-            let end = marker_end(name, bytes);
-            for cut in [anywhere.index(end.unwrap_or(bytes.len())), end.unwrap_or(bytes.len()).saturating_sub(from_the_end)] {
-                let complete = read(&bytes[..cut]).is_ok_and(|report| report.is_complete());
-                prop_assert!(!complete || end.is_none(), "{} cut at {}", name, cut);
-            }
-        }
-    }
-
-    #[test]
     fn no_mutation_panics_and_what_is_read_converts_faithfully(
         edits in prop::collection::vec((any::<prop::sample::Index>(), 0..30usize, prop::sample::select(vec![
             &b""[..], b"<", b">", b"&", b"\"", b"\n", b"\0", b"\xff", b"\\u", b"]]>", b"</testcase>", b"<testcase>", b"<error>",
             b"99999999999999999999999", b"-1", "µ".as_bytes(), b"&#xD800;", b"\x1b[", b",", b"(", b" :: ",
         ])), 1..6)
     ) {
-        for (name, bytes) in REPORTS.iter() {
-            let mut bytes = bytes.clone();
+        let consoles = consoles::CONSOLES.iter().map(|(name, log)| (name, log.as_bytes()));
+        for (name, bytes) in REPORTS.iter().map(|(name, bytes)| (name, &bytes[..])).chain(consoles) {
+            let mut bytes = bytes.to_vec();
             for (at, length, with) in &edits {
                 let at = at.index(bytes.len() + 1);
                 bytes.splice(at..(at + length).min(bytes.len()), with.iter().copied());

@@ -1,15 +1,23 @@
-//! Takes out of a case what depends on the terminal or the platform that it was printed on.
+//! Takes out of a case what depends on the terminal or the platform that it was printed on, and
+//! adds the measurements that its message states.
 
+use super::differences;
 use crate::model::text::excerpt;
 use crate::model::{Case, Status};
 use std::borrow::Cow;
 
 patterns! {
     ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]";
+    CARRIAGE_RETURN = r"\r+\n|\r";
 }
 
 pub fn without_colour(text: &str) -> Cow<'_, str> {
     if text.contains('\x1b') { ESCAPE.replace_all(text, "") } else { text.into() }
+}
+
+/// Ends every line with a line feed alone.
+pub fn with_line_feeds(text: &str) -> Cow<'_, str> {
+    if text.contains('\r') { CARRIAGE_RETURN.replace_all(text, "\n") } else { text.into() }
 }
 
 /// What XML 1.0 cannot hold, and carriage returns.
@@ -40,8 +48,41 @@ pub fn tidy(mut case: Case) -> Case {
         (detail.file, detail.line) = (None, None);
     }
     if !detail.message.is_empty() {
+        if let Cow::Owned(message) = with_line_feeds(&detail.message) {
+            detail.message = message;
+        }
         clean(&mut detail.message);
         detail.message = excerpt(detail.message.trim());
     }
+    if case.status.is_failing() {
+        for (name, measured) in differences::stated_in(&detail.message) {
+            detail.measurements.entry(name.to_owned()).or_insert(measured);
+        }
+    }
     case
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Measurement;
+
+    const NOT_CLOSE: &str = "Absolute difference: 1.0 (up to 0.5 allowed)\rRelative difference: 0.25 (up to 0 allowed)";
+
+    #[test]
+    fn a_failure_gains_stated_measurements_once_and_keeps_its_own() {
+        let mut case = Case::new("exp", Status::Fail).with_message(NOT_CLOSE);
+        case.detail.measurements.insert("relative_difference".to_owned(), Measurement { value: 9.0, limit: None });
+        let case = tidy(case);
+        assert_eq!(case.detail.measurements["absolute_difference"], Measurement { value: 1.0, limit: Some(0.5) });
+        assert_eq!(case.detail.measurements["relative_difference"], Measurement { value: 9.0, limit: None });
+        assert_eq!(tidy(case.clone()), case);
+    }
+
+    #[test]
+    fn a_test_that_did_not_fail_gains_none() {
+        for status in [Status::Pass, Status::Skip, Status::Xfail, Status::Flaky] {
+            assert!(tidy(Case::new("exp", status).with_message(NOT_CLOSE)).detail.measurements.is_empty());
+        }
+    }
 }

@@ -2,37 +2,22 @@
 
 use super::Repository;
 use super::client::{Error, encoded, found};
-use super::webhook::Named;
-use crate::model::{Lane, Sha};
+pub use super::webhook::WorkflowRun;
+use crate::model::Sha;
+use crate::model::{Ask, Request};
 use http::Method;
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::json;
 
-#[derive(Debug, Clone, Deserialize)]
-pub struct WorkflowRun {
-    pub id: u64,
-    #[serde(default)]
-    pub event: String,
-    pub status: Option<String>,
-    pub run_attempt: Option<u32>,
-    pub run_started_at: Option<Timestamp>,
-    pub updated_at: Option<Timestamp>,
-    pub head_sha: Option<Sha>,
-    pub head_branch: Option<String>,
-    pub head_repository: Option<Named>,
-    #[serde(default)]
-    pub display_title: String,
-}
-
-impl WorkflowRun {
-    pub fn is_finished(&self) -> bool {
-        self.status.as_deref() == Some("completed")
-    }
-
-    pub fn attempt(&self) -> u32 {
-        self.run_attempt.unwrap_or(1)
-    }
+/// Whether the latest run of each of a commit's workflows has ended, and without a failure.
+pub fn have_ended_well(runs: &[WorkflowRun]) -> bool {
+    let is_replaced = |run: &WorkflowRun| {
+        runs.iter().any(|other| (other.workflow_id, &other.event) == (run.workflow_id, &run.event) && other.id > run.id)
+    };
+    let ended_well = |run: &WorkflowRun| matches!(run.conclusion.as_deref(), Some("success" | "skipped" | "neutral"));
+    !runs.is_empty() && runs.iter().all(|run| run.is_finished() && (ended_well(run) || is_replaced(run)))
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -45,6 +30,36 @@ pub struct Job {
     pub conclusion: Option<String>,
     pub started_at: Option<Timestamp>,
     pub runner_name: Option<String>,
+    #[serde(default)]
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Step {
+    pub name: String,
+}
+
+impl Job {
+    pub fn has_failed(&self) -> bool {
+        matches!(self.conclusion.as_deref(), Some("failure" | "cancelled" | "timed_out"))
+    }
+
+    /// Its name without a matrix's values.
+    fn family(&self) -> &str {
+        self.name.split(" (").next().unwrap_or_default()
+    }
+}
+
+/// The jobs of a run's `attempt` that were to send results, and ended badly without.
+/// `jobs` are those of every attempt, and `reported` the ids of those that sent some.
+pub fn dead_jobs<'a>(jobs: &'a [Job], attempt: u32, reported: &[u64]) -> Vec<&'a Job> {
+    let reporting = || jobs.iter().filter(|job| reported.contains(&job.id));
+    let is_ours = |job: &Job| {
+        let has_our_step = job.steps.iter().any(|step| step.name.to_lowercase().contains("kernelwatch"));
+        has_our_step || reporting().any(|other| other.family() == job.family())
+    };
+    let latest = jobs.iter().filter(|job| job.run_attempt.unwrap_or(1) == attempt && job.has_failed());
+    latest.filter(|job| is_ours(job) && reporting().all(|other| other.name != job.name)).collect()
 }
 
 #[derive(Debug, Deserialize)]
@@ -77,9 +92,11 @@ pub fn plan_rerun(wanted: &[Job], latest: &[Job]) -> Option<(Rerun, Vec<u64>)> {
     let serving =
         |ids: &[u64]| wanted.iter().filter(|job| ids.contains(&current(job))).map(|job| job.id).collect::<Vec<u64>>();
     let all_wanted = |ids: &[u64]| ids.len() > 1 && ids.iter().all(|id| wanted.iter().any(|job| current(job) == *id));
-    let failed = |job: &&Job| matches!(job.conclusion.as_deref(), Some("failure" | "cancelled" | "timed_out"));
-    let (all, failed): (Vec<u64>, Vec<u64>) =
-        (latest.iter().map(|job| job.id).collect(), latest.iter().filter(failed).map(|job| job.id).collect());
+
+    let (all, failed): (Vec<u64>, Vec<u64>) = (
+        latest.iter().map(|job| job.id).collect(),
+        latest.iter().filter(|job| job.has_failed()).map(|job| job.id).collect(),
+    );
     let first = wanted.first()?;
     let together = [(Rerun::AllJobs(first.run_id), all), (Rerun::FailedJobs(first.run_id), failed)];
     let most = together.into_iter().filter(|(_, ids)| all_wanted(ids)).max_by_key(|(_, ids)| ids.len());
@@ -92,21 +109,29 @@ impl Repository {
         found(self.client.get(&format!("{}/actions/runs/{id}", self.root)).await)
     }
 
-    /// Those that an event started since a time, newest first.
-    pub async fn workflow_runs(&self, event: &str, since: Timestamp) -> Result<Vec<WorkflowRun>, Error> {
-        let created = encoded(&since.strftime(">=%Y-%m-%dT%H:%M:%SZ").to_string());
-        self.client
-            .list(&format!("{}/actions/runs?event={event}&created={created}", self.root), Some("workflow_runs"))
-            .await
+    /// Those that began since a time, and perhaps some hours more, newest first. `filter` is a part of the query.
+    pub async fn workflow_runs(&self, filter: &str, since: Timestamp) -> Result<Vec<WorkflowRun>, Error> {
+        // The address stays the same for a day, so that asking again can be free.
+        let path = format!(
+            "{}/actions/runs?{filter}&created={}",
+            self.root,
+            encoded(&since.strftime(">=%Y-%m-%d").to_string())
+        );
+        let enough = |got: &[WorkflowRun]| got.len() >= 1000;
+        self.client.list_until(&path, Some("workflow_runs"), enough).await
+    }
+
+    pub async fn workflow_runs_at(&self, commit: &Sha) -> Result<Vec<WorkflowRun>, Error> {
+        self.client.list(&format!("{}/actions/runs?head_sha={commit}", self.root), Some("workflow_runs")).await
     }
 
     pub async fn job(&self, id: u64) -> Result<Option<Job>, Error> {
         found(self.client.get(&format!("{}/actions/jobs/{id}", self.root)).await)
     }
 
-    /// `attempts` is `latest` or `all`.
-    pub async fn jobs(&self, run: u64, attempts: &str) -> Result<Vec<Job>, Error> {
-        let path = format!("{}/actions/runs/{run}/jobs?filter={attempts}", self.root);
+    /// Those of every attempt.
+    pub async fn jobs(&self, run: u64) -> Result<Vec<Job>, Error> {
+        let path = format!("{}/actions/runs/{run}/jobs?filter=all", self.root);
         Ok(found(self.client.list(&path, Some("jobs")).await)?.unwrap_or_default())
     }
 
@@ -119,18 +144,21 @@ impl Repository {
         self.client.send(Method::POST, &format!("{}/actions/{path}", self.root), Some(json!({}))).await.map(drop)
     }
 
-    /// The inputs are typed, so that no text from a comment can be one.
-    pub async fn dispatch(
-        &self,
-        workflow: &str,
-        branch: &str,
-        commit: &Sha,
-        lane: &Lane,
-        request: i64,
-    ) -> Result<(), Error> {
-        let body = json!({"ref": branch, "inputs": {"commit": commit, "lane": lane.to_string(), "request": request.to_string()}});
+    /// Starts the control workflow for a request. Returns its run's id, which older servers do not give.
+    pub async fn dispatch(&self, workflow: &str, request: &Request) -> Result<Option<u64>, Error> {
+        let Ask::Dispatch { commit, branch, inputs, .. } = &request.ask else { return Ok(None) };
+        let mut inputs = json!(inputs);
+        (inputs["commit"], inputs["lane"], inputs["request"]) =
+            (json!(commit), json!(request.lane.to_string()), json!(request.id.to_string()));
         let path = format!("{}/actions/workflows/{}/dispatches", self.root, encoded(workflow));
-        self.client.send(Method::POST, &path, Some(body)).await.map(drop)
+        let send = |body: Value| self.client.send(Method::POST, &path, Some(body));
+        let reply = match send(json!({"ref": branch, "inputs": inputs, "return_run_details": true})).await {
+            Err(Error::Refused { status: 422, message }) if message.contains("return_run_details") => {
+                send(json!({"ref": branch, "inputs": inputs})).await
+            }
+            reply => reply,
+        };
+        Ok(reply?.body["workflow_run_id"].as_u64())
     }
 
     pub async fn artifacts(&self, run: u64) -> Result<Vec<Artifact>, Error> {

@@ -23,6 +23,9 @@ pub const PERMISSIONS: [(&str, &str, &str); 7] = [
 /// GitHub adds those of installations and checks by itself.
 pub const EVENTS: [&str; 6] = ["issue_comment", "issues", "merge_group", "pull_request", "repository", "workflow_run"];
 
+/// Where GitHub sends a person who has signed in.
+pub const CALLBACK: &str = "/github/callback";
+
 pub fn manifest(name: &str, public_url: &str, redirect_url: &str) -> Value {
     json!({
         "name": name,
@@ -31,6 +34,7 @@ pub fn manifest(name: &str, public_url: &str, redirect_url: &str) -> Value {
         "public": false,
         "hook_attributes": {"url": format!("{public_url}/github/webhook")},
         "redirect_url": redirect_url,
+        "callback_urls": [format!("{public_url}{CALLBACK}")],
         "default_permissions": BTreeMap::from(PERMISSIONS.map(|(name, level, _)| (name, level))),
         "default_events": EVENTS,
     })

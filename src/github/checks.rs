@@ -31,8 +31,17 @@ impl CheckRun {
 }
 
 fn fields(post: &Post, annotations: &[Annotation], url: &str) -> Value {
-    let annotation = |it: &Annotation| json!({"path": it.path, "start_line": it.line, "end_line": it.line, "annotation_level": "failure", "title": it.title, "message": it.message});
-    let output = json!({"title": shorten(&post.title, 250), "summary": post.body, "annotations": Vec::from_iter(annotations.iter().map(annotation))});
+    let to_json = |annotation: &Annotation| {
+        json!({
+            "path": annotation.path,
+            "start_line": annotation.line,
+            "end_line": annotation.line,
+            "annotation_level": "failure",
+            "title": annotation.title,
+            "message": annotation.message,
+        })
+    };
+    let output = json!({"title": shorten(&post.title, 250), "summary": post.body, "annotations": Vec::from_iter(annotations.iter().map(to_json))});
     let mut fields =
         json!({"name": NAME, "details_url": url, "status": "in_progress", "output": output, "actions": []});
     if let Some(conclusion) = post.conclusion {

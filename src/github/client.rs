@@ -1,16 +1,19 @@
 //! Requests to GitHub. octocrab signs and carries them; its retries and models are wrong for us
 //! (it resends a POST, and its permission enum lacks `write`), so both are done here.
 
+use super::replies::{RawReply, Replies};
 use http::{HeaderMap, Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::{SignedDuration, Timestamp};
 use octocrab::Octocrab;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
+use tracing::Instrument;
 use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -67,12 +70,13 @@ pub struct Client {
     /// When the next write may start. Holding it makes writes serial, as GitHub asks.
     next_write: Mutex<Instant>,
     limited_until: std::sync::Mutex<Timestamp>,
+    replies: Replies,
 }
 
 impl Client {
     pub fn new(octocrab: Octocrab, api: &Url, write_interval: Duration) -> Self {
         let (next_write, limited_until) = (Mutex::new(Instant::now()), std::sync::Mutex::new(Timestamp::MIN));
-        Self { octocrab, api: api.clone(), write_interval, next_write, limited_until }
+        Self { octocrab, api: api.clone(), write_interval, next_write, limited_until, replies: Replies::default() }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
@@ -124,8 +128,16 @@ impl Client {
             if limited > Timestamp::now() {
                 return Err(Error::RateLimited(limited));
             }
-            let exchange = tokio::time::timeout(TIMEOUT, self.exchange(method, &path, body)).await;
+            // The repository, run and attempt are on the job's span, which is around this one.
+            let span = tracing::info_span!("github", %method, path = path.split('?').next());
+            let exchange =
+                tokio::time::timeout(TIMEOUT, self.exchange(method, &path, body)).instrument(span.clone()).await;
             let (status, reply) = exchange.map_err(|_| Error::Unavailable("timed out".to_owned()))??;
+            if method == Method::GET {
+                tracing::debug!(parent: &span, status = status.as_u16(), "GitHub answered");
+            } else {
+                tracing::info!(parent: &span, status = status.as_u16(), "GitHub answered");
+            }
             let location = reply.headers.get(header::LOCATION).and_then(|url| self.path_of(url.to_str().ok()?));
             match location.filter(|_| matches!(status.as_u16(), 301 | 307)) {
                 Some(moved) => path = moved,
@@ -143,11 +155,26 @@ impl Client {
     }
 
     async fn exchange(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<(StatusCode, Reply), Error> {
-        let request = Request::builder().method(method).uri(path).header(header::ACCEPT, "application/vnd.github+json");
+        let mut request =
+            Request::builder().method(method).uri(path).header(header::ACCEPT, "application/vnd.github+json");
+        let known = self.replies.get(path).filter(|_| method == Method::GET);
+        if let Some(tag) = known.as_ref().and_then(|known| known.headers.get(header::ETAG)) {
+            request = request.header(header::IF_NONE_MATCH, tag);
+        }
         let request = self.octocrab.build_request(request, body).map_err(unavailable)?;
         let (head, body) = self.octocrab.execute(request).await.map_err(unavailable)?.into_parts();
         let bytes = Limited::new(body, REPLY_BYTES).collect().await.map_err(unavailable)?.to_bytes();
-        Ok((head.status, Reply { headers: head.headers, body: serde_json::from_slice(&bytes).unwrap_or_default() }))
+        let (status, raw) = match known.filter(|_| head.status == StatusCode::NOT_MODIFIED) {
+            Some(known) => (StatusCode::OK, known),
+            None => (head.status, Arc::new(RawReply { headers: head.headers, body: bytes.to_vec() })),
+        };
+        if method == Method::GET && status == StatusCode::OK {
+            self.replies.keep(path, &raw);
+        }
+        Ok((
+            status,
+            Reply { headers: raw.headers.clone(), body: serde_json::from_slice(&raw.body).unwrap_or_default() },
+        ))
     }
 
     /// Follows a redirect to storage, without credentials, into a file that has no name.
@@ -181,11 +208,21 @@ impl Client {
     }
 }
 
-/// A client with no credentials, for what lies outside the API.
-pub fn anonymous(url: &Url) -> reqwest::Result<reqwest::Client> {
+/// reqwest follows `HTTPS_PROXY` and `NO_PROXY`, which octocrab's own transport does not.
+fn builder(url: &Url) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder().user_agent("kernelwatch").connect_timeout(TIMEOUT).read_timeout(TIMEOUT);
     // Plain HTTP needs no certificates, and a bare container has none to load.
-    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()
+    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+}
+
+/// A client with no credentials, for what lies outside the API.
+pub fn anonymous(url: &Url) -> reqwest::Result<reqwest::Client> {
+    builder(url).build()
+}
+
+/// What carries requests with credentials, which must follow no redirect by themselves.
+pub fn transport(url: &Url) -> reqwest::Result<reqwest::Client> {
+    builder(url).redirect(reqwest::redirect::Policy::none()).build()
 }
 
 /// octocrab's messages go on to a backtrace.

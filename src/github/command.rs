@@ -1,6 +1,7 @@
 //! Commands in a comment.
 
 use crate::model::text::shorten;
+use jiff::civil::Date;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,20 @@ pub enum Command {
         /// Patterns. With none, the lanes that are not green.
         lanes: Vec<String>,
     },
+    Bisect {
+        /// Patterns. With none, one lane that is not green.
+        lanes: Vec<String>,
+    },
+    OnIssue(IssueCommand),
+}
+
+/// What is to be done about one of the bot's issues.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IssueCommand {
+    Mend,
+    Accept { until: Option<Date> },
+    Link(u64),
 }
 
 impl Command {
@@ -47,6 +62,10 @@ pub const HELP: &str = "\
 | `/retest all` | Runs every lane again |
 | `/retest h100 arc-*` | Runs the lanes that match again |
 | `/retest base` | Runs the PR's base on the failing lanes, or on those named after it, to tell the code from the environment |
+| `/bisect` | Starts one job that searches trunk for the commit that brought the failures. A lane can be named after it. |
+| `/kernelwatch mend` | On an issue of XPASSes, opens a PR that removes the outdated marks |
+| `/kernelwatch accept until 2027-06-01` | On an issue, opens a PR that expects its failures until that day; without a date, for 90 days |
+| `/kernelwatch link #12` | Moves an issue's findings to that open issue |
 | `/kernelwatch help` | Shows this |
 
 A command starts a line, and needs write access.";
@@ -58,12 +77,27 @@ pub fn commands(comment: &str) -> Vec<Command> {
     found
 }
 
+fn on_issue(words: &[&str]) -> Option<IssueCommand> {
+    Some(match words {
+        ["mend"] => IssueCommand::Mend,
+        ["accept"] => IssueCommand::Accept { until: None },
+        ["accept", "until", date] => IssueCommand::Accept { until: Some(date.trim_end_matches('.').parse().ok()?) },
+        ["link", number] => {
+            IssueCommand::Link(number.trim_start_matches('#').trim_end_matches('.').parse::<u32>().ok()?.into())
+        }
+        _ => return None,
+    })
+}
+
 fn parse(line: &str) -> Option<Command> {
     let words = line.split(|c: char| c.is_whitespace() || c == ',').map(|word| word.trim_matches('`'));
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).take(60).collect();
     let rest = match &words[..] {
         ["/retest", rest @ ..] | ["/kernelwatch", "retest", rest @ ..] => rest,
-        ["/kernelwatch", ..] => return Some(Command::Help),
+        ["/bisect", rest @ ..] | ["/kernelwatch", "bisect", rest @ ..] => {
+            return Some(Command::Bisect { lanes: rest.iter().map(|word| shorten(word, 200)).collect() });
+        }
+        ["/kernelwatch", rest @ ..] => return Some(on_issue(rest).map_or(Command::Help, Command::OnIssue)),
         _ => return None,
     };
     let lanes = rest
@@ -99,7 +133,7 @@ mod tests {
     #[test]
     fn lanes_keep_their_wildcards() {
         let retest = |base: bool, lanes: &[&str]| {
-            [Command::Retest { base, lanes: lanes.iter().map(|it| (*it).to_owned()).collect() }]
+            [Command::Retest { base, lanes: lanes.iter().map(|lane| (*lane).to_owned()).collect() }]
         };
         assert_eq!(commands("/retest h100, *arc-* `mi300`"), retest(false, &["h100", "*arc-*", "mi300"]));
         assert_eq!(commands("/retest base all"), retest(true, &["*"]));

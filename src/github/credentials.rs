@@ -1,11 +1,10 @@
 //! Who the bot is on GitHub: an App with its installations, or the holder of a token.
 
-use super::Repository;
+use super::client::transport;
 use super::client::{Client, Error};
 use super::webhook::User;
-use crate::model::RepoName;
+
 use anyhow::Context;
-use octocrab::service::middleware::retry::RetryConfig;
 use octocrab::{EncodingKey, Octocrab};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
@@ -22,6 +21,9 @@ pub struct AppCredentials {
     pub pem: String,
     pub webhook_secret: Option<String>,
     pub html_url: Option<String>,
+    /// For signing people in.
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
 }
 
 pub struct GitHub {
@@ -56,33 +58,25 @@ impl GitHub {
 
     /// With no token, it can only turn a manifest into an App.
     pub fn with_token(api: &Url, token: Option<SecretString>, pause: Duration) -> anyhow::Result<Arc<Self>> {
-        let mut builder =
-            Octocrab::builder().base_uri(api.as_str().trim_end_matches('/'))?.add_retry_config(RetryConfig::None);
+        let mut builder = Octocrab::builder().base_uri(api.as_str().trim_end_matches('/'))?;
         if let Some(token) = token {
             builder = builder.personal_token(token);
         }
-        Ok(Self::new(builder.build()?, None, api, pause))
+        Ok(Self::new(builder.build_with_reqwest(transport(api)?)?, None, api, pause))
     }
 
     pub fn with_app(api: &Url, app: &AppCredentials, pause: Duration) -> anyhow::Result<Arc<Self>> {
         let key = EncodingKey::from_rsa_pem(app.pem.as_bytes())
             .ok()
             .context("the App's key is not an RSA key in PEM form")?;
-        let builder =
-            Octocrab::builder().base_uri(api.as_str().trim_end_matches('/'))?.add_retry_config(RetryConfig::None);
-        Ok(Self::new(builder.app(app.id.into(), key).build()?, Some(app.id), api, pause))
+        let builder = Octocrab::builder().base_uri(api.as_str().trim_end_matches('/'))?;
+        Ok(Self::new(builder.app(app.id.into(), key).build_with_reqwest(transport(api)?)?, Some(app.id), api, pause))
     }
 
     pub(super) fn installation(&self, id: u64) -> Option<Arc<Client>> {
         let mut known = self.installations.lock().ok()?;
         let octocrab = self.client.octocrab.installation(id.into()).ok()?;
         Some(known.entry(id).or_insert_with(|| Arc::new(Client::new(octocrab, &self.api, self.pause))).clone())
-    }
-
-    /// `None` where an App is not installed.
-    pub fn repository(self: &Arc<Self>, name: &RepoName, installation: Option<u64>) -> Option<Repository> {
-        let client = if self.app_id.is_some() { self.installation(installation?)? } else { self.client.clone() };
-        Some(Repository { github: self.clone(), client, root: format!("/repos/{name}") })
     }
 
     /// The account that our posts appear under.

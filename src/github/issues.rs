@@ -12,10 +12,20 @@ use serde_json::{Value, json};
 pub struct Written {
     id: u64,
     number: Option<u64>,
+    title: Option<String>,
+    pull_request: Option<serde::de::IgnoredAny>,
     body: Option<String>,
     user: Option<User>,
     pub state: Option<String>,
     closed_by: Option<User>,
+}
+
+impl Written {
+    /// Whether it is an open issue that is not the bot's.
+    fn is_a_persons(&self) -> bool {
+        let is_ours = self.body.as_deref().is_some_and(|body| body.starts_with("<!-- kernelwatch"));
+        self.pull_request.is_none() && self.state.as_deref() == Some("open") && !is_ours
+    }
 }
 
 fn seconds(time: Timestamp) -> String {
@@ -25,7 +35,13 @@ fn seconds(time: Timestamp) -> String {
 impl Repository {
     /// The issues and PRs on which anything has happened since a time.
     pub async fn active_threads(&self, since: Timestamp) -> Result<Vec<Thread>, Error> {
-        self.client.list(&format!("{}/issues?state=all&since={}", self.root, seconds(since)), None).await
+        // The address stays the same for a day, so that asking again can be free.
+        let path =
+            format!("{}/issues?state=all&sort=updated&since={}", self.root, since.strftime("%Y-%m-%dT00:00:00Z"));
+        let is_older = |thread: &Thread| thread.updated_at.is_some_and(|updated| updated < since);
+        let mut threads = self.client.list_until(&path, None, |got| got.last().is_some_and(is_older)).await?;
+        threads.retain(|thread| !is_older(thread));
+        Ok(threads)
     }
 
     /// The comments written since a time, and not merely edited.
@@ -48,11 +64,26 @@ impl Repository {
         Ok(None)
     }
 
-    async fn is_us(&self, user: Option<&User>) -> Result<bool, Error> {
+    pub(super) async fn is_us(&self, user: Option<&User>) -> Result<bool, Error> {
         match user {
             Some(user) => Ok(user.login.eq_ignore_ascii_case(self.github.login().await?)),
             None => Ok(false),
         }
+    }
+
+    /// The number and the text of each of people's open issues, among the thousand threads that changed last.
+    pub async fn peoples_issues(&self) -> Result<Vec<(u64, String)>, Error> {
+        let path = format!("{}/issues?state=open&sort=updated", self.root);
+        let open: Vec<Written> = self.client.list_until(&path, None, |got| got.len() >= 1000).await?;
+        let text =
+            |issue: Written| Some((issue.number?, format!("{}\n{}", issue.title?, issue.body.unwrap_or_default())));
+        Ok(open.into_iter().filter(Written::is_a_persons).filter_map(text).collect())
+    }
+
+    pub async fn is_a_persons_issue(&self, number: u64) -> Result<bool, Error> {
+        let issue: Option<Written> =
+            super::client::found(self.client.get(&format!("{}/issues/{number}", self.root)).await)?;
+        Ok(issue.is_some_and(|issue| issue.is_a_persons()))
     }
 
     pub async fn find_comment(&self, thread: u64, marker: &str) -> Result<Option<u64>, Error> {

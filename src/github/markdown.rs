@@ -34,9 +34,11 @@ pub fn cell(markdown: &str) -> String {
     markdown.replace("\\|", "\\ |").replace('|', "\\|")
 }
 
+pub const FENCE_BYTES: usize = 2000;
+
 /// A log, as a fenced block. It needs a blank line on each side.
 pub fn fence(text: &str, language: &str) -> String {
-    let lines: Vec<String> = shorten(text, 2000).lines().map(one_line).collect();
+    let lines: Vec<String> = shorten(text, FENCE_BYTES).lines().map(one_line).collect();
     let (text, ticks) = delimited(&lines.join("\n"), 3);
     format!("{ticks}{language}\n{text}\n{ticks}")
 }

@@ -2,8 +2,9 @@
 
 use super::GitHub;
 use super::client::{Client, Error, encoded, found};
+use super::webhook::User;
 use super::webhook::{Identified, Named};
-use crate::model::Sha;
+use crate::model::{RepoName, Sha};
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,6 +22,17 @@ pub struct PullRequest {
     pub state: String,
     pub head: Side,
     pub base: Side,
+    pub user: Option<User>,
+}
+
+impl PullRequest {
+    pub fn is_from_fork(&self) -> bool {
+        self.head.repo.as_ref().zip(self.base.repo.as_ref()).is_none_or(|(head, base)| head.id != base.id)
+    }
+
+    pub fn author(&self) -> &str {
+        self.user.as_ref().map_or("", |user| &user.login)
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -33,6 +45,12 @@ pub struct Side {
 }
 
 #[derive(Deserialize)]
+struct Level {
+    permission: String,
+    user: Option<User>,
+}
+
+#[derive(Deserialize)]
 struct Comparison {
     status: String,
     #[serde(default)]
@@ -42,6 +60,13 @@ struct Comparison {
 #[derive(Deserialize)]
 struct File {
     filename: String,
+    patch: Option<String>,
+}
+
+impl File {
+    fn is_submodule(&self) -> bool {
+        self.patch.as_deref().is_some_and(|patch| patch.lines().any(|line| line.starts_with("+Subproject commit ")))
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,20 +76,32 @@ struct Commit {
     parents: Vec<Commit>,
 }
 
+impl GitHub {
+    /// `None` where an App is not installed.
+    pub fn repository(self: &Arc<Self>, name: &RepoName, installation: Option<u64>) -> Option<Repository> {
+        let client = if self.app_id.is_some() { self.installation(installation?)? } else { self.client.clone() };
+        Some(Repository { github: self.clone(), client, root: format!("/repos/{name}") })
+    }
+}
+
 impl Repository {
     pub async fn describe(&self) -> Result<Named, Error> {
         self.client.get(&self.root).await
     }
 
+    async fn level(&self, login: &str) -> Result<Option<Level>, Error> {
+        found(self.client.get(&format!("{}/collaborators/{}/permission", self.root, encoded(login))).await)
+    }
+
     /// `author_association` in a webhook is no permission, so GitHub is asked.
     pub async fn can_write(&self, login: &str) -> Result<bool, Error> {
-        #[derive(Deserialize)]
-        struct Level {
-            permission: String,
-        }
-        let level =
-            self.client.get::<Level>(&format!("{}/collaborators/{}/permission", self.root, encoded(login))).await;
-        Ok(found(level)?.is_some_and(|level| matches!(level.permission.as_str(), "admin" | "write")))
+        Ok(self.level(login).await?.is_some_and(|level| matches!(level.permission.as_str(), "admin" | "write")))
+    }
+
+    /// The login must still be that of the person with this id.
+    pub async fn can_read(&self, login: &str, id: u64) -> Result<bool, Error> {
+        let level = self.level(login).await?.filter(|level| level.user.as_ref().is_some_and(|user| user.id == id));
+        Ok(level.is_some_and(|level| matches!(level.permission.as_str(), "admin" | "write" | "read")))
     }
 
     pub async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Error> {
@@ -90,15 +127,11 @@ impl Repository {
             .is_some_and(|found| matches!(found.status.as_str(), "ahead" | "identical")))
     }
 
-    /// GitHub lists the first 300.
+    /// GitHub lists the first 300. A submodule that has moved is also listed as `.gitmodules`.
     pub async fn changed_files(&self, base: &Sha, head: &Sha) -> Result<Vec<String>, Error> {
-        Ok(self
-            .compare(base, head.as_str())
-            .await?
-            .into_iter()
-            .flat_map(|found| found.files)
-            .map(|file| file.filename)
-            .collect())
+        let files = self.compare(base, head.as_str()).await?.map(|found| found.files).unwrap_or_default();
+        let submodules = files.iter().any(File::is_submodule).then(|| ".gitmodules".to_owned());
+        Ok(files.into_iter().map(|file| file.filename).chain(submodules).collect())
     }
 
     /// A commit and its first parents, newest first, as far as a hundred commits show them.
@@ -106,8 +139,10 @@ impl Repository {
         let path = format!("{}/commits?sha={commit}", self.root);
         let listed: Vec<Commit> =
             found(self.client.list_until(&path, None, |got| got.len() >= 100).await)?.unwrap_or_default();
-        let mut parents: HashMap<Sha, Sha> =
-            listed.into_iter().filter_map(|it| Some((it.sha, it.parents.into_iter().next()?.sha))).collect();
+        let mut parents: HashMap<Sha, Sha> = listed
+            .into_iter()
+            .filter_map(|commit| Some((commit.sha, commit.parents.into_iter().next()?.sha)))
+            .collect();
         Ok(std::iter::successors(Some(commit.clone()), |sha| parents.remove(sha)).collect())
     }
 }

@@ -9,6 +9,8 @@ use serde::de::IgnoredAny;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct User {
+    #[serde(default)]
+    pub id: u64,
     /// An enterprise's account has none.
     #[serde(default)]
     pub login: String,
@@ -30,7 +32,7 @@ pub struct Payload {
     pub issue: Option<Thread>,
     pub pull_request: Option<Thread>,
     pub comment: Option<Comment>,
-    pub workflow_run: Option<Identified>,
+    pub workflow_run: Option<WorkflowRun>,
     pub check_run: Option<Check>,
     pub check_suite: Option<Suite>,
     pub merge_group: Option<Suite>,
@@ -39,6 +41,34 @@ pub struct Payload {
 #[derive(Debug, Clone, Deserialize)]
 pub struct Identified {
     pub id: u64,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct WorkflowRun {
+    pub id: u64,
+    #[serde(default)]
+    pub event: String,
+    pub workflow_id: Option<u64>,
+    pub status: Option<String>,
+    pub conclusion: Option<String>,
+    pub run_attempt: Option<u32>,
+    pub run_started_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
+    pub head_sha: Option<Sha>,
+    pub head_branch: Option<String>,
+    pub head_repository: Option<Named>,
+    #[serde(default)]
+    pub display_title: String,
+}
+
+impl WorkflowRun {
+    pub fn is_finished(&self) -> bool {
+        self.status.as_deref() == Some("completed")
+    }
+
+    pub fn attempt(&self) -> u32 {
+        self.run_attempt.unwrap_or(1)
+    }
 }
 
 /// A repository.
@@ -63,6 +93,8 @@ pub struct Rights {
 pub struct Thread {
     pub number: u64,
     pub pull_request: Option<IgnoredAny>,
+    pub created_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Deserialize)]

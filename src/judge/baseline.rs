@@ -1,96 +1,96 @@
-//! What the head is compared with, as a whole and test by test.
+//! The run that a verdict names as its baseline, and what a test that is not red is compared with.
 
-use super::cause::Before;
 use super::context::Mode;
-use super::record::{HEAD, Index, Record, Seen, contradicts};
-use crate::model::{Role, TestId};
+use super::environment::{is_retired, owns_environment};
+use super::history::{HEAD, History, RunIndex, TestResult};
+use crate::model::{Role, Run, Status, TestId};
 
-pub struct Baseline<'r, 'a> {
-    record: &'r Record<'a>,
-    /// The trunk run that the rules pick.
-    nominal: Option<Index>,
-    /// Where to look for a test's earlier result, best first.
-    candidates: Vec<Index>,
-    /// The PR brings its own environment, and so answers for it.
-    pub bumps_environment: bool,
+/// A run of old code, and a test's result in it. With no result, the test does not exist there.
+#[derive(Debug, Clone, Copy)]
+pub struct Earlier {
+    pub run: RunIndex,
+    pub result: Option<TestResult>,
 }
 
-impl<'r, 'a> Baseline<'r, 'a> {
-    pub fn pick(record: &'r Record<'a>) -> Self {
-        let head = record.run(HEAD);
-        let last_push = record.before(HEAD).find(|run| record.run(*run).is_push());
-        let bumped =
-            last_push.filter(|run| head.touches_environment && record.run(*run).environment != head.environment);
-        let environment = &bumped.map_or(head, |run| record.run(run)).environment;
-        let window = record.before(HEAD).take(record.policy.baseline_window);
-        let alike = window.filter(|run| record.run(*run).environment == *environment);
-        let trunk: Vec<Index> = bumped.into_iter().chain(alike).chain(record.before(HEAD)).collect();
-        let mut candidates = match record.mode {
-            Mode::Proposal { base: Some(base) } if bumped.is_none() => record.runs_of(base),
-            _ => Vec::new(),
+impl Earlier {
+    /// `None` where the test does not exist.
+    pub fn status(self) -> Option<Status> {
+        self.result.map(|result| result.status)
+    }
+}
+
+impl From<TestResult> for Earlier {
+    fn from(result: TestResult) -> Self {
+        Self { run: result.run, result: Some(result) }
+    }
+}
+
+/// The runs of old code, in the order that the head is compared with them.
+pub struct Baseline<'h, 'a> {
+    history: &'h History<'a>,
+    /// Best first: the nearest in the head's environment, and then the nearest in any.
+    candidates: Vec<RunIndex>,
+    /// Trunk's last push, if the PR brings an environment of its own and so answers for the difference.
+    pub push_before_own_environment: Option<RunIndex>,
+}
+
+impl<'h, 'a> Baseline<'h, 'a> {
+    /// Orders the candidates for the head of `history`.
+    pub fn pick(history: &'h History<'a>) -> Self {
+        let nearest_first = || history.earlier.clone().rev();
+        let pushes: Vec<RunIndex> =
+            nearest_first().filter(|run| history.runs[*run].is_on_trunk && history.run(*run).is_push()).collect();
+        let push_runs: Vec<&Run> = pushes.iter().map(|run| history.run(*run)).collect();
+        let is_own = matches!(history.mode, Mode::Proposal { .. })
+            && owns_environment(history.run(HEAD), &push_runs, history.policy);
+        let push_before_own_environment = pushes.first().copied().filter(|_| is_own);
+
+        let wanted = history.runs[push_before_own_environment.unwrap_or(HEAD)].environment;
+        let is_attempt =
+            |run: RunIndex| history.runs[HEAD].reruns.contains(&run) && history.runs[run].environment == wanted;
+        let mut candidates: Vec<RunIndex> = nearest_first().filter(|run| !is_attempt(*run)).collect();
+        candidates.sort_by_key(|run| history.runs[*run].environment != wanted || history.is_retired(*run));
+        Self { history, candidates, push_before_own_environment }
+    }
+
+    /// The run that the verdict names: a control run only when no branch has run its commit.
+    pub fn run(&self) -> Option<RunIndex> {
+        let (history, best) = (self.history, *self.candidates.first()?);
+        let is_own_run = |run: &RunIndex| {
+            history.commit(*run) == history.commit(best) && !matches!(history.run(*run).role, Role::Control { .. })
         };
-        candidates.retain(|run| record.run(*run).environment == head.environment);
-        let nominal = trunk.first().copied();
-        for run in trunk {
-            if !candidates.contains(&run) {
-                candidates.push(run);
-            }
+        self.candidates.iter().copied().find(is_own_run).or(Some(best))
+    }
+
+    /// The run that has the last word on each test that passed, was skipped or is absent there, if one has.
+    pub fn conclusive_run(&self) -> Option<RunIndex> {
+        self.candidates.first().copied().filter(|run| self.history.is_exhaustive(*run))
+    }
+
+    /// What a test was before, past flakes and incidents.
+    pub fn earlier(&self, test: TestId) -> Option<Earlier> {
+        self.candidates.iter().find_map(|run| self.history.earlier_in(*run, test))
+    }
+
+    /// The same, in runs with coverage. One without fixes nothing, so the next one gets the credit.
+    pub fn earlier_with_coverage(&self, test: TestId) -> Option<Earlier> {
+        let mut covered = self.candidates.iter().filter(|run| self.history.problems(**run).is_empty());
+        covered.find_map(|run| self.history.earlier_in(*run, test))
+    }
+}
+
+impl History<'_> {
+    /// What one run says of a test, a skip included, unless chance or the machine may be behind it.
+    pub fn earlier_in(&self, run: RunIndex, test: TestId) -> Option<Earlier> {
+        match self.reported(run, test) {
+            Some(result) => (self.fault(result).is_none() && self.is_reliable(result)).then_some(result.into()),
+            None => self.is_exhaustive(run).then_some(Earlier { run, result: None }),
         }
-        Self { record, nominal, candidates, bumps_environment: bumped.is_some() }
     }
 
-    /// The run that the verdict names: a control run only when trunk has none of the base.
-    pub fn run(&self) -> Option<Index> {
-        let best = *self.candidates.first()?;
-        self.nominal.filter(|run| self.record.run(*run).commit == self.record.run(best).commit).or(Some(best))
-    }
-
-    pub fn before(&self, test: TestId, now: Option<Seen>) -> Option<Before> {
-        let record = self.record;
-        let best = record.first_reliable(self.candidates.iter().copied(), test)?;
-        let Some((red, old)) = now.filter(|now| now.status.is_red()).zip(best.seen) else { return Some(best) };
-        if !matches!(record.mode, Mode::Proposal { .. }) || !record.shows(old, red) {
-            return Some(best);
-        }
-        Some(self.clean_in_another_environment(red, best).or_else(|| self.fixed_since(red, best)).unwrap_or(best))
-    }
-
-    /// The base fails in a control run only, so to trunk the failure is new, and the environment's.
-    fn clean_in_another_environment(&self, red: Seen, control: Before) -> Option<Before> {
-        let (record, nominal) = (self.record, self.nominal?);
-        let (trunk, control) = (record.run(nominal), record.run(control.run));
-        let applies = matches!(control.role, Role::Control { .. })
-            && trunk.commit == control.commit
-            && trunk.environment != control.environment;
-        record
-            .first_reliable([nominal], red.test)
-            .filter(|old| applies && !old.seen.is_some_and(|seen| record.shows(seen, red)))
-    }
-
-    /// A trunk run nearer than the baseline, in another environment, in which the failure has gone.
-    fn fixed_since(&self, red: Seen, old: Before) -> Option<Before> {
-        let record = self.record;
-        let behind = &record.run(old.run).commit;
-        if record.mode == (Mode::Proposal { base: Some(behind) }) {
-            return None;
-        }
-        let nearer = record.before(HEAD).take_while(|run| record.run(*run).commit != *behind);
-        let fixed = record
-            .first_reliable(nearer, red.test)
-            .filter(|near| near.seen.is_some_and(|seen| contradicts(seen, red)))?;
-        // Passing in an environment where it never failed fixes nothing.
-        let then = record.before(HEAD).skip_while(|run| record.run(*run).commit != *behind);
-        let there = then.filter(|run| record.run(*run).environment == record.run(fixed.run).environment);
-        let passed_then = record
-            .first_reliable(there, red.test)
-            .and_then(|then| then.seen)
-            .is_some_and(|seen| contradicts(seen, red));
-        (!passed_then).then_some(fixed)
-    }
-
-    /// An incomplete run fixes nothing, so the next complete one gets the credit.
-    pub fn before_incomplete_runs(&self, test: TestId) -> Option<Before> {
-        let complete = self.candidates.iter().copied().filter(|run| self.record.entries[*run].problems.is_empty());
-        self.record.first_reliable(complete, test)
+    /// Whether an earlier run is so much older than the latest that its environment may have gone.
+    pub fn is_retired(&self, run: RunIndex) -> bool {
+        let latest = self.earlier.clone().next_back().unwrap_or(HEAD);
+        is_retired(self.run(run).started, self.run(latest).started, self.policy)
     }
 }

@@ -1,247 +1,273 @@
-//! Why a test is newly red: the code, the environment, the machine or chance.
+//! Why a test is newly red: the machine, chance, an expectation, the code or the environment.
 
+use super::baseline::Earlier;
+use super::chance::Chance;
 use super::context::Mode;
-use super::flake::Chance;
-use super::record::{HEAD, Index, Record, Seen, contradicts};
-use crate::model::text::count;
-use crate::model::{Cause, Environment, EnvironmentChange, Evidence, Sha, Square, Status, TestId};
+use super::environment::EnvironmentId;
+use super::evidence::Fault;
+use super::history::{HEAD, History, RunIndex, TestResult};
+use super::old_code::OldCode;
+use super::trials::OldTrials;
+use crate::model::{Cause, EnvironmentChange, LapsedExpectation, MissingRun, Reason, Sha, Stage, Status};
 
-/// The run that a test is compared with, and its result there.
-#[derive(Debug, Clone, Copy)]
-pub struct Before {
-    pub run: Index,
-    pub seen: Option<Seen>,
-}
-
-impl Before {
-    pub fn status(self) -> Option<Status> {
-        self.seen.map(|seen| seen.status)
-    }
-}
-
-pub struct Reason {
+/// A cause, its reason, and the runs that they rest on.
+pub struct Explanation {
     pub cause: Cause,
-    pub sentence: String,
-    pub runs: Vec<Index>,
+    pub reason: Reason,
+    pub runs: Vec<RunIndex>,
 }
 
-fn found(cause: Cause, sentence: impl Into<String>, runs: impl IntoIterator<Item = Index>) -> Reason {
-    Reason { cause, sentence: sentence.into(), runs: runs.into_iter().collect() }
+fn explanation(cause: Cause, reason: Reason, runs: impl IntoIterator<Item = RunIndex>) -> Explanation {
+    Explanation { cause, reason, runs: runs.into_iter().collect() }
 }
 
-impl Record<'_> {
-    /// The first of `runs` that says something of a test that can be relied on.
-    pub fn first_reliable(&self, runs: impl IntoIterator<Item = Index>, test: TestId) -> Option<Before> {
-        runs.into_iter().map(|run| Before { run, seen: self.seen(run, test) }).find(|before| match before.seen {
-            Some(seen) => !self.is_doubtful(seen),
-            None => self.is_exhaustive(before.run),
-        })
+impl<'a> History<'a> {
+    /// The cause of a failure that shows nothing.
+    pub fn explain_fault(&self, red: TestResult, fault: &Fault<'_>) -> Explanation {
+        let reason = match fault {
+            Fault::Incident(row) => Reason::Incident { victims: row.victims.len(), trigger: row.trigger.clone() },
+            Fault::BadRunner(runner) => {
+                self.case_against_runner(red).unwrap_or_else(|| Reason::OnBadRunner((*runner).to_owned()))
+            }
+        };
+        explanation(Cause::Machine, reason, [red.run])
     }
 
-    /// `strict` is set where the environment is the author's to answer for.
-    pub fn explain(&self, red: Seen, before: Option<Before>, strict: bool) -> Evidence {
-        let chance = self.chance(red);
-        let mut reason = self
-            .machine(red)
-            .or_else(|| self.flaky(red, &chance))
-            .or_else(|| self.expectation(red, before?))
-            .unwrap_or_else(|| self.code_or_environment(red, before));
-        let blocks = match reason.cause {
-            Cause::Code | Cause::Both | Cause::Unknown => true,
-            Cause::Environment | Cause::Expectation => strict,
-            Cause::Machine | Cause::Flaky => false,
-        };
-        let awaits_retest = blocks && matches!(chance, Chance::Undecided);
-        if awaits_retest {
-            let (flips, runs) = self.flips(red);
-            reason.sentence = format!("It flipped in {flips} of the last {runs} trunk runs, so a retest decides.");
+    /// The cause of a red result that is evidence, and that the old code does not show.
+    pub fn explain(&self, red: TestResult, chance: &Chance, old_code: OldCode) -> Explanation {
+        if let Chance::Excused(reason, runs) = chance {
+            return explanation(Cause::Flaky, reason.clone(), runs.iter().copied());
         }
-        let compared = before.map(|before| self.run(before.run));
-        let by_square = matches!(reason.cause, Cause::Code | Cause::Both | Cause::Unknown | Cause::Environment);
-        Evidence {
-            cause: Some(reason.cause),
-            sentence: reason.sentence,
-            signature: if red.status.is_failing() { self.signature(red) } else { String::new() },
-            excerpt: String::new(),
-            runs: reason.runs.iter().map(|run| self.run(*run).id).collect(),
-            shown_in: Some(self.run(red.run).id),
-            compared_with: compared.map(|run| (run.id, run.commit.clone())),
-            environment_changes: compared
-                .map(|run| self.run(HEAD).environment.changes_since(&run.environment))
-                .unwrap_or_default(),
-            square: before.filter(|_| by_square).and_then(|before| self.square(red, before)),
-            blocks: blocks && !awaits_retest,
-            awaits_retest,
+        let without_trials = self.explain_by_runs(red, old_code);
+        self.explain_by_trials(red, old_code.earlier(), &without_trials).unwrap_or(without_trials)
+    }
+
+    fn explain_by_runs(&self, red: TestResult, old_code: OldCode) -> Explanation {
+        match old_code {
+            OldCode::Unseen => explanation(Cause::Unknown, Reason::NoEarlierRun(self.stage()), []),
+            OldCode::Live(old) | OldCode::Doubtful(old) => {
+                let missing = MissingRun {
+                    commit: self.old_commit(old.into()).clone(),
+                    changes: self.changes_since(old.run, red),
+                };
+                explanation(
+                    Cause::Unknown,
+                    Reason::MayBeInherited { last: self.commit(old.run).clone(), missing },
+                    [old.run],
+                )
+            }
+            OldCode::Differs(before) => {
+                let explained =
+                    self.lapsed_expectation(red, before).unwrap_or_else(|| self.code_or_environment(red, before));
+                let blames_code = matches!(explained.cause, Cause::Code | Cause::Both);
+                match self.doubtful_runner(red).filter(|_| blames_code) {
+                    Some(runner) => explanation(Cause::Unknown, Reason::MayBeRunner(runner.to_owned()), explained.runs),
+                    None => explained,
+                }
+            }
         }
     }
 
-    fn machine(&self, red: Seen) -> Option<Reason> {
-        let incident = self.incident(red).filter(|_| self.mode != Mode::Local { commits: false })?;
-        let victims = count(incident.victims.len(), "test");
-        Some(found(Cause::Machine, format!("One incident took {victims}; {}", incident.reason), [red.run]))
-    }
-
-    pub fn flaky(&self, red: Seen, chance: &Chance) -> Option<Reason> {
-        let (attempts, next) = match chance {
-            Chance::Attempts => (self.attempts(red), None),
-            Chance::PassedNext(next) => (self.attempts(red), Some(*next)),
-            Chance::No | Chance::Undecided => return None,
-        };
-        let history = match self.flips(red) {
-            (0, _) => "never seen on trunk".to_owned(),
-            (flips, runs) => format!("and flipped in {flips} of the last {runs} trunk runs"),
-        };
-        let verb = if red.status == Status::Xpass { "passed" } else { "failed" };
-        let sentence = match next {
-            Some(_) => format!("It passed in the next run, {history}."),
-            None => format!(
-                "It {verb} {} of {} attempts, {history}.",
-                attempts.red.len(),
-                attempts.red.len() + attempts.clean.len()
+    /// What trials of the old commit say, where that is more than `known`.
+    fn explain_by_trials(&self, red: TestResult, before: Option<Earlier>, known: &Explanation) -> Option<Explanation> {
+        let old = self
+            .base()
+            .or(before.map(|before| self.commit(before.run)))
+            .filter(|old| *old != self.commit(HEAD))?
+            .clone();
+        // A PR that changes the environment may have changed the machine that its trials ran on.
+        // And trials have the head's expectations, so one that it has removed does not show in them.
+        let can_excuse = !self.run(HEAD).touches_environment && before.and_then(Earlier::status) != Some(Status::Xfail);
+        match self.trials_of_old_code(red, &old)? {
+            OldTrials::Clean(passes) => (known.cause == Cause::Unknown).then(|| {
+                let clean = self.reported(passes[0], red.test).map(|result| result.status);
+                let reason =
+                    Reason::OldCodeDiffers { stage: self.stage(), old: old.clone(), before: clean, after: red.status };
+                self.alone_or_with_environment(red, old, explanation(Cause::Code, reason, [passes[0]]))
+            }),
+            // It comes and goes in the new code, and the old code has it too.
+            OldTrials::Red { failures, trials } if can_excuse && !self.attempts(red).clean.is_empty() => Some(
+                explanation(Cause::Flaky, Reason::FlakyInOldCode { old, failures: failures.len(), trials }, failures),
             ),
-        };
-        Some(found(Cause::Flaky, sentence, attempts.red.into_iter().chain(attempts.clean).chain(next)))
+            OldTrials::Red { failures, .. } => {
+                let at_old = before.filter(|before| *self.commit(before.run) == old);
+                let at_old = at_old.filter(|before| !before.result.is_some_and(|result| self.fails_alike(result, red)));
+                Some(match at_old {
+                    Some(own) if self.is_same_environment(own, red) => {
+                        explanation(Cause::Unknown, Reason::OldCodeFailsNow { old }, [own.run, failures[0]])
+                    }
+                    _ if !can_excuse => return None,
+                    Some(elsewhere) => {
+                        let reason =
+                            Reason::OldCodeDoesTheSame { old, changes: self.hard_changes_since(elsewhere.run, red) };
+                        explanation(Cause::Environment, reason, [elsewhere.run, failures[0]])
+                    }
+                    None => explanation(Cause::Unknown, Reason::BaseFailsToo(old), [failures[0]]),
+                })
+            }
+        }
     }
 
-    fn expectation(&self, red: Seen, before: Before) -> Option<Reason> {
-        let old = self.detail(before.seen.filter(|seen| seen.status == Status::Xfail)?).expected.as_ref()?;
+    fn stage(&self) -> Stage {
+        if self.mode == Mode::Trunk { Stage::Trunk } else { Stage::Proposed }
+    }
+
+    /// How the environment of a red result differs from that of another run.
+    pub fn changes_since(&self, other: RunIndex, red: TestResult) -> Vec<EnvironmentChange> {
+        self.full_environment(red.run, red.test).changes_since(self.full_environment(other, red.test))
+    }
+
+    /// The same, without soft keys, which are a cause only at one commit.
+    pub fn hard_changes_since(&self, other: RunIndex, red: TestResult) -> Vec<EnvironmentChange> {
+        let [now, then] =
+            [red.run, other].map(|run| self.policy.soft_environment.hard_part(self.full_environment(run, red.test)));
+        let hard = now.changes_since(&then);
+        let mut changes = self.changes_since(other, red);
+        changes.retain(|change| hard.iter().any(|hard| hard.key == change.key));
+        changes
+    }
+
+    fn lapsed_expectation(&self, red: TestResult, before: Earlier) -> Option<Explanation> {
+        let old = self.detail(before.result.filter(|result| result.status == Status::Xfail)?).expected.as_ref()?;
         // An entry that was edited until it lapsed is a change of code.
         let now = self.detail(red).expected.as_ref().filter(|now| now.entry == old.entry)?;
-        let sentence = format!("The expectation for {} no longer applies: {}.", now.entry, now.lapsed.as_ref()?);
-        Some(found(Cause::Expectation, sentence, [before.run]))
+        let lapsed = LapsedExpectation { entry: now.entry.clone(), lapse: now.lapsed.clone()? };
+        Some(explanation(Cause::Expectation, Reason::ExpectationLapsed(lapsed), [before.run]))
     }
 
-    fn old_commit(&self, before: Before) -> &Sha {
-        match self.mode {
-            Mode::Proposal { base: Some(base) } => base,
-            _ => &self.run(before.run).commit,
-        }
+    /// The code before the head: a PR's base, or else the commit that it is compared with.
+    fn old_commit(&self, before: Earlier) -> &'a Sha {
+        self.base().unwrap_or(self.commit(before.run))
     }
 
-    fn old_code_in(&self, environment: &Environment, test: TestId, before: Before) -> Option<Before> {
-        let runs = std::iter::once(before.run).chain(self.runs_of(self.old_commit(before)));
-        let wanted = |run: &Index| {
-            self.run(*run).commit == *self.old_commit(before) && self.run(*run).environment == *environment
-        };
-        self.first_reliable(runs.filter(wanted), test)
+    /// What the old commit last showed in an environment.
+    pub fn old_code_in(&self, environment: EnvironmentId, red: TestResult, before: Earlier) -> Option<Earlier> {
+        let of_old_commit = self.earlier.clone().rev().filter(|run| self.commit(*run) == self.old_commit(before));
+        let shown = of_old_commit.filter_map(|run| self.earlier_in(run, red.test));
+        let mut there = shown.filter(|earlier| self.environment_of(*earlier) == environment);
+        there.find(|earlier| earlier.status() != Some(Status::Skip) || earlier.run == before.run)
     }
 
-    /// The head's code in other environments, latest first.
-    fn new_code_elsewhere(&self, test: TestId) -> Vec<Seen> {
-        let head = self.run(HEAD);
-        let elsewhere = |run: &Index| self.run(*run).same_code(head) && self.run(*run).environment != head.environment;
-        let mut results: Vec<Seen> =
-            (1..self.entries.len()).filter(elsewhere).filter_map(|run| self.own(run, test)).collect();
-        results.retain(|seen| !self.is_doubtful(*seen));
-        results.sort_by_key(|seen| std::cmp::Reverse(self.run(seen.run).turn()));
-        results
+    /// What the head's code shows in other environments, latest first.
+    pub fn new_code_elsewhere(&self, red: TestResult) -> Vec<TestResult> {
+        let reruns = self.runs[red.run].reruns.iter().copied().filter_map(|run| self.evidence(run, red.test));
+        reruns.filter(|result| result.environment != red.environment && self.is_reliable(*result)).collect()
     }
 
-    fn code_or_environment(&self, red: Seen, before: Option<Before>) -> Reason {
-        let head = self.run(HEAD);
-        let (old_name, new_name) =
-            if self.mode == Mode::Trunk { ("the earlier commit", "this commit") } else { ("the base", "this change") };
-        let Some(before) = before else {
-            let sentence =
-                format!("No trunk run shows this test before. A run of {old_name} on this lane would settle it.");
-            return found(Cause::Unknown, sentence, []);
-        };
+    fn code_or_environment(&self, red: TestResult, before: Earlier) -> Explanation {
         if self.mode == (Mode::Local { commits: false }) {
-            return found(
-                Cause::Unknown,
-                "Raw reports name no commit or environment. Compare two bundles to get a cause.",
-                [],
-            );
+            return explanation(Cause::Unknown, Reason::RawReports, []);
         }
-        let (old, old_commit) = (self.run(before.run), self.old_commit(before).short());
-        let changes = EnvironmentChange::list(&head.environment.changes_since(&old.environment));
-        let settle = match head.environment.contrast(&old.environment) {
-            own if own.is_empty() => format!("A run of {old_commit} in this environment would settle it."),
-            own => format!("A run of {old_commit} with {own} would settle it."),
-        };
-        if old.commit == head.commit {
-            return match changes.is_empty() {
-                true => found(Cause::Unknown, "Both runs name the same commit and environment.", [before.run]),
-                false => found(
-                    Cause::Environment,
-                    format!("The commit is the same; only the environment changed: {changes}."),
-                    [before.run],
-                ),
-            };
+        if self.commit(before.run) == self.commit(HEAD) {
+            return self.at_one_commit(red, before);
         }
-        if old.commit != *self.old_commit(before) || self.mode == (Mode::Proposal { base: None }) {
-            let sentence = format!(
-                "The baseline, {}, is behind the base, so trunk may have done this. {settle}",
-                old.commit.short()
-            );
-            return found(Cause::Unknown, sentence, [before.run]);
-        }
-        let elsewhere = self.new_code_elsewhere(red.test);
-        let clean_elsewhere = elsewhere.iter().find(|seen| contradicts(**seen, red));
-        let shown_in_old =
-            elsewhere.iter().find(|seen| self.run(seen.run).environment == old.environment && self.shows(**seen, red));
-        match (self.old_code_in(&head.environment, red.test, before), clean_elsewhere, shown_in_old) {
-            (Some(here), ..) if here.seen.is_some_and(|seen| self.shows(seen, red)) => {
-                let sentence =
-                    format!("The code before it, {old_commit}, does the same after the environment change: {changes}.");
-                found(Cause::Environment, sentence, [before.run, here.run])
+        let old = self.old_commit(before).clone();
+        match self.old_code_in(red.environment, red, before).filter(|_| self.mode != Mode::Proposal { base: None }) {
+            Some(here) if here.result.is_some_and(|result| self.fails_alike(result, red)) => {
+                match self.is_same_environment(before, red) {
+                    true => explanation(Cause::Unknown, Reason::OldCodeFailsNow { old }, [before.run, here.run]),
+                    false => explanation(
+                        Cause::Environment,
+                        Reason::OldCodeDoesTheSame { old, changes: self.hard_changes_since(before.run, red) },
+                        [before.run, here.run],
+                    ),
+                }
             }
-            (Some(here), Some(clean), _) => {
-                let other = &self.run(clean.run).environment;
-                let (own, its) = (head.environment.contrast(other), other.contrast(&head.environment));
-                let sentence = format!(
-                    "It takes {new_name} and {own} together: {old_commit} is clean with {own}, and {new_name} is clean with {its}."
-                );
-                found(Cause::Both, sentence, [here.run, clean.run])
-            }
-            (Some(here), None, _) => {
-                let was = match here.status() {
-                    None => "does not have this test",
-                    Some(Status::Skip) => "skips it",
-                    Some(Status::Xfail) => "has it as XFAIL",
-                    Some(status) if status.is_failing() && red.status.is_failing() => "fails in another way",
-                    Some(status) if status.is_failing() => "fails",
-                    Some(_) => "passes",
+            Some(here) => {
+                let reason = Reason::OldCodeDiffers {
+                    stage: self.stage(),
+                    old: old.clone(),
+                    before: here.status(),
+                    after: red.status,
                 };
-                found(Cause::Code, format!("In the same environment, {old_name} ({old_commit}) {was}."), [here.run])
+                self.alone_or_with_environment(red, old, explanation(Cause::Code, reason, [here.run]))
             }
-            (None, _, Some(shown)) => found(
-                Cause::Code,
-                format!("It also shows in the old environment, where {old_commit} is clean."),
-                [before.run, shown.run],
-            ),
-            (None, _, None) => found(
-                Cause::Unknown,
-                format!("Both the code and the environment changed: {changes}. {settle}"),
-                [before.run],
-            ),
+            None => self.without_old_code_here(red, before),
         }
     }
 
-    /// `None` unless two commits and two environments are in play.
-    fn square(&self, red: Seen, before: Before) -> Option<Square> {
-        let (head, old) = (self.run(HEAD), self.run(before.run));
-        if old.commit == head.commit || matches!(self.mode, Mode::Local { commits: false }) {
-            return None;
-        }
-        let elsewhere = self.new_code_elsewhere(red.test);
-        let control_only = self.trunk.iter().all(|run| *run != before.run);
-        let nearest = self.before(HEAD).next().filter(|_| control_only).map(|run| &self.run(run).environment);
-        let clean = elsewhere.iter().find(|seen| contradicts(**seen, red)).map(|seen| &self.run(seen.run).environment);
-        let other =
-            [Some(&old.environment), clean, nearest].into_iter().flatten().find(|other| **other != head.environment)?;
-        let old_cell = |environment: &Environment| {
-            self.old_code_in(environment, red.test, before).map(|cell| (self.run(cell.run).id, cell.status()))
+    fn is_same_environment(&self, before: Earlier, red: TestResult) -> bool {
+        self.environment_of(before) == red.environment
+    }
+
+    fn at_one_commit(&self, red: TestResult, before: Earlier) -> Explanation {
+        let is_local = matches!(self.mode, Mode::Local { .. });
+        let changes = match self.is_same_environment(before, red) {
+            true if is_local || self.came_with_soft_key(red) => self.changes_since(before.run, red),
+            true => Vec::new(),
+            false => self.hard_changes_since(before.run, red),
         };
-        let new_cell = |seen: &Seen| (self.run(seen.run).id, Some(seen.status));
-        Some(Square {
-            old_environment: other.contrast(&head.environment),
-            new_environment: head.environment.contrast(other),
-            old_code: [old_cell(other), old_cell(&head.environment)],
-            new_code: [
-                elsewhere.iter().find(|seen| self.run(seen.run).environment == *other).map(new_cell),
-                Some(new_cell(&red)),
-            ],
-        })
+        match changes.is_empty() {
+            true => explanation(Cause::Unknown, Reason::SameCommitAndEnvironment, [before.run]),
+            false => explanation(Cause::Environment, Reason::OnlyEnvironmentChanged(changes), [before.run]),
+        }
+    }
+
+    /// The code is to blame, as `code` says; and the environment too, if the new code is clean in another.
+    fn alone_or_with_environment(&self, red: TestResult, old: Sha, code: Explanation) -> Explanation {
+        let clean = self.new_code_elsewhere(red).into_iter().find(|result| result.contradicts(red));
+        let Some(clean) = clean.or_else(|| self.comes_and_goes_with_environment(red)) else { return code };
+        let reason = Reason::NeedsCodeAndEnvironment {
+            stage: self.stage(),
+            old,
+            changes: self.hard_changes_since(clean.run, red),
+        };
+        explanation(Cause::Both, reason, code.runs.into_iter().chain([clean.run]))
+    }
+
+    /// The old commit has no run in the failure's environment, so other runs must stand in for it.
+    fn without_old_code_here(&self, red: TestResult, before: Earlier) -> Explanation {
+        let old = self.old_commit(before).clone();
+        let is_alike = |result: &TestResult| self.fails_alike(*result, red);
+        let has_base = self.mode != Mode::Proposal { base: None };
+        // On trunk, the code stays new for as long as the failure lasts.
+        let afterwards = self.later_evidence(red).take_while(is_alike).filter(|_| self.mode == Mode::Trunk);
+        let mut red_elsewhere = self.new_code_elsewhere(red).into_iter().filter(is_alike).chain(afterwards);
+        let where_old_code_is_clean = red_elsewhere.find_map(|shown| {
+            let there = self
+                .old_code_in(shown.environment, red, before)
+                .filter(|there| !there.result.as_ref().is_some_and(is_alike))?;
+            Some([there.run, shown.run])
+        });
+        if let Some(runs) = where_old_code_is_clean.filter(|_| has_base) {
+            return explanation(Cause::Code, Reason::ShowsInOldEnvironment { old }, runs);
+        }
+        if let Some(clean) = self.comes_and_goes_with_environment(red) {
+            let reason = Reason::FollowsEnvironment(self.hard_changes_since(clean.run, red));
+            return explanation(Cause::Environment, reason, [before.run, clean.run]);
+        }
+        if let Some(after) = self.pass_after_base(red, before).filter(|_| has_base) {
+            let reason = Reason::PassesOnBothSides {
+                before: self.commit(before.run).clone(),
+                after: self.commit(after.run).clone(),
+            };
+            return self.alone_or_with_environment(red, old, explanation(Cause::Code, reason, [before.run, after.run]));
+        }
+        let missing = MissingRun { commit: old, changes: self.hard_changes_since(before.run, red) };
+        let reason = match *self.commit(before.run) == missing.commit && has_base {
+            true => Reason::CodeAndEnvironmentChanged(missing),
+            false => Reason::BaselineBehindBase { baseline: self.commit(before.run).clone(), missing },
+        };
+        explanation(Cause::Unknown, reason, [before.run])
+    }
+
+    /// The pass that puts an untested base between two, unless another PR on it fails alike.
+    fn pass_after_base(&self, red: TestResult, before: Earlier) -> Option<TestResult> {
+        let is_clean_before =
+            self.is_same_environment(before, red) && before.result.is_some_and(|result| result.contradicts(red));
+        let is_contradicted = || self.peer_evidence(red).any(|peer| self.fails_alike(peer, red));
+        let next = self.later_evidence(red).find(|next| next.environment == red.environment)?;
+        (self.mode != Mode::Trunk && is_clean_before && next.contradicts(red) && !is_contradicted()).then_some(next)
+    }
+
+    /// A pass in another environment, if trunk's failure has twice come with its own and gone with another.
+    fn comes_and_goes_with_environment(&self, red: TestResult) -> Option<TestResult> {
+        let follows = |result: &TestResult| {
+            if result.environment == red.environment { self.fails_alike(*result, red) } else { result.contradicts(red) }
+        };
+        let onwards = self.later_evidence(red).take_while(follows).filter(|_| self.mode == Mode::Trunk);
+        let results: Vec<TestResult> = std::iter::once(red).chain(onwards).collect();
+        let mut goings = results.windows(2).filter(|pair| !pair[0].contradicts(red) && pair[1].contradicts(red));
+        goings.next().filter(|_| goings.next().is_some()).map(|pair| pair[1])
     }
 }

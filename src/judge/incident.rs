@@ -1,97 +1,108 @@
-//! Failures that a lost or sick device brought about.
+//! The rows of failures that a lost, absent or poisoned device brings about, by one run's own results.
 
-use super::record::{Index, Record, Seen};
-use crate::model::TestId;
-use std::collections::HashMap;
+use crate::model::text::shorten;
+use crate::model::{DeviceError, IncidentTrigger, Outcomes, Policy, Run, Status, TestId, statement};
+use hashbrown::HashMap;
 
+/// More tests than this that say "device lost" are one loss and its echo.
+const FEW: usize = 5;
+
+/// The incidents of one run.
 #[derive(Debug, Default)]
 pub struct Incidents {
-    pub list: Vec<Found>,
-    /// Each victim's incident, by its place in `list`.
-    victims: HashMap<TestId, usize>,
+    pub rows: Vec<Row>,
+    /// Each victim's incident, by its index in `rows`.
+    row_of: HashMap<TestId, usize>,
+    /// The first victims of a lost device, and the other tests that say themselves that they lost it.
+    pub losers: Vec<TestId>,
 }
 
+/// A first victim, and the unbroken row of failures after it.
 #[derive(Debug)]
-pub struct Found {
-    /// In the order they ran.
+pub struct Row {
+    /// In the order that they ran.
     pub victims: Vec<TestId>,
+    /// The first victim's.
     pub position: u64,
-    pub reason: String,
-    /// Another run lost the device at the same test, so that test is judged like any other.
-    pub repeated: bool,
+    pub trigger: IncidentTrigger,
 }
 
-impl Record<'_> {
-    pub fn incidents(&self, run: Index) -> &Incidents {
-        self.entries[run].incidents.get_or_init(|| {
-            let entry = &self.entries[run];
-            let baseline = entry.previous.or_else(|| self.before(run).next());
-            let mut list = self.find_incidents(run, baseline);
-            for found in &mut list {
-                // A device that is dead from the first test on stays dead in the next run, whatever the code.
-                let next = entry.next.filter(|_| found.position as u32 > 1);
-                let again = |other: Index| {
-                    self.find_incidents(other, baseline).iter().any(|its| its.victims[0] == found.victims[0])
-                };
-                found.repeated = entry.attempts.iter().copied().chain(next).any(again);
-            }
-            let victims =
-                list.iter().enumerate().flat_map(|(at, found)| found.victims.iter().map(move |test| (*test, at)));
-            Incidents { victims: victims.collect(), list }
-        })
+impl Row {
+    /// Whether the device was there, and then went.
+    pub fn is_loss(&self) -> bool {
+        matches!(self.trigger, IncidentTrigger::DeviceLost(_) | IncidentTrigger::HealthCheck(_))
     }
+}
 
-    /// The incident that a failure is down to.
-    pub fn incident(&self, seen: Seen) -> Option<&Found> {
-        let incidents = self.incidents(seen.run);
-        let found = &incidents.list[*incidents.victims.get(&seen.test)?];
-        (!found.repeated || found.victims[0] != seen.test).then_some(found)
-    }
-
-    /// Whether a failure says nothing of the test, because the machine may be well next time.
-    pub fn is_mishap(&self, seen: Seen) -> bool {
-        seen.status.is_failing() && self.incident(seen).is_some_and(|found| !found.repeated)
-    }
-
-    fn lost_device(&self, seen: Seen) -> bool {
-        self.policy.means_lost_device(&self.detail(seen).message)
-    }
-
-    fn find_incidents(&self, run: Index, baseline: Option<Index>) -> Vec<Found> {
-        let entry = &self.entries[run];
-        // This saves reading every failure of every run in the window.
-        if entry.run.is_calm(self.policy) {
-            return Vec::new();
+impl Incidents {
+    /// Reads the run's failures, unless it is known to have no incident.
+    pub fn find(run: &Run, results: &dyn Outcomes, policy: &Policy) -> Self {
+        let mut incidents = Self::default();
+        if run.is_free_of_incidents(policy) {
+            return incidents;
         }
-        let tests = (0..entry.results.span()).filter_map(|test| self.own(run, TestId::at(test)));
-        let mut failures: Vec<(u64, Seen)> = tests
-            .filter(|seen| seen.status.is_failing())
-            .filter_map(|seen| Some((self.detail(seen).position?, seen)))
-            .collect();
-        failures.sort_by_key(|(position, _)| *position);
-        let failed_before = |seen: Seen, alike: &dyn Fn(Seen) -> bool| {
-            let old = baseline.and_then(|baseline| self.seen(baseline, seen.test));
-            old.is_some_and(|old| old.status.is_failing() && alike(old) && !self.is_mishap(old))
-        };
-        let is_new = |seen: Seen| !failed_before(seen, &|old| self.shows(old, seen));
-        let incident = |row: &[(u64, Seen)]| {
-            let mut sicknesses = entry.run.parts.iter().filter_map(|part| part.sickness.as_ref());
-            let sickness = sicknesses.find(|sickness| sickness.after == row[row.len() - 1].0);
-            let lost = row
-                .iter()
-                .position(|(_, seen)| self.lost_device(*seen) && !failed_before(*seen, &|old| self.lost_device(old)));
-            let (start, reason) = match (lost, sickness) {
-                (Some(start), _) => (start, format!("the device was lost: {}", self.signature(row[start].1))),
-                (None, Some(sickness)) => (
-                    row.iter().position(|(_, seen)| is_new(*seen))?,
-                    format!("the health check failed: {}", sickness.message),
-                ),
-                (None, None) => return None,
+        // An expectation can have turned a failure into an XFAIL, which keeps its position.
+        let mut failures: Vec<(u64, TestId, Option<DeviceError>)> = Vec::new();
+        results.each_failure(&mut |test, position, detail| {
+            if results.status(test).is_some_and(|status| status.is_failing() || status == Status::Xfail) {
+                failures.push((position, test, policy.device_error(&detail.message)));
+            }
+        });
+        failures.sort_unstable_by_key(|(position, test, _)| (*position, *test));
+        for unbroken in failures.chunk_by(|a, b| a.0 + 1 == b.0) {
+            let first_error = unbroken.iter().enumerate().find_map(|(index, (.., error))| Some((index, (*error)?)));
+            let (start, trigger) = match (first_error, failed_health_check(run, unbroken[unbroken.len() - 1].0)) {
+                (Some((start, error)), _) => (start, trigger(error, &results.detail(unbroken[start].1).message)),
+                (None, Some(said)) => (0, IncidentTrigger::HealthCheck(said.to_owned())),
+                (None, None) => continue,
             };
-            let followers = row[start + 1..].iter().map(|(_, seen)| *seen).filter(|seen| is_new(*seen));
-            let victims = std::iter::once(row[start].1).chain(followers).map(|seen| seen.test).collect();
-            Some(Found { victims, position: row[start].0, reason, repeated: false })
-        };
-        failures.chunk_by(|a, b| a.0 + 1 == b.0).filter_map(incident).collect()
+            let victims: Vec<TestId> = unbroken[start..].iter().map(|(_, test, _)| *test).collect();
+            let row = Row { victims, position: unbroken[start].0, trigger };
+            if row.is_loss() {
+                let echoes = unbroken[start + 1..].iter().filter(|(.., error)| *error == Some(DeviceError::Lost));
+                incidents.losers.extend([row.victims[0]].into_iter().chain(echoes.map(|(_, test, _)| *test)));
+            }
+            incidents.row_of.extend(row.victims.iter().map(|test| (*test, incidents.rows.len())));
+            incidents.rows.push(row);
+        }
+        incidents
     }
+
+    /// The incident that a test is a victim of.
+    pub fn row_of(&self, test: TestId) -> Option<&Row> {
+        Some(&self.rows[*self.row_of.get(&test)?])
+    }
+
+    /// Whether few tests lost the device, and the same ones in both runs.
+    pub fn has_same_few_losers(&self, other: &Self) -> bool {
+        self.losers.len() <= FEW
+            && self.losers.len() == other.losers.len()
+            && self.losers.iter().all(|test| other.losers.contains(test))
+    }
+
+    /// Whether the test is the one at which the device was lost.
+    pub fn is_first_to_lose(&self, test: TestId) -> bool {
+        self.row_of(test).is_some_and(|row| row.is_loss() && row.victims[0] == test)
+    }
+}
+
+/// What the health check said, if it failed right after the test at `position`.
+fn failed_health_check(run: &Run, position: u64) -> Option<&str> {
+    let failure = run.part_at(position)?.health_failure.as_ref()?;
+    (failure.after == position).then_some(&failure.message)
+}
+
+fn trigger(error: DeviceError, message: &str) -> IncidentTrigger {
+    let said = shorten(statement(message), 300);
+    match error {
+        DeviceError::Absent => IncidentTrigger::NoDevice(said),
+        DeviceError::Lost => IncidentTrigger::DeviceLost(said),
+        DeviceError::Poisoned => IncidentTrigger::PoisonedContext(said),
+    }
+}
+
+/// Whether an incident took more of a run's tests than a first victim, which may yet be to blame.
+pub fn has_followers(run: &Run, results: &dyn Outcomes, policy: &Policy) -> bool {
+    let rows = Incidents::find(run, results, policy).rows;
+    rows.iter().any(|row| row.victims.len() > 1 || matches!(row.trigger, IncidentTrigger::NoDevice(_)))
 }

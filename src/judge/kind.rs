@@ -5,7 +5,7 @@ use crate::model::Status::{self, Error, Fail, Flaky, Pass, Skip, Timeout, Xfail,
 
 /// `alike` is asked only when both sides fail. `exhaustive` says that an absent test is gone,
 /// rather than filtered out or never reached.
-pub fn kind(
+pub fn change_kind(
     before: Option<Status>,
     after: Option<Status>,
     exhaustive: bool,

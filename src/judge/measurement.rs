@@ -1,28 +1,34 @@
 //! Changes in a test's numbers that its status does not show.
 
-use crate::model::text::number;
-use crate::model::{Detail, Kind, Measurement, Status};
+use crate::model::{Detail, Kind, Measurement, MeasurementChange, Reason, Status};
 
-/// Each kind that applies, with its sentence.
-pub fn changes(before: &Detail, after: &Detail, status: Status) -> Vec<(Kind, String)> {
-    let pairs =
-        || after.measurements.iter().filter_map(|(name, now)| Some((name, *before.measurements.get(name)?, *now)));
-    let loosened: Vec<String> = pairs().filter_map(|(name, old, now)| loosened(name, old, now)).collect();
-    let drift: Vec<String> =
-        pairs().filter(|_| status.is_passing()).filter_map(|(name, old, now)| drift(name, old, now)).collect();
-    let found = [(Kind::Loosened, loosened), (Kind::Drift, drift)].into_iter();
-    found.filter(|(_, sentences)| !sentences.is_empty()).map(|(kind, sentences)| (kind, sentences.join(" "))).collect()
+/// Each kind of change that applies, with its reason.
+pub fn changes(before: &Detail, after: &Detail, status: Status) -> Vec<(Kind, Reason)> {
+    let mut changes = Vec::new();
+    let loosened = matching(before, after, is_loosened);
+    if !loosened.is_empty() {
+        changes.push((Kind::Loosened, Reason::Loosened(loosened)));
+    }
+    let drifted = matching(before, after, has_drifted);
+    if status.is_passing() && !drifted.is_empty() {
+        changes.push((Kind::Drift, Reason::Drifted(drifted)));
+    }
+    changes
 }
 
-fn loosened(name: &str, old: Measurement, now: Measurement) -> Option<String> {
-    let (from, to) = (old.limit?, now.limit?);
-    let needed = now.value > from && now.value <= to;
-    let effect = if needed { format!(", which lets {} pass", number(now.value)) } else { String::new() };
-    (to > from).then(|| format!("The limit of {name} was raised from {} to {}{effect}.", number(from), number(to)))
+fn matching(before: &Detail, after: &Detail, rule: fn(Measurement, Measurement) -> bool) -> Vec<MeasurementChange> {
+    let change = |(name, after): (&String, &Measurement)| {
+        let before = *before.measurements.get(name)?;
+        rule(before, *after).then(|| MeasurementChange { name: name.clone(), before, after: *after })
+    };
+    after.measurements.iter().filter_map(change).collect()
 }
 
-fn drift(name: &str, old: Measurement, now: Measurement) -> Option<String> {
-    let (from, to, limit) = (old.value.abs(), now.value.abs(), now.limit?);
-    let grew = to > from && to >= 2.0 * from && to > limit / 2.0;
-    grew.then(|| format!("{name} grew from {} to {}, of a limit of {}.", number(from), number(to), number(limit)))
+fn is_loosened(before: Measurement, after: Measurement) -> bool {
+    before.limit.zip(after.limit).is_some_and(|(from, to)| to > from)
+}
+
+fn has_drifted(before: Measurement, after: Measurement) -> bool {
+    let (from, to) = (before.value.abs(), after.value.abs());
+    after.limit.is_some_and(|limit| to > from && to >= 2.0 * from && to > limit / 2.0)
 }

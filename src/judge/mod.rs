@@ -1,33 +1,50 @@
 //! The rules that turn runs into verdicts and issues. Everything here is a pure function.
+//!
+//! They rest on five ideas, with a file each: `evidence`, `coverage`, `environment`, `old_code` and `chance`.
 
+mod alike;
+mod bad_runner;
 mod baseline;
+pub mod bearing;
 mod cause;
-pub mod comparison;
+mod chance;
+mod cohort;
 mod context;
+mod coverage;
+pub mod environment;
+mod evidence;
 mod expectations;
-mod flake;
-pub mod grid;
-mod group;
+pub mod flip;
+mod history;
 mod incident;
 pub mod issues;
 mod kind;
 pub mod local;
+mod matcher;
 mod measurement;
-pub mod published;
+mod notes;
+mod odds;
+mod old_code;
+mod pairing;
+pub mod places;
+mod prepare;
 pub mod pull;
-mod record;
+pub mod renames;
 pub mod requests;
-pub mod rollup;
+
+pub mod search;
 #[cfg(test)]
-mod simulation;
+pub mod simulation;
+mod square;
+pub mod state;
 mod timeline;
-pub mod topic;
-pub mod trend;
-pub mod trust;
+mod trials;
 mod verdict;
 
 pub use context::Context;
 pub use expectations::apply_expectations;
-pub use record::ResultsByRun;
+pub use history::ResultsByRun;
+pub use kind::change_kind;
+pub use prepare::summarise;
 pub use timeline::Timeline;
 pub use verdict::judge;

@@ -1,8 +1,10 @@
 //! The order of commits and runs: by ancestry, then commit time, then start time.
 
-use crate::model::{Commit, Role, Run, Sha};
+use super::coverage::UsualCount;
+use crate::model::{Commit, Role, Run, RunId, Sha};
 use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
+use std::sync::OnceLock;
 
 /// A commit's time, then the start of its first run.
 type Time = (Timestamp, Timestamp);
@@ -20,14 +22,17 @@ struct Node<'a> {
     /// The time of its oldest ancestor that has one of its own, itself included.
     oldest: Option<Time>,
     /// In a depth-first order, its descendants come right after it.
-    place: usize,
+    preorder: usize,
     descendants: usize,
 }
 
+/// Runs and their commits, ordered by ancestry where it is known and otherwise by time.
 pub struct Timeline<'a> {
     nodes: HashMap<&'a Sha, Node<'a>>,
     /// Oldest first.
     runs: Vec<&'a Run>,
+    /// The lane's usual count before each run.
+    usual_counts: OnceLock<HashMap<RunId, UsualCount>>,
 }
 
 /// A commit, with what is needed to tell the runs before it from those after.
@@ -44,7 +49,7 @@ pub struct Anchor<'a> {
 
 impl Node<'_> {
     fn descends_from(&self, above: &Self) -> bool {
-        (above.place + 1..=above.place + above.descendants).contains(&self.place)
+        (above.preorder + 1..=above.preorder + above.descendants).contains(&self.preorder)
     }
 }
 
@@ -64,15 +69,16 @@ fn number<'a>(nodes: &mut HashMap<&'a Sha, Node<'a>>, parents_first: &[&'a Sha])
         let taken = parent.and_then(|parent| nodes.get_mut(parent)).map_or(&mut rooted, |node| &mut node.descendants);
         let distance = *taken + 1;
         *taken += 1 + descendants;
-        nodes.entry(sha).and_modify(|node| node.place = distance);
+        nodes.entry(sha).and_modify(|node| node.preorder = distance);
     }
     for sha in parents_first {
-        let above = nodes[sha].parent.map_or(0, |parent| nodes[parent].place);
-        nodes.entry(sha).and_modify(|node| node.place += above);
+        let above = nodes[sha].parent.map_or(0, |parent| nodes[parent].preorder);
+        nodes.entry(sha).and_modify(|node| node.preorder += above);
     }
 }
 
 impl<'a> Timeline<'a> {
+    /// Orders `runs`, by the parents that they and `commits` name.
     pub fn new(runs: impl IntoIterator<Item = &'a Run>, commits: &'a [Commit]) -> Self {
         let mut runs: Vec<&Run> = runs.into_iter().collect();
         let mut parents: HashMap<&Sha, &Sha> = commits.iter().map(|commit| (&commit.sha, &commit.parent)).collect();
@@ -101,7 +107,7 @@ impl<'a> Timeline<'a> {
                     own_time,
                     time,
                     oldest: above.and_then(|(_, node)| node.oldest).or(own_time.map(|_| time)),
-                    place: 0,
+                    preorder: 0,
                     descendants: 0,
                 };
                 nodes.insert(sha, node);
@@ -109,8 +115,10 @@ impl<'a> Timeline<'a> {
             }
         }
         number(&mut nodes, &parents_first);
-        runs.sort_by_cached_key(|run| (nodes[&run.commit].time, nodes[&run.commit].depth, &run.commit, run.turn()));
-        Self { nodes, runs }
+        runs.sort_by_cached_key(|run| {
+            (nodes[&run.commit].time, nodes[&run.commit].depth, &run.commit, run.order_in_commit())
+        });
+        Self { nodes, runs, usual_counts: OnceLock::new() }
     }
 
     /// Every run, oldest first.
@@ -125,6 +133,7 @@ impl<'a> Timeline<'a> {
         &self.runs[self.runs.partition_point(|run| self.nodes[&run.commit].time < earliest)..]
     }
 
+    /// The runs of `branch`, oldest first.
     pub fn branch(&self, branch: &str) -> impl DoubleEndedIterator<Item = &'a Run> {
         self.runs.iter().copied().filter(move |run| run.role.branch() == Some(branch))
     }
@@ -139,6 +148,7 @@ impl<'a> Timeline<'a> {
         runs
     }
 
+    /// The time that orders `commit`, never before its parent's, or `None` if the commit is unknown.
     pub fn time(&self, commit: &Sha) -> Option<Timestamp> {
         Some(self.nodes.get(commit)?.time.0)
     }
@@ -174,6 +184,44 @@ impl<'a> Timeline<'a> {
         Anchor { commit, tips, joins, oldest, time }
     }
 
+    /// The usual count on a run's branch, before that run.
+    pub(super) fn usual_count_before(&self, run: &Run) -> Option<UsualCount> {
+        self.usual_counts.get_or_init(|| self.find_usual_counts()).get(&run.id).copied()
+    }
+
+    /// Whether a trunk run is whole and has coverage by its own results, which need not be read for that.
+    pub fn sets_usual_count(&self, run: &Run) -> bool {
+        UsualCount::after(run, self.usual_count_before(run)).is_some_and(|usual| usual.run == run.id)
+    }
+
+    fn find_usual_counts(&self) -> HashMap<RunId, UsualCount> {
+        let mut before_run: HashMap<RunId, UsualCount> = HashMap::new();
+        let mut on_branch: HashMap<&str, UsualCount> = HashMap::new();
+        for (index, run) in self.runs.iter().enumerate() {
+            let (Role::Branch { branch } | Role::Control { branch }) = &run.role else { continue };
+            // A branch starts from its parent.
+            let from_parent = || {
+                let is_ancestor =
+                    |other: &&&Run| other.commit == run.commit || self.descends(&run.commit, &other.commit);
+                let parent =
+                    self.runs[..index].iter().rev().filter(|other| other.role.branch().is_some()).find(is_ancestor)?;
+                UsualCount::after(parent, before_run.get(&parent.id).copied())
+            };
+            let before = on_branch.get(branch.as_str()).copied().or_else(from_parent);
+            before_run.extend(before.map(|usual| (run.id, usual)));
+            if run.role.branch().is_some() {
+                on_branch.extend(UsualCount::after(run, before).map(|usual| (branch.as_str(), usual)));
+            }
+        }
+        before_run
+    }
+
+    /// Whether ancestry, and not merely time, shows a commit to be the anchor's or before it.
+    pub fn is_ancestor(&self, commit: &Sha, anchor: &Anchor<'_>) -> bool {
+        let joined = || anchor.joins.zip(self.nodes.get(commit)).is_some_and(|(joins, node)| joins.descends_from(node));
+        anchor.tips.contains(commit) || joined()
+    }
+
     fn descends(&self, commit: &Sha, from: &Sha) -> bool {
         self.nodes.get(commit).zip(self.nodes.get(from)).is_some_and(|(node, above)| node.descends_from(above))
     }
@@ -181,10 +229,10 @@ impl<'a> Timeline<'a> {
     /// Whether a commit is the anchor's, or before it.
     pub fn precedes(&self, commit: &Sha, anchor: &Anchor<'_>) -> bool {
         let node = self.nodes[commit];
-        let on_line = anchor.joins.is_some_and(|joins| joins.descends_from(&node)) || anchor.tips.contains(commit);
-        on_line || (!anchor.is_kin(&node) && node.time <= anchor.oldest)
+        self.is_ancestor(commit, anchor) || (!anchor.is_kin(&node) && node.time <= anchor.oldest)
     }
 
+    /// Whether `commit` comes after `anchor`: by ancestry if that relates them, otherwise by time.
     pub fn follows(&self, commit: &'a Sha, anchor: &Anchor<'_>) -> bool {
         let node = self.nodes[commit];
         if anchor.is_kin(&node) { self.descends(commit, anchor.commit) } else { node.time > anchor.time }

@@ -1,6 +1,6 @@
 //! One test's result.
 
-use super::Status;
+use super::{Lapse, Status};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -15,6 +15,9 @@ pub struct Case {
 }
 
 impl Case {
+    /// The case that a crash or a timeout is given to when no test had started.
+    pub const HARNESS: &str = "(harness)";
+
     pub fn new(id: impl Into<String>, status: Status) -> Self {
         Self { id: id.into(), status, seconds: None, detail: Detail::default() }
     }
@@ -25,23 +28,18 @@ impl Case {
     }
 }
 
-/// What only some results have. Stored as JSON, so fields can be added but never renamed.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+/// What only some results have.
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Detail {
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub measurements: BTreeMap<String, Measurement>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Those that were `NaN`, `inf` or `-inf`. They are only shown.
+    pub non_finite: BTreeMap<String, String>,
     pub file: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
     /// A failing test's place among the executed ones. Packing loses the order, and an incident
     /// is a row of failures.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub position: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<Box<Expected>>,
 }
 
@@ -49,6 +47,7 @@ impl Detail {
     pub const NONE: &'static Self = &Self {
         message: String::new(),
         measurements: BTreeMap::new(),
+        non_finite: BTreeMap::new(),
         file: None,
         line: None,
         position: None,
@@ -59,8 +58,16 @@ impl Detail {
         self.message.is_empty() && self.is_message_only()
     }
 
+    pub fn measure(&mut self, name: &str, value: f64, limit: Option<f64>) {
+        match Measurement::new(value, limit) {
+            Some(measured) => _ = self.measurements.insert(name.to_owned(), measured),
+            None => _ = self.non_finite.insert(name.to_owned(), value.to_string()),
+        }
+    }
+
     pub fn is_message_only(&self) -> bool {
         self.measurements.is_empty()
+            && self.non_finite.is_empty()
             && self.file.is_none()
             && self.line.is_none()
             && self.position.is_none()
@@ -71,7 +78,9 @@ impl Detail {
 /// The value is always finite, since JSON has no other numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measurement {
+    #[serde(rename = "value")]
     pub value: f64,
+    #[serde(rename = "limit")]
     pub limit: Option<f64>,
 }
 
@@ -82,19 +91,12 @@ impl Measurement {
 }
 
 /// The expectation that bears on a result.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Expected {
     /// The entry, in one line.
     pub entry: String,
     /// What the harness said before the entry was applied.
     pub reported: Status,
     /// Why the entry no longer applies, if so.
-    pub lapsed: Option<String>,
-}
-
-impl std::fmt::Display for Expected {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}", self.entry)?;
-        self.lapsed.iter().try_for_each(|why| write!(f, "; it no longer applies: {why}"))
-    }
+    pub lapsed: Option<Lapse>,
 }

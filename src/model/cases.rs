@@ -48,6 +48,11 @@ impl Cases {
         self.ids = IdList::default();
     }
 
+    /// Each row's status, duration and place among the details, and those.
+    pub(super) fn into_rows(self) -> (impl Iterator<Item = (Status, f32, Slot)>, Details) {
+        (self.rows.into_iter().map(|row| (row.status, row.seconds, row.detail)), self.details)
+    }
+
     pub fn status(&self, row: usize) -> Status {
         self.rows[row].status
     }
@@ -136,7 +141,8 @@ impl Cases {
         let mut position = first;
         for row in 0..self.len() {
             let status = self.status(row);
-            position += u64::from(status.ran());
+            // An XFAIL fails on a dead device too, so it does not break a row of failures.
+            position += u64::from(status.ran() && status != Status::Xfail);
             if status.is_failing() {
                 self.details.edit(&mut self.rows[row].detail).position = Some(position);
             }
@@ -148,8 +154,8 @@ impl Cases {
     /// depend on the order in which the twins ran.
     pub fn rank_twins(&mut self) {
         for (first, rest) in self.twins.clone() {
-            let places: Vec<usize> = std::iter::once(first).chain(rest).collect();
-            let mut ranked = places.clone();
+            let twin_rows: Vec<usize> = std::iter::once(first).chain(rest).collect();
+            let mut ranked = twin_rows.clone();
             ranked.sort_by_cached_key(|&row| {
                 let detail = self.detail(row);
                 let measured = detail.measurements.values();
@@ -158,8 +164,8 @@ impl Cases {
                 (Reverse(self.status(row).severity()), stated, Reverse(numbers))
             });
             let results: Vec<Row> = ranked.iter().map(|row| self.rows[*row]).collect();
-            for (place, result) in places.into_iter().zip(results) {
-                self.rows[place] = result;
+            for (row, result) in twin_rows.into_iter().zip(results) {
+                self.rows[row] = result;
             }
         }
     }

@@ -1,5 +1,7 @@
 //! The details of many results, with repeated skip reasons held once.
 
+use super::condense::condensed;
+use super::limits;
 use super::{Detail, Status};
 use hashbrown::HashMap;
 use std::borrow::Cow;
@@ -12,12 +14,18 @@ pub type Slot = Option<NonZeroU32>;
 pub struct Details {
     list: Vec<Detail>,
     skip_reasons: HashMap<String, Slot>,
+    message_bytes: usize,
 }
 
 impl Details {
-    pub fn keep(&mut self, status: Status, detail: Cow<'_, Detail>) -> Slot {
+    pub fn keep(&mut self, status: Status, mut detail: Cow<'_, Detail>) -> Slot {
         if detail.is_empty() {
             return None;
+        }
+        if self.message_bytes > limits::WHOLE_MESSAGE_BYTES
+            && let Some(short) = condensed(&detail.message)
+        {
+            detail.to_mut().message = short;
         }
         let next = NonZeroU32::new(self.list.len() as u32 + 1);
         // A third of a conformance run is skipped, for a handful of reasons.
@@ -27,6 +35,7 @@ impl Details {
             }
             self.skip_reasons.insert(detail.message.clone(), next);
         }
+        self.message_bytes += detail.message.len();
         self.list.push(detail.into_owned());
         next
     }
@@ -37,11 +46,11 @@ impl Details {
 
     /// The detail of a test that was not skipped, made if it has none.
     pub fn edit(&mut self, slot: &mut Slot) -> &mut Detail {
-        let place = slot.get_or_insert_with(|| {
+        let position = slot.get_or_insert_with(|| {
             self.list.push(Detail::default());
             NonZeroU32::MIN.saturating_add(self.list.len() as u32 - 1)
         });
-        &mut self.list[place.get() as usize - 1]
+        &mut self.list[position.get() as usize - 1]
     }
 
     pub fn is_measured(&self) -> bool {

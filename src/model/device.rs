@@ -69,6 +69,7 @@ pub struct Device {
     pub driver: Option<String>,
     /// OpenCL's platform, or Vulkan's name for the driver.
     pub platform: Option<String>,
+    pub uuid: Option<String>,
     /// False for a CPU or an emulator.
     pub is_gpu: bool,
 }
@@ -77,6 +78,8 @@ patterns! {
     /// PoCL's prefix and Mesa's brackets change with the driver's version.
     UNSTABLE = r"^(?:pthread|cpu|basic)-[a-z0-9_-]*-|\([^()]*\)|@.*|(?i)data center";
     NOISE = r"^(?:nvidia|amd|intel|geforce|tesla|instinct|radeon|graphics|gpu|cpu|processor|device|\d+gb|hbm\w*)$";
+    /// What AMD's tools say of a card that is newer than their tables: a fixed name, its PCI id or its architecture.
+    PLACEHOLDER = r"(?i)^(?:(?:AMD )?Radeon ?(?:\(TM\) )?Graphics(?: \(.*\))?|0x[0-9a-f]{4}|gfx\S+)$";
 }
 
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -85,7 +88,16 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 
 impl Device {
     pub fn gpu(tool: Tool, backend: Backend, name: &str) -> Self {
-        Self { tool, backend, name: name.trim().to_owned(), arch: None, driver: None, platform: None, is_gpu: true }
+        Self {
+            tool,
+            backend,
+            name: name.trim().to_owned(),
+            arch: None,
+            driver: None,
+            platform: None,
+            uuid: None,
+            is_gpu: true,
+        }
     }
 
     /// A name for lanes that outlives upgrades: `h100`, `arc-a750`. A name that the tool cut short has none.
@@ -94,6 +106,10 @@ impl Device {
         let telling: Vec<&str> = words(&plain).filter(|word| !NOISE.is_match(word)).collect();
         let name = if telling.is_empty() { words(&plain).collect() } else { telling }.join("-");
         (!name.is_empty() && !self.name.ends_with("...")).then_some(name)
+    }
+
+    pub fn has_placeholder_name(&self) -> bool {
+        PLACEHOLDER.is_match(&self.name)
     }
 
     /// A CPU is as good as its driver, so there the platform decides.

@@ -11,8 +11,11 @@ pub struct Environment(pub BTreeMap<String, String>);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EnvironmentChange {
+    #[serde(rename = "key")]
     pub key: String,
+    #[serde(rename = "before")]
     pub before: Option<String>,
+    #[serde(rename = "after")]
     pub after: Option<String>,
 }
 
@@ -49,11 +52,7 @@ impl Environment {
 
     /// What sets this environment apart from `other`, such as "toolkit 13.0".
     pub fn contrast(&self, other: &Self) -> String {
-        let own = |change: &EnvironmentChange| match &change.after {
-            Some(value) => format!("{} {value}", change.key),
-            None => format!("no {}", change.key),
-        };
-        self.changes_since(other).iter().map(own).collect::<Vec<String>>().join(", ")
+        EnvironmentChange::new_side(&self.changes_since(other))
     }
 }
 
@@ -65,6 +64,25 @@ impl fmt::Display for Environment {
 }
 
 impl EnvironmentChange {
+    /// The values after the changes, such as "toolkit 13.0".
+    pub fn new_side(changes: &[Self]) -> String {
+        Self::side(changes, |change| &change.after)
+    }
+
+    /// The values before them.
+    pub fn old_side(changes: &[Self]) -> String {
+        Self::side(changes, |change| &change.before)
+    }
+
+    fn side(changes: &[Self], value_of: fn(&Self) -> &Option<String>) -> String {
+        let describe = |change: &Self| match value_of(change) {
+            Some(value) => format!("{} {value}", change.key),
+            None => format!("no {}", change.key),
+        };
+        changes.iter().map(describe).collect::<Vec<String>>().join(", ")
+    }
+
+    /// "driver 550 → 570, toolkit 12.4 → 13.0".
     pub fn list(changes: &[Self]) -> String {
         changes.iter().map(Self::to_string).collect::<Vec<String>>().join(", ")
     }

@@ -69,6 +69,9 @@ pub struct Flags {
     /// Only some tests were asked for, so the others are not lost
     #[arg(long)]
     pub filtered: bool,
+    /// Old history: issues wait for the lane's next run without this flag, and mention nobody
+    #[arg(long)]
+    pub backfill: bool,
     /// The reports' format, if it is not to be recognised from their content
     #[arg(long)]
     pub format: Option<String>,
@@ -125,6 +128,7 @@ impl Flags {
         }
         manifest.control |= self.control;
         manifest.filtered |= self.filtered;
+        manifest.backfill |= self.backfill;
         manifest.changed.extend(self.changed.iter().cloned());
         self.env.iter().try_for_each(|pair| manifest.environment.assign(pair))
     }

@@ -52,7 +52,7 @@ impl Texts {
         let mut sorted: Vec<u32> = (0..self.spans.len() as u32).collect();
         sorted.sort_unstable_by_key(|number| self.get(*number));
         let mut ranks = vec![0; sorted.len()];
-        (0..).zip(sorted).for_each(|(place, number)| ranks[number as usize] = place);
+        (0..).zip(sorted).for_each(|(rank, number)| ranks[number as usize] = rank);
         ranks
     }
 }

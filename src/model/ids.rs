@@ -21,7 +21,7 @@ macro_rules! row_ids {
         }
     )*};
 }
-row_ids!(RepoId, LaneId, RunId, IssueId);
+row_ids!(RepoId, LaneId, RunId, IssueId, FindingId);
 
 /// A test's place in its suite's list of names. Every lane of the suite shares it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]

@@ -7,9 +7,12 @@ use wildmatch::WildMatch;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Lane {
+    #[serde(rename = "suite")]
     pub suite: String,
+    #[serde(rename = "device")]
     pub device: String,
     /// Empty when the lane has none.
+    #[serde(rename = "variant")]
     pub variant: String,
 }
 
@@ -35,12 +38,17 @@ impl Lane {
     /// What a local diff calls a suite that its reports do not name.
     pub const UNNAMED: &str = "(local)";
 
+    /// Stands for a job whose lane is not known.
+    pub fn unnamed(job: &str) -> Self {
+        Self { suite: Self::UNNAMED.to_owned(), device: job.to_owned(), variant: String::new() }
+    }
+
     pub fn is_named(&self) -> bool {
         self.suite != Self::UNNAMED
     }
 
     /// The lane without its suite.
-    pub fn place(&self) -> String {
+    pub fn short_name(&self) -> String {
         match self.variant.as_str() {
             "" => self.device.clone(),
             variant => format!("{}/{variant}", self.device),
@@ -63,6 +71,10 @@ impl Lane {
 
 impl std::fmt::Display for Lane {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.is_named() { write!(f, "{}/{}", self.suite, self.place()) } else { f.write_str(&self.place()) }
+        if self.is_named() {
+            write!(f, "{}/{}", self.suite, self.short_name())
+        } else {
+            f.write_str(&self.short_name())
+        }
     }
 }

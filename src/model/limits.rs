@@ -8,7 +8,14 @@ pub const TEST_ID_BYTES: usize = 4096;
 /// Start tags and manifests are held whole, unlike text.
 pub const XML_TAG_BYTES: u64 = 32 << 20;
 pub const METADATA_BYTES: u64 = 1 << 20;
+/// Of one run.
+pub const TRIALS: usize = 500;
+/// Of the trials inside a bundle.
+pub const INNER_TRIALS: usize = 100;
+pub const TRIAL_BYTES: u64 = 128 << 20;
 pub const DEVICES: usize = 256;
+/// Of one run's messages. Later ones are condensed.
+pub const WHOLE_MESSAGE_BYTES: usize = 32 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Limit {

@@ -54,8 +54,35 @@ impl Machine {
         self.problems.extend(other.problems);
     }
 
+    /// The devices, with each placeholder replaced by the card's real name where some tool knows it.
+    fn named_devices(&self) -> Vec<Device> {
+        let named = |device: &Device| {
+            let real_name = device.has_placeholder_name().then(|| self.real_name(device)).flatten();
+            Device { name: real_name.unwrap_or(&device.name).to_owned(), ..device.clone() }
+        };
+        self.devices.iter().map(named).collect()
+    }
+
+    /// What the most trusted tool that can name this card calls it, unless two models fit.
+    fn real_name(&self, card: &Device) -> Option<&str> {
+        let kin = || self.devices.iter().filter(|other| other.is_gpu && other.vendor() == card.vendor());
+        let is_only_model = |one: &Device| {
+            kin()
+                .filter(|other| other.tool == one.tool)
+                .all(|other| (&other.name, &other.arch) == (&one.name, &one.arch))
+        };
+        let is_same_card = |other: &&Device| match (&card.arch, &other.arch) {
+            (Some(own), Some(others)) => own == others,
+            _ => is_only_model(card) && is_only_model(other),
+        };
+        let named =
+            || kin().filter(|other| other.tool != card.tool && !other.has_placeholder_name()).filter(is_same_card);
+        let best = named().min_by_key(|other| other.tool)?;
+        named().all(|other| other.tool != best.tool || other.name == best.name).then_some(&best.name)
+    }
+
     pub fn listed(&self) -> Vec<Listed> {
-        let mut devices: Vec<&Device> = self.devices.iter().collect();
+        let mut devices = self.named_devices();
         devices.sort_by_key(|device| device.tool);
         let mut listed: Vec<Listed> = Vec::new();
         for device in devices {
@@ -86,7 +113,8 @@ impl Machine {
 
     /// Each vendor's cards as its most trusted tool tells them, so that installing another changes nothing.
     fn candidates(&self, backend: Option<Backend>) -> Vec<Device> {
-        let usable = || self.devices.iter().filter(|device| backend.is_none_or(|backend| device.backend == backend));
+        let devices = self.named_devices();
+        let usable = || devices.iter().filter(|device| backend.is_none_or(|backend| device.backend == backend));
         let rank = |device: &Device| (device.backend, device.tool);
         let outranked = |device: &Device| {
             usable().any(|other| {

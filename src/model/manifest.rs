@@ -1,11 +1,12 @@
 //! What a runner says about an upload.
 
+use super::RunId;
 use super::{Environment, Invalid, Lane, RepoName, Sha};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 
-/// A bundle's `manifest.json`. Fields can be added but never renamed.
+/// A bundle's `manifest.json`, and so a stored format: fields can be added, and their JSON names never change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
@@ -37,29 +38,65 @@ pub struct Manifest {
     pub job: Option<u64>,
     /// The server's request that a dispatched run answers.
     pub request: Option<u64>,
+    /// The run that this is a trial for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial_of: Option<RunId>,
     pub runner: Option<String>,
     pub command: Option<String>,
+    /// What `--build` and `--report` said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reports: Vec<String>,
+    /// For how many more seconds the job may send trials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settles_for: Option<u32>,
     /// Overrides recognition of the reports' format.
     pub format: Option<String>,
     pub filtered: bool,
+    /// Old history, which opens no issue until a run comes that is not.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub backfill: bool,
+    /// The server's own finding, which no upload can say.
+    #[serde(skip)]
+    pub from_fork: bool,
     /// Why the runner knows the run to be incomplete.
     pub problems: Vec<String>,
     /// What the runner could not find out.
     pub notes: Vec<String>,
+    /// The command's exit code, if it ended by itself and did not succeed. Signal n is 128 + n.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// The seconds after which the runner stopped the command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timed_out_after: Option<f64>,
     /// The end of the command's output, when it ended badly.
     pub log_tail: Option<String>,
     /// What the health check said after the run, if it failed.
-    pub sickness: Option<String>,
+    #[serde(rename = "sickness")]
+    pub health_failure: Option<String>,
 }
 
 /// Why a run was made.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Role {
-    Branch { branch: String },
-    Control { branch: String },
-    Pr { pr: u64, base: Sha },
-    MergeGroup { base: Sha },
+    Branch {
+        branch: String,
+    },
+    Control {
+        branch: String,
+    },
+    Pr {
+        pr: u64,
+        base: Sha,
+    },
+    MergeGroup {
+        base: Sha,
+    },
+    /// Some tests of another run, again or at another commit. It is evidence for that run, and part of no history.
+    Trial {
+        of: RunId,
+    },
 }
 
 impl Role {
@@ -74,8 +111,13 @@ impl Role {
     pub fn base(&self) -> Option<&Sha> {
         match self {
             Self::Pr { base, .. } | Self::MergeGroup { base } => Some(base),
-            Self::Branch { .. } | Self::Control { .. } => None,
+            Self::Branch { .. } | Self::Control { .. } | Self::Trial { .. } => None,
         }
+    }
+
+    /// The run that a trial was made for.
+    pub fn tried(&self) -> Option<RunId> {
+        if let Self::Trial { of } = self { Some(*of) } else { None }
     }
 
     /// The branch whose history the run is part of.
@@ -94,6 +136,7 @@ impl std::fmt::Display for Role {
             Self::Control { branch } => write!(f, "control run of {branch}"),
             Self::Pr { pr, .. } => write!(f, "PR {pr}"),
             Self::MergeGroup { .. } => f.write_str("merge queue"),
+            Self::Trial { of } => write!(f, "trial for run {of}"),
         }
     }
 }
@@ -115,6 +158,9 @@ impl Manifest {
     }
 
     pub fn role(&self) -> Result<Role, Invalid> {
+        if let Some(of) = self.trial_of {
+            return Ok(Role::Trial { of });
+        }
         let refuse = |text: &str| Err(Invalid(text.to_owned()));
         match (self.branch.clone(), self.pr, self.base.clone()) {
             (Some(_), Some(_), _) => refuse("give a branch or a pr, not both"),

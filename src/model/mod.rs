@@ -1,9 +1,18 @@
 //! The product's words as types. Nothing here does I/O.
 
 mod access;
-mod canary;
+mod device_error;
+mod keys;
+mod reason;
+mod remark;
+mod signature_memo;
+mod soft_keys;
+
+mod background;
+mod card;
 mod case;
 mod cases;
+mod condense;
 mod details;
 mod device;
 mod environment;
@@ -11,17 +20,22 @@ mod expectation;
 mod flags;
 mod id_list;
 mod ids;
+mod inner_cases;
 mod issue;
 mod lane;
+mod likeness;
 pub mod limits;
 mod machine;
 mod manifest;
+mod owners;
 mod post;
-mod probing;
+
+mod recipe;
 mod report;
 mod request;
 mod results;
 mod run;
+mod selector;
 mod settings;
 mod signature;
 mod status;
@@ -30,25 +44,46 @@ mod verdict;
 pub mod version;
 
 pub use access::{Claims, Scope};
-pub use canary::{Api, CanarySettings, Metric, Tolerance};
+
+pub use background::{Background, RangeCommit, SourceMark};
+pub use card::{Card, Search};
 pub use case::{Case, Detail, Expected, Measurement};
 pub use cases::Cases;
 pub use device::{Backend, Device, Tool};
+pub use device_error::DeviceError;
 pub use environment::{Environment, EnvironmentChange};
-pub use expectation::Expectation;
+pub use expectation::{Expectation, Lapse, LapsedExpectation, Tests};
 pub use flags::Flags;
-pub use ids::{Invalid, IssueId, LaneId, RepoId, RepoName, RunId, Sha, TestId};
-pub use issue::{Finding, Issue, IssueState, Standing};
+pub use ids::{FindingId, Invalid, IssueId, LaneId, RepoId, RepoName, RunId, Sha, TestId};
+pub use inner_cases::{failed_inner_cases, failed_inner_count};
+pub use issue::{
+    Finding, Issue, IssueState, Onset, Outage, Pattern, Standing, Symptom, Withdrawal, count_tests, count_unnamed,
+};
+pub use keys::{EventKey, NoticeKey, Origin, Patch, PostKey, PostKeyKind, Proposed, RequestKey, Thread};
 pub use lane::Lane;
+pub use likeness::{LIKENESS_VERSION, Likeness, Sizes};
 pub use machine::{Choice, Listed, Machine, Wanted};
 pub use manifest::{Manifest, Role, Shard};
-pub use post::{Annotation, Post, PostKind, PostState};
-pub use probing::{Library, ProbeSettings, Toolkit};
-pub use report::Report;
-pub use request::{Ask, Progress, Request};
-pub use results::{Outcomes, Results};
-pub use run::{Commit, Run};
-pub use settings::{CommentWhen, ReadSettings, Settings, SettingsError};
-pub use signature::{gist, signature, statement};
+pub use owners::{Owners, code_owners};
+pub use post::{Annotation, FileChange, Post, PostKind, PostState};
+pub use reason::{Flips, IncidentTrigger, MeasurementChange, MissingRun, Reason, Stage};
+pub use recipe::Recipe;
+pub use remark::{Note, Problem, Warning};
+
+pub use report::{Report, Unfinished};
+pub use request::{Ask, LapseReason, Progress, RefusalReason, Request};
+pub use results::{Outcomes, Results, Statuses};
+pub use run::{Commit, HealthFailure, Part, Run};
+pub use selector::{Selection, Selector, plain_command};
+pub use settings::{
+    Api, CommentWhen, Library, Metric, Policy, ProbeSettings, ReadSettings, Settings, SettingsError, SettingsPart,
+    Tolerance, Toolkit,
+};
+pub use signature::{full_statement, gist, signature, statement};
+pub use signature_memo::SignatureMemo;
+pub use soft_keys::SoftKeys;
 pub use status::{Counts, Status, StatusSet};
-pub use verdict::{Cause, Change, Conclusion, Evidence, Incident, Judgement, Kind, Square, Tally, Verdict};
+pub use verdict::{
+    Cause, Change, Conclusion, Evidence, Gist, Incident, Judgement, Kind, Narrowing, Rename, Square, SquareCell, Tally,
+    Verdict, stored_changes,
+};

@@ -11,6 +11,8 @@ pub enum PostKind {
     Comment,
     Check,
     Issue,
+    /// A pull request.
+    Pull,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -21,8 +23,7 @@ pub enum PostState {
     Closed,
 }
 
-/// Stored as JSON: add fields, never rename them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Post {
     pub kind: PostKind,
     pub pr: Option<u64>,
@@ -38,10 +39,19 @@ pub struct Post {
     pub annotations: Vec<Annotation>,
     /// The issue that a comment is on, when it is not on a PR.
     pub issue: Option<u64>,
+    /// What a pull request changes, on top of `commit`.
+    pub files: Vec<FileChange>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct FileChange {
+    pub path: String,
+    pub is_executable: bool,
+    pub content: Vec<u8>,
 }
 
 /// A check's remark on a line of the code.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Annotation {
     pub path: String,
     pub line: u32,
@@ -51,7 +61,7 @@ pub struct Annotation {
 
 impl Post {
     pub fn new(kind: PostKind, title: String, body: String) -> Self {
-        let (pr, labels, commit, conclusion, annotations, issue) = Default::default();
-        Self { kind, pr, state: PostState::Open, title, body, labels, commit, conclusion, annotations, issue }
+        let (pr, labels, commit, conclusion, annotations, issue, files) = Default::default();
+        Self { kind, pr, state: PostState::Open, title, body, labels, commit, conclusion, annotations, issue, files }
     }
 }

@@ -1,5 +1,6 @@
 //! What one or more report files say.
 
+use super::Selector;
 use super::limits::{self, Limit};
 use super::{Case, Cases, Counts};
 use std::collections::BTreeMap;
@@ -16,6 +17,22 @@ pub struct Report {
     pub filtered: bool,
     /// The file names only what went wrong. Another file of the same run may name the rest.
     pub failures_only: bool,
+    /// It shows an XFAIL as a pass.
+    pub hides_xfail: bool,
+    /// How the harness that wrote it can be told to run only some tests.
+    pub selector: Option<Selector>,
+    /// Where a console stopped short, until `formats::crash` has looked at it.
+    pub unfinished: Option<Unfinished>,
+}
+
+/// The end of a console that stops before its harness's summary.
+#[derive(Debug, Clone, Default)]
+pub struct Unfinished {
+    pub device: Option<String>,
+    /// The test that had started and has no result.
+    pub test: Option<String>,
+    /// All that was printed since it started, or else since the last result.
+    pub output: String,
 }
 
 impl Report {
@@ -52,6 +69,8 @@ impl Report {
     /// Adds a report of other tests.
     pub fn append(&mut self, other: Self) -> Result<(), Limit> {
         self.filtered |= other.filtered;
+        self.hides_xfail |= other.hides_xfail;
+        self.unfinished = other.unfinished.or(self.unfinished.take());
         self.failures_only |= other.failures_only;
         other.problems.iter().for_each(|problem| self.problem(problem));
         other.notes.iter().for_each(|note| self.note(note));

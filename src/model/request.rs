@@ -1,18 +1,15 @@
 //! A run that the bot asks GitHub for.
 
-use super::{Lane, Role, Run, Sha};
+use super::{Lane, RequestKey, Role, Run, Sha, Thread};
+use crate::model::RunId;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-/// Stored as JSON: add fields, never rename them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Request {
-    #[serde(skip)]
     pub id: i64,
-    /// What prompted it. No two requests have the same.
-    pub reason: String,
-    /// The PR or issue whose budget it spends; 0 for trunk's own.
-    pub thread: u64,
+    pub key: RequestKey,
+    pub thread: Thread,
     /// On a PR, the head that it is for.
     pub head: Option<Sha>,
     /// The comment that asked for it.
@@ -26,34 +23,72 @@ pub struct Request {
     pub attempt_before: Option<u32>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Ask {
     /// An Actions job again, which tested `commit`.
     Rerun { job: u64, commit: Sha },
     /// The control workflow, on a trunk commit. The result is evidence, or else part of trunk's history.
-    Dispatch { commit: Sha, branch: String, control: bool },
+    Dispatch {
+        commit: Sha,
+        branch: String,
+        control: bool,
+        /// Values that trunk's settings list, by the workflow's input.
+        inputs: BTreeMap<String, String>,
+        /// The run whose failures the job is to search for, if it knows how. Else it runs `commit`.
+        search: Option<RunId>,
+    },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Progress {
     Waiting,
     /// It may have reached GitHub.
     Tried,
     Sent,
     Answered,
-    /// The head moved, the PR was closed, or no result came.
-    Lapsed(String),
-    Refused(String),
+    Lapsed(LapseReason),
+    Refused(RefusalReason),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum LapseReason {
+    NewerPush,
+    PrClosed,
+    NoResultInADay,
+    EndedWithNoResult,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum RefusalReason {
+    NoControlWorkflow,
+    LaneNotOnTrunk,
+    CommitNotOnTrunk,
+    JobOfAnotherCommit,
+    /// With what GitHub said.
+    GitHub(String),
+}
+
+impl Ask {
+    /// The same dispatch, as a search for what is red in a run.
+    pub fn searching(mut self, run: RunId) -> Self {
+        if let Self::Dispatch { search, .. } = &mut self {
+            *search = Some(run);
+        }
+        self
+    }
+
+    /// The run that it searches for, if it is a search.
+    pub fn search(&self) -> Option<RunId> {
+        if let Self::Dispatch { search, .. } = self { *search } else { None }
+    }
 }
 
 impl Request {
-    pub fn new(reason: String, thread: u64, lane: Lane, ask: Ask, created: Timestamp) -> Self {
+    pub fn new(key: RequestKey, thread: Thread, lane: Lane, ask: Ask, created: Timestamp) -> Self {
         let (head, comment, workflow_run, attempt_before) = Default::default();
         Self {
             id: 0,
-            reason,
+            key,
             thread,
             head,
             comment,
@@ -80,32 +115,18 @@ impl Request {
         let asked_for = match &self.ask {
             Ask::Rerun { job, commit } => {
                 upload.commit == *commit
+                    && upload.role.tried().is_none()
                     && self.attempt_before.map_or(from != Some(*job), |before| upload.attempt > before)
+            }
+            Ask::Dispatch { search, .. } if upload.role.tried().is_some() => {
+                upload.role.tried() == *search && upload.event.as_deref() == Some("workflow_dispatch")
             }
             Ask::Dispatch { commit, control, .. } => {
                 upload.commit == *commit && matches!(upload.role, Role::Control { .. }) == *control
             }
         };
-        matches!(self.progress, Progress::Tried | Progress::Sent) && self.lane == *lane && asked_for
-    }
-}
-
-/// A sentence. It quotes the lane's name, which is untrusted.
-impl std::fmt::Display for Request {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.ask {
-            Ask::Rerun { .. } => write!(f, "A retest of `{}`", self.lane)?,
-            Ask::Dispatch { commit, control: true, .. } => {
-                write!(f, "A control run of `{}` on `{}`", commit.short(), self.lane)?
-            }
-            Ask::Dispatch { commit, .. } => write!(f, "A run of `{}` on `{}`", commit.short(), self.lane)?,
-        }
-        match &self.progress {
-            Progress::Waiting | Progress::Tried => f.write_str(" is queued."),
-            Progress::Sent => f.write_str(" has been started."),
-            Progress::Answered => f.write_str(" has come in."),
-            Progress::Lapsed(why) => write!(f, " has lapsed: {why}."),
-            Progress::Refused(why) => write!(f, " could not be started: {why}."),
-        }
+        matches!(self.progress, Progress::Tried | Progress::Sent)
+            && (self.lane == *lane || !self.lane.is_named())
+            && asked_for
     }
 }

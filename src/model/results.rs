@@ -1,19 +1,38 @@
 //! A run's results by test id.
 
+use super::case::Expected;
 use super::details::{Details, Slot};
+use super::likeness::Likeness;
 use super::{Cases, Counts, Detail, Status, TestId};
 use std::borrow::Cow;
 
-/// Read access to a run's results, however they are held.
-pub trait Outcomes {
+/// Read access to a run's statuses, however they are held.
+pub trait Statuses {
     /// One more than the highest test id that may have a result.
     fn span(&self) -> usize;
     /// `None` when the test is absent.
     fn status(&self, test: TestId) -> Option<Status>;
+}
+
+/// Read access to all of a run's results.
+pub trait Outcomes: Statuses {
     fn detail(&self, test: TestId) -> &Detail;
     fn seconds(&self, test: TestId) -> Option<f32>;
     /// Whether any test has a measurement. Saves reading the details of passing tests.
     fn is_measured(&self) -> bool;
+
+    /// `None` where it was not stored, as for a pass.
+    fn likeness(&self, _test: TestId) -> Option<Likeness> {
+        None
+    }
+
+    /// Visits the details of all tests that have a position, in less memory than `detail` would take.
+    fn each_failure(&self, visit: &mut dyn FnMut(TestId, u64, &Detail)) {
+        for test in (0..self.span()).map(TestId::at) {
+            let detail = self.detail(test);
+            detail.position.into_iter().for_each(|position| visit(test, position, detail));
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -26,17 +45,28 @@ pub struct Results {
 }
 
 impl Results {
-    /// Adds cases under the ids given row by row. Where a test already has a result, as when two
-    /// shards overlap, the worse one stays.
-    pub fn absorb(&mut self, cases: &Cases, ids: &[TestId]) {
-        self.widen(ids.iter().max().map_or(0, |last| last.index() + 1));
-        for (row, test) in ids.iter().enumerate() {
-            let status = cases.status(row);
-            if self.status(*test).is_none_or(|held| held.severity() < status.severity()) {
-                self.set(*test, status, cases.detail(row));
-                self.set_seconds(*test, cases.seconds(row));
+    /// Adds cases under the ids given row by row, but for those that have none. Where a test already has a result, as
+    /// when two shards overlap, the worse one stays.
+    pub fn absorb(&mut self, cases: Cases, ids: impl Iterator<Item = Option<TestId>> + Clone) {
+        let is_first = self.span() == 0;
+        self.widen(ids.clone().flatten().max().map_or(0, |last| last.index() + 1));
+        let (rows, details) = cases.into_rows();
+        for (test, (status, seconds, slot)) in ids.zip(rows).filter_map(|(test, row)| Some((test?, row))) {
+            if self.status(test).is_none_or(|held| held.severity() < status.severity()) {
+                let slot = if is_first { slot } else { self.details.keep(status, Cow::Borrowed(details.get(slot))) };
+                let at = test.index();
+                (self.statuses[at], self.seconds[at], self.slots[at]) = (Some(status), seconds, slot);
             }
         }
+        if is_first {
+            self.details = details;
+        }
+    }
+
+    /// Gives a test that ran another status, and the expectation that bears on it.
+    pub fn expect(&mut self, test: TestId, status: Status, expected: Option<Expected>) {
+        self.statuses[test.index()] = Some(status);
+        self.details.edit(&mut self.slots[test.index()]).expected = expected.map(Box::new);
     }
 
     fn widen(&mut self, span: usize) {
@@ -62,7 +92,7 @@ impl Results {
     }
 }
 
-impl Outcomes for Results {
+impl Statuses for Results {
     fn span(&self) -> usize {
         self.statuses.len()
     }
@@ -70,7 +100,9 @@ impl Outcomes for Results {
     fn status(&self, test: TestId) -> Option<Status> {
         *self.statuses.get(test.index())?
     }
+}
 
+impl Outcomes for Results {
     fn detail(&self, test: TestId) -> &Detail {
         self.details.get(self.slots.get(test.index()).copied().flatten())
     }

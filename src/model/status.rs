@@ -107,6 +107,10 @@ impl StatusSet {
         self.0.count_ones() > 1
     }
 
+    pub fn is_sometimes_absent(self) -> bool {
+        self.0 & 1 != 0 && self.is_mixed()
+    }
+
     /// Only passes, or only skips, wherever the test is there at all.
     pub fn is_quiet(self) -> bool {
         [0, 1 << Status::Pass as u8, 1 << Status::Skip as u8].contains(&(self.0 & !1))
@@ -126,6 +130,10 @@ impl Counts {
         self.iter().filter(|(status, _)| wanted(*status)).map(|(_, count)| count).sum()
     }
 
+    pub fn only(&self, wanted: impl Fn(Status) -> bool) -> Self {
+        Self(self.iter().filter(|(status, _)| wanted(*status)).collect())
+    }
+
     pub fn executed(&self) -> usize {
         self.matching(Status::ran)
     }
@@ -140,12 +148,19 @@ impl Counts {
     }
 }
 
+/// By each status's number.
+impl From<[usize; 9]> for Counts {
+    fn from(counts: [usize; 9]) -> Self {
+        let named = (0..).zip(counts).filter_map(|(code, n)| Some((Status::from_repr(code)?, n)));
+        Self(named.filter(|(_, count)| *count > 0).collect())
+    }
+}
+
 impl FromIterator<Status> for Counts {
     fn from_iter<I: IntoIterator<Item = Status>>(statuses: I) -> Self {
         let mut counts = [0_usize; 9];
         statuses.into_iter().for_each(|status| counts[status as usize] += 1);
-        let named = (0..).zip(counts).filter_map(|(code, n)| Some((Status::from_repr(code)?, n)));
-        Self(named.filter(|(_, count)| *count > 0).collect())
+        counts.into()
     }
 }
 

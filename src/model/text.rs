@@ -1,10 +1,22 @@
 //! Bounding and wording of text that came from a test.
 
+use regex::bytes::Regex;
+use std::ops::Range;
+use std::sync::LazyLock;
+
 /// A message is kept to this many bytes at each end.
 const KEPT: usize = 8192;
-const GAP: &str = "\n[… cut …]\n";
+const LONG_LINE: usize = 512;
+/// Stands where the middle of a message was.
+pub const GAP: &str = "\n[… cut …]\n";
 
-/// The first and last 8 KiB of a text of any length, gathered piece by piece.
+/// How GoogleTest, the C++ runtime, compilers and test-backend-ops open a failure and then go on printing.
+static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u): Failure\b|what\(\): |: error: |: fatal error: |[ m]FAIL\b").expect("a fixed pattern")
+});
+
+/// The first and last 8 KiB of a text of any length, gathered piece by piece. A first failure that lies
+/// between them takes some of their room, since it is what the text is compared by.
 #[derive(Debug, Clone)]
 pub struct Excerpt {
     bytes: Vec<u8>,
@@ -27,7 +39,10 @@ impl Excerpt {
         self.bytes.extend_from_slice(piece.as_ref());
         // More than is kept stays, so that `finish` still sees an overlong text and marks the gap.
         if self.bytes.len() > 8 * self.kept {
-            self.bytes.drain(2 * self.kept..self.bytes.len() - 2 * self.kept);
+            let (start, end) = (2 * self.kept, self.bytes.len() - 2 * self.kept);
+            let spared = around_first_failure(&self.bytes, 2 * self.kept).unwrap_or_default();
+            self.bytes.drain(spared.end.clamp(start, end)..end);
+            self.bytes.drain(start..spared.start.clamp(start, end));
         }
     }
 
@@ -55,9 +70,35 @@ fn ends(text: &str, kept: usize) -> String {
     if text.len() <= 2 * kept + GAP.len() {
         return text.to_owned();
     }
-    let head = &text[..text.floor_char_boundary(kept)];
-    let tail = &text[text.ceil_char_boundary(text.len() - kept)..];
-    format!("{head}{GAP}{tail}")
+    let piece = |start: usize, end: usize| &text[text.ceil_char_boundary(start)..text.floor_char_boundary(end)];
+    let tail_start = text.len() - kept;
+    let tail = piece(tail_start, text.len());
+    let failure = around_first_failure(text.as_bytes(), kept);
+    let Some(failure) = failure.filter(|failure| failure.end > kept && failure.start < tail_start) else {
+        return [piece(0, kept), tail].join(GAP);
+    };
+    let head = piece(0, kept.saturating_sub(failure.len() + GAP.len()));
+    if failure.end < tail_start {
+        [head, piece(failure.start, failure.end), tail].join(GAP)
+    } else {
+        [head, piece(failure.start, text.len())].join(GAP)
+    }
+}
+
+/// The bytes that tell of a text's first failure: a small share of the `kept` that there is room for.
+fn around_first_failure(text: &[u8], kept: usize) -> Option<Range<usize>> {
+    let at = FAILURE.find(text)?.start();
+    Some(at.saturating_sub(kept / 16)..text.len().min(at + kept / 8))
+}
+
+/// An excerpt's lines, without the stumps that its cuts left. A long line's start still tells something, and stays.
+pub fn telling_lines(excerpt: &str) -> impl Iterator<Item = &str> {
+    let cuts = excerpt.matches(GAP).count();
+    excerpt.split(GAP).enumerate().flat_map(move |(at, piece)| {
+        let ends_in_stump = |(_, last_line): &(&str, &str)| at < cuts && last_line.len() < LONG_LINE;
+        let piece = piece.rsplit_once('\n').filter(ends_in_stump).map_or(piece, |(whole, _)| whole);
+        piece.lines().skip(usize::from(at > 0))
+    })
 }
 
 /// At most `bytes` of a text, with an ellipsis where it was cut.
@@ -108,5 +149,20 @@ mod tests {
         assert_eq!(kept, excerpt(&text));
         assert_eq!(kept, excerpt(&kept));
         assert!(kept.starts_with("firstµ") && kept.ends_with("µlast") && kept.len() < 16_500);
+    }
+
+    #[test]
+    fn the_first_failure_is_kept_wherever_it_lies() {
+        let failure = "k.cc:4: Failure\nValue of: Launch()\n  Actual: false\n";
+        let passes = |count: usize| "[       OK ] Gemm.µ (0 ms)\n".repeat(count);
+        for before in (0..=6000).step_by(17) {
+            let text = format!("first\n{}{failure}{}k.cc:9: Failure", passes(before), passes(6000 - before));
+            let mut pieces = Excerpt::default();
+            text.as_bytes().chunks(777).for_each(|piece| pieces.push(piece));
+            let kept = pieces.finish();
+            assert_eq!(kept, excerpt(&text), "{before}");
+            assert!(kept.len() <= 2 * KEPT + GAP.len());
+            assert!(kept.starts_with("first") && kept.contains(failure) && kept.ends_with("k.cc:9: Failure"));
+        }
     }
 }

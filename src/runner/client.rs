@@ -1,8 +1,8 @@
 //! Talks to a kernelwatch server.
 
-use crate::judge::published::PublishedVerdict;
 use crate::model::text::{one_line, shorten};
 use crate::model::{RepoName, RunId};
+use crate::report::published::PublishedVerdict;
 use backon::{ExponentialBuilder, Retryable};
 use futures_util::TryStreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -14,6 +14,7 @@ use serde_json::Value;
 use std::path::Path;
 use std::time::Duration;
 use tokio_util::io::ReaderStream;
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 #[derive(Debug, thiserror::Error)]
@@ -42,20 +43,28 @@ impl Stored {
     }
 }
 
+pub const NO_CREDENTIALS: &str =
+    "set KERNELWATCH_TOKEN to the token from `kernelwatch repo add`, or in Actions grant `id-token: write`";
+
 pub enum Credential {
     Token(SecretString),
     /// Where Actions hands out the job's OIDC tokens, and what it takes for one.
     Job(Url, SecretString),
+    /// It can read a public repository.
+    Nobody,
 }
 
 pub struct Client {
     http: reqwest::Client,
     server: String,
     credential: Credential,
+    /// For how long a server that is away is tried.
+    patience: Duration,
+    stop: CancellationToken,
 }
 
 impl Client {
-    pub fn new(server: &Url, credential: Credential) -> anyhow::Result<Self> {
+    pub fn new(server: &Url, credential: Credential, patience: Duration) -> anyhow::Result<Self> {
         let http =
             reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(600));
         // Plain HTTP needs no certificates, and a bare container has none to load.
@@ -63,7 +72,22 @@ impl Client {
             server.scheme() == "http" && !matches!(&credential, Credential::Job(url, _) if url.scheme() != "http");
         let http = if plain { http.tls_certs_only([]) } else { http };
         let http = http.redirect(reqwest::redirect::Policy::none()).build()?;
-        Ok(Self { http, server: server.as_str().trim_end_matches('/').to_owned(), credential })
+        Ok(Self {
+            http,
+            server: server.as_str().trim_end_matches('/').to_owned(),
+            credential,
+            patience,
+            stop: CancellationToken::new(),
+        })
+    }
+
+    /// After `stop` nothing is tried again: a cancelled job has seconds left, and must still leave its artifact.
+    pub fn until(self, stop: CancellationToken) -> Self {
+        Self { stop, ..self }
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        !matches!(self.credential, Credential::Nobody)
     }
 
     /// Sends a bundle. Sending it again is harmless, so failures are retried.
@@ -83,6 +107,11 @@ impl Client {
         .await
     }
 
+    /// Whether the server answers at all.
+    pub async fn reach(&self) -> Result<(), Error> {
+        self.answer::<Value>(self.http.get(format!("{}/healthz", self.server))).await.map(drop)
+    }
+
     pub async fn verdict(&self, run: RunId) -> Result<PublishedVerdict, Error> {
         self.get(&format!("/api/v1/runs/{run}/verdict")).await
     }
@@ -95,12 +124,16 @@ impl Client {
         &self,
         request: impl AsyncFn() -> Result<RequestBuilder, Error>,
     ) -> Result<T, Error> {
-        let backoff =
-            ExponentialBuilder::default().with_min_delay(Duration::from_millis(300)).with_max_times(4).with_jitter();
+        let backoff = ExponentialBuilder::default()
+            .with_min_delay(Duration::from_millis(300))
+            .with_max_delay(Duration::from_secs(4))
+            .without_max_times()
+            .with_total_delay(Some(self.patience))
+            .with_jitter();
         let mut waited = Duration::ZERO;
         (|| async { self.send(request().await?).await })
             .retry(backoff)
-            .when(|error| matches!(error, Error::Unavailable(..)))
+            .when(|error| matches!(error, Error::Unavailable(..)) && !self.stop.is_cancelled())
             // A server that names a time is busy rather than gone, and is given ten minutes.
             .adjust(|error, usual| match error {
                 Error::Unavailable(_, Some(asked)) => {
@@ -116,9 +149,10 @@ impl Client {
     }
 
     /// An OIDC token lasts five minutes, so each try gets its own.
-    async fn token(&self) -> Result<SecretString, Error> {
+    async fn token(&self) -> Result<Option<SecretString>, Error> {
         let (mut url, key) = match &self.credential {
-            Credential::Token(token) => return Ok(token.clone()),
+            Credential::Nobody => return Ok(None),
+            Credential::Token(token) => return Ok(Some(token.clone())),
             Credential::Job(url, key) => (url.clone(), key),
         };
         url.query_pairs_mut().append_pair("audience", &self.server);
@@ -127,14 +161,27 @@ impl Client {
         };
         let failed = |why: String| Error::Unavailable(format!("Actions gave no OIDC token: {why}"), None);
         let reply = ask.await.map_err(|error| failed(error.without_url().to_string()))?;
-        reply["value"].as_str().map(SecretString::from).ok_or_else(|| failed("its reply has no value".to_owned()))
+        reply["value"]
+            .as_str()
+            .map(|token| Some(token.into()))
+            .ok_or_else(|| failed("its reply has no value".to_owned()))
     }
 
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
+        self.answer(
+            self.token()
+                .await?
+                .into_iter()
+                .fold(request, |request, token| request.bearer_auth(token.expose_secret().trim())),
+        )
+        .await
+    }
+
+    async fn answer<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
         let lost = |error: reqwest::Error| {
             Error::Unavailable(format!("{}: {}", self.server, anyhow::Error::new(error).root_cause()), None)
         };
-        let response = request.bearer_auth(self.token().await?.expose_secret().trim()).send().await.map_err(lost)?;
+        let response = request.send().await.map_err(lost)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let body = response.bytes().await.map_err(lost)?;
         let text = |name: header::HeaderName| headers.get(name).and_then(|value| value.to_str().ok());

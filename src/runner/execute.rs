@@ -2,6 +2,7 @@
 
 use super::process::{Tree, exit_code};
 use anyhow::Result;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -36,6 +37,8 @@ pub enum Ending {
     TimedOut(Duration),
     Cancelled,
     NotStarted(String),
+    /// With the build's exit code. The command was not started.
+    BuildFailed(u8),
 }
 
 impl Ending {
@@ -45,6 +48,7 @@ impl Ending {
             Self::TimedOut(_) => 124,
             Self::Cancelled => 130,
             Self::NotStarted(_) => 2,
+            Self::BuildFailed(code) => *code,
         }
     }
 
@@ -62,6 +66,7 @@ impl Ending {
             Self::TimedOut(limit) => Some(format!("the command timed out after {} s", limit.as_secs_f64())),
             Self::Cancelled => Some("the run was cancelled".to_owned()),
             Self::NotStarted(ref why) => Some(why.clone()),
+            Self::BuildFailed(code) => Some(format!("the build failed with exit code {code}")),
         }
     }
 }
@@ -71,8 +76,18 @@ pub struct Execution<'a> {
     pub limit: Option<Duration>,
     /// A folder for the run's own compile caches.
     pub caches: Option<&'a Path>,
+    pub folder: &'a Path,
+    pub variables: &'a [(String, OsString)],
+    pub screen: Screen,
+}
+
+/// Where a command's output is shown.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Screen {
+    AsItIs,
     /// Standard output is needed for something else.
-    pub quiet_stdout: bool,
+    Stderr,
+    Nowhere,
 }
 
 pub struct Executed {
@@ -80,6 +95,13 @@ pub struct Executed {
     /// Both streams, merged line by line.
     pub output: File,
     pub stdout: File,
+}
+
+impl Executed {
+    /// Of a command that never ran.
+    pub fn without_output(ending: Ending) -> io::Result<Self> {
+        Ok(Self { ending, output: tempfile::tempfile()?, stdout: tempfile::tempfile()? })
+    }
 }
 
 impl Execution<'_> {
@@ -93,9 +115,10 @@ impl Execution<'_> {
             }
         };
         let (out, err, over) = (tree.child.stdout.take(), tree.child.stderr.take(), CancellationToken::new());
-        let shown: Box<dyn AsyncWrite + Unpin> = match self.quiet_stdout {
-            true => Box::new(tokio::io::stderr()),
-            false => Box::new(tokio::io::stdout()),
+        let [shown_out, shown_err]: [Box<dyn AsyncWrite + Unpin>; 2] = match self.screen {
+            Screen::AsItIs => [Box::new(tokio::io::stdout()), Box::new(tokio::io::stderr())],
+            Screen::Stderr => [Box::new(tokio::io::stderr()), Box::new(tokio::io::stderr())],
+            Screen::Nowhere => [Box::new(tokio::io::sink()), Box::new(tokio::io::sink())],
         };
         let watch = async {
             let limit = self.limit.unwrap_or(Duration::MAX);
@@ -112,7 +135,7 @@ impl Execution<'_> {
         };
         let (both, one) = ([&output, &stdout], [&output]);
         let (ending, kept_out, kept_err) =
-            tokio::join!(watch, pump(out, shown, &both, &over), pump(err, tokio::io::stderr(), &one, &over));
+            tokio::join!(biased; watch, pump(out, shown_out, &both, &over), pump(err, shown_err, &one, &over));
         kept_out.and(kept_err)?;
         Ok(Executed { ending, output, stdout })
     }
@@ -121,6 +144,7 @@ impl Execution<'_> {
         let mut command = Command::new(&self.command[0]);
         // The suite has no use for the upload token.
         command.args(&self.command[1..]).env_remove("KERNELWATCH_TOKEN");
+        command.current_dir(self.folder).envs(self.variables.iter().cloned());
         // Outside the terminal's process group, reading from it would stop the command for good.
         if io::stdin().is_terminal() {
             command.stdin(Stdio::null());
@@ -158,13 +182,14 @@ async fn pump(
         if was_over {
             (patience, allowance) = (patience.saturating_sub(since.elapsed()), allowance.saturating_sub(count));
         }
-        // A closed screen or a full disk must not stall the command.
-        _ = screen.write_all(&piece[..count]).await.and(screen.flush().await);
+        // Kept before it is shown, so that the other stream cannot overtake it meanwhile.
         held.extend_from_slice(&piece[..count]);
         let whole =
             memchr::memrchr(b'\n', &held).map_or(if held.len() > 1 << 20 { held.len() } else { 0 }, |end| end + 1);
         kept = kept.and(keep(&held[..whole]));
         held.drain(..whole);
+        // A closed screen or a full disk must not stall the command.
+        _ = screen.write_all(&piece[..count]).await.and(screen.flush().await);
     }
     held.extend(held.last().map(|_| b'\n'));
     kept.and(keep(&held))

@@ -1,8 +1,9 @@
 //! Turns what a command left into a bundle that the server will take, with no secret in it.
 
-use super::execute::Executed;
+use super::execute::{Ending, Executed};
 use super::redact::Redactor;
-use crate::formats::{Fault, ReadError, Reading, bundle, unzip};
+use crate::formats::bundle::{self, OUTPUT};
+use crate::formats::{Fault, Reading, unzip};
 use crate::model::{Manifest, ReadSettings, Report, Status};
 use anyhow::{Context, Result};
 use std::fs::File;
@@ -10,7 +11,6 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempPath};
 
-const OUTPUT: &str = "output.log";
 const TAIL_BYTES: u64 = 8192;
 /// Of a file that is kept only for people to read, this much of the end.
 const KEPT_BYTES: u64 = 16 << 20;
@@ -25,49 +25,63 @@ pub struct Gathering<'a> {
     pub with_output: bool,
 }
 
+/// A report on its way into the bundle.
+struct Entry {
+    name: String,
+    path: TempPath,
+    is_readable: bool,
+}
+
+impl Entry {
+    /// Adds the file to `reading`, or else the reason why not to the manifest's problems.
+    fn read(name: String, path: TempPath, reading: &mut Reading, manifest: &mut Manifest) -> io::Result<Self> {
+        let refusal = reading.add(&name, File::open(&path)?).err();
+        manifest.problems.extend(refusal.as_ref().map(|error| match error.fault {
+            Fault::Unreadable(_) if name == OUTPUT => {
+                "no report was found, and the output has no test results".to_owned()
+            }
+            _ => error.to_string(),
+        }));
+        Ok(Self { name, path, is_readable: refusal.is_none() })
+    }
+}
+
 impl Gathering<'_> {
     /// Adds the run's problems to the manifest, and returns the report as the server will read it.
     pub fn write(&self, manifest: &mut Manifest, executed: &Executed, into: &File) -> Result<Report> {
         let output = self.redacted(last(&executed.output, u64::MAX)?)?;
-        let mut files: Vec<(String, TempPath)> = Vec::new();
+        record_ending(manifest, &executed.ending, &output)?;
+        let mut reading = Reading::of_run(manifest, self.read)?;
+        let mut entries = Vec::new();
         for path in &self.reports {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             match File::open(path).and_then(|file| self.redacted(unzip(file).1)) {
-                Ok(copy) => files.push((self.redactor.text(&name), copy)),
+                Ok(copy) => entries.push(Entry::read(self.redactor.text(&name), copy, &mut reading, manifest)?),
                 Err(error) => manifest.problems.push(format!("cannot read {name}: {error}")),
             }
         }
-        let from_output = self.with_output || files.is_empty();
+        let from_output = self.with_output || !entries.iter().any(|entry| entry.is_readable);
         if from_output {
-            files.push((OUTPUT.to_owned(), self.readable_output(manifest, executed, &output)?));
+            let readable = self.readable_output(manifest, executed, &output)?;
+            entries.push(Entry::read(OUTPUT.to_owned(), readable, &mut reading, manifest)?);
         }
 
-        let (mut reading, mut entries) = (self.reading(manifest)?, Vec::new());
-        for (name, path) in &files {
-            let refusal = reading.add(name, File::open(path)?).err();
-            entries.push((name, path, refusal.is_none()));
-            manifest.problems.extend(refusal.map(|error| match error.fault {
-                Fault::Unreadable(_) if name == OUTPUT => {
-                    "no report was found, and the output has no test results".to_owned()
-                }
-                _ => error.to_string(),
-            }));
-        }
-        let mut report = reading.finish()?;
+        // As much of it as the bundle keeps, so that the server finds the same.
+        let console = File::open(&output)?;
+        let console = (!from_output).then(|| last(&console, KEPT_BYTES)).transpose()?;
+        let mut report = reading.finish_run(manifest, console)?;
         let any_red = report.counts().matching(Status::is_red) > 0;
         manifest.problems.splice(0..0, executed.ending.problem(any_red));
-        if !manifest.problems.is_empty() || !report.is_complete() {
-            let mut tail = Vec::new();
-            last(&File::open(&output)?, TAIL_BYTES)?.read_to_end(&mut tail)?;
-            manifest.log_tail = Some(String::from_utf8_lossy(&tail).trim().to_owned()).filter(|tail| !tail.is_empty());
+        if manifest.problems.is_empty() && report.is_complete() {
+            manifest.log_tail = None;
         }
         self.redact_manifest(manifest);
         report.problems.splice(0..0, manifest.problems.iter().cloned());
 
         let settings = self.settings_text.map(|text| self.redactor.text(text));
         let mut writer = bundle::Writer::new(BufWriter::new(into), manifest, settings.as_deref())?;
-        for (at, (name, path, readable)) in entries.into_iter().enumerate() {
-            match readable {
+        for (at, Entry { name, path, is_readable }) in entries.iter().enumerate() {
+            match is_readable {
                 true => io::copy(&mut File::open(path)?, writer.report(name)?)?,
                 false if at < 20 => keep(&mut writer, &format!("unread/{at}/{name}"), path)?,
                 false => 0,
@@ -83,16 +97,10 @@ impl Gathering<'_> {
         Ok(report)
     }
 
-    fn reading(&self, manifest: &Manifest) -> Result<Reading, ReadError> {
-        let mut reading = Reading::new(manifest.format.as_deref(), self.read)?;
-        reading.sharded = manifest.shard.is_some_and(|shard| shard.total > 1);
-        Ok(reading)
-    }
-
     /// Both streams, since FAIL may go to either, unless the one spoils a report on the other.
     fn readable_output(&self, manifest: &Manifest, executed: &Executed, output: &Path) -> Result<TempPath> {
         let quality = |path: &Path| -> Option<(usize, usize, bool)> {
-            let mut reading = self.reading(manifest).ok()?;
+            let mut reading = Reading::of_run(manifest, self.read).ok()?;
             reading.add(OUTPUT, File::open(path).ok()?).ok()?;
             let report = reading.finish().ok()?;
             Some((report.counts().matching(Status::is_red), report.len(), report.is_complete()))
@@ -110,10 +118,34 @@ impl Gathering<'_> {
 
     /// Not the commit or the lane: a cache key may well be a commit's hash.
     fn redact_manifest(&self, manifest: &mut Manifest) {
-        let Manifest { problems, notes, command, sickness, environment, .. } = manifest;
-        let texts = problems.iter_mut().chain(notes).chain(command).chain(sickness).chain(environment.0.values_mut());
+        let Manifest { problems, notes, command, build, reports, health_failure, environment, .. } = manifest;
+        let texts = problems
+            .iter_mut()
+            .chain(notes)
+            .chain(command)
+            .chain(build)
+            .chain(reports)
+            .chain(health_failure)
+            .chain(environment.0.values_mut());
         texts.for_each(|text| *text = self.redactor.text(text));
     }
+}
+
+fn record_ending(manifest: &mut Manifest, ending: &Ending, output: &Path) -> io::Result<()> {
+    match ending {
+        Ending::Exited(0) | Ending::Cancelled | Ending::NotStarted(_) | Ending::BuildFailed(_) => {}
+        Ending::Exited(code) => manifest.exit_code = Some(*code),
+        Ending::TimedOut(limit) => manifest.timed_out_after = Some(limit.as_secs_f64()),
+    }
+    manifest.log_tail = Some(tail(&File::open(output)?)?).filter(|tail| !tail.is_empty());
+    Ok(())
+}
+
+/// The end of a command's output.
+pub fn tail(output: &File) -> io::Result<String> {
+    let mut tail = Vec::new();
+    last(output, TAIL_BYTES)?.read_to_end(&mut tail)?;
+    Ok(String::from_utf8_lossy(&tail).trim().to_owned())
 }
 
 /// A file, placed so that at most its last `bytes` are read.

@@ -1,13 +1,37 @@
 //! Questions to the git checkout that we are in. Every answer is `None` outside one.
 
 use crate::model::{RepoName, Sha};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use std::path::Path;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-fn git(arguments: &[&str]) -> Option<String> {
-    let output = Command::new("git").args(arguments).stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+/// In a container, the job's workspace has another owner, and git would refuse it.
+fn trust_workspace(command: &mut Command, folder: &Path) -> Option<()> {
+    let workspace = Path::new(&std::env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+    let folder = folder.canonicalize().ok()?;
+    let root = folder
+        .ancestors()
+        .take_while(|above| above.starts_with(&workspace))
+        .find(|above| above.join(".git").exists())?;
+    // Before 2.38, git ignores the setting on a command line, but takes any repository that is named.
+    command.args(["-c", "safe.directory=*"]).env("GIT_DIR", root.join(".git")).env("GIT_WORK_TREE", root);
+    Some(())
+}
+
+/// What git prints in a folder, or else its complaint.
+pub fn run(folder: &Path, arguments: &[&str]) -> Result<String> {
+    let mut command = Command::new("git");
+    trust_workspace(&mut command, folder);
+    let output =
+        command.args(arguments).current_dir(folder).stdin(Stdio::null()).output().context("cannot start git")?;
+    ensure!(output.status.success(), "git {}: {}", arguments.join(" "), String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+}
+
+pub fn git(arguments: &[&str]) -> Option<String> {
+    run(Path::new("."), arguments).ok()
 }
 
 pub fn root() -> Option<PathBuf> {
@@ -57,7 +81,22 @@ pub fn merge_base(a: &Sha, b: &Sha) -> Option<Sha> {
     git(&["merge-base", a.as_str(), b.as_str()])?.parse().ok()
 }
 
+/// Where a commit left the `target` branch, or else the default one.
+pub fn fork_point(commit: &Sha, target: Option<&str>) -> Option<Sha> {
+    let names = target.map_or(vec!["HEAD", "main", "master"], |target| vec![target]);
+    let branches = names
+        .iter()
+        .flat_map(|name| ["remotes/upstream", "remotes/origin", "heads"].map(|root| format!("refs/{root}/{name}")));
+    branches.filter_map(|branch| git(&["merge-base", commit.as_str(), &branch])?.parse().ok()).next()
+}
+
+/// The paths that differ. A submodule that has moved is also listed as `.gitmodules`, since its path does not tell.
 pub fn changed(from: &Sha, to: &Sha) -> Option<Vec<String>> {
-    let listed = git(&["diff", "--name-only", "--no-renames", "-z", from.as_str(), to.as_str(), "--"])?;
-    Some(listed.split_terminator('\0').take(5000).map(str::to_owned).collect())
+    let listed =
+        git(&["diff", "--raw", "--no-renames", "--ignore-submodules=none", "-z", from.as_str(), to.as_str(), "--"])?;
+    let fields: Vec<&str> = listed.split_terminator('\0').collect();
+    let (entries, _) = fields.as_chunks::<2>();
+    let moves_submodule = entries.iter().any(|[modes, _]| modes.split(' ').nth(1) == Some("160000"));
+    let paths = moves_submodule.then_some(".gitmodules").into_iter().chain(entries.iter().map(|[_, path]| *path));
+    Some(paths.take(5000).map(str::to_owned).collect())
 }

@@ -1,13 +1,21 @@
 //! What runs on the machine with the GPU.
 
-pub mod canary;
 pub mod client;
+pub mod console;
 pub mod execute;
 pub mod facts;
+mod gate;
 pub mod gather;
-mod git;
+pub mod git;
+pub mod job;
 pub mod origin;
+pub mod outcome;
 pub mod probe;
 mod process;
 pub mod redact;
 pub mod reports;
+pub mod search;
+pub mod suite;
+pub mod suite_run;
+mod visible;
+mod workflow;

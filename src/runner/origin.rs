@@ -1,5 +1,6 @@
 //! Finds where a run comes from, in GitHub Actions' variables and the git checkout.
 
+use super::console::say;
 use super::git;
 use crate::formats::bundle::read_text;
 use crate::model::{Flags, Manifest, Settings, Sha};
@@ -24,6 +25,9 @@ pub fn discover(flags: &Flags) -> Result<Manifest> {
     let tested = variable::<Sha>("GITHUB_SHA")
         .filter(|merge| git::parents(merge).get(1) == flags.commit.as_ref().or(manifest.commit.as_ref()));
     flags.apply(&mut manifest)?;
+    if let (Some(_), None, Some(commit)) = (manifest.pr, &manifest.base, &manifest.commit) {
+        manifest.base = git::fork_point(commit, manifest.target.as_deref());
+    }
     if let Some(commit) = &manifest.commit {
         manifest.committed = git::time(commit);
         let known = git::ancestors(commit);
@@ -40,6 +44,31 @@ pub fn discover(flags: &Flags) -> Result<Manifest> {
         manifest.changed.extend(changed.into_iter().flatten());
     }
     Ok(manifest)
+}
+
+/// Why the commits before a run are not known, if they are not. Without them, a failure can be blamed on the wrong one.
+pub fn missing_ancestry(manifest: &Manifest) -> Option<String> {
+    let (commit, ancestors) = match &manifest.base {
+        Some(base) => (base, &manifest.base_ancestors),
+        None => (manifest.commit.as_ref()?, &manifest.ancestors),
+    };
+    let advice = "in Actions, check out with `fetch-depth: 50`";
+    match git::run(Path::new("."), &["rev-parse", "--is-shallow-repository"]).as_deref() {
+        Err(_) if !ancestors.is_empty() => None,
+        Err(error) => Some(format!("{error:#}; run in the checkout, or give --parent")),
+        Ok(_) if ancestors.is_empty() && git::time(commit).is_none() => {
+            Some(format!("the checkout does not have {}; {advice}", commit.short()))
+        }
+        Ok("true") if ancestors.len() < 10 => Some(format!("the clone is shallow; {advice}")),
+        Ok(_) => None,
+    }
+}
+
+/// Says so where the ancestry is missing.
+pub fn warn_of_ancestry(manifest: &Manifest) {
+    if let Some(why) = missing_ancestry(manifest) {
+        say(&format!("warning: the commits before this one are unknown: {why}"));
+    }
 }
 
 fn from_actions() -> Manifest {

@@ -1,8 +1,9 @@
 //! Asks the tools on this host about its devices, before the tests and again after them.
 
-use super::process::{Answer, ask, shell};
+use super::process::{Answer, Failure, ask, shell};
+use super::visible;
 use crate::formats::probe;
-use crate::model::{Device, Machine, Tool};
+use crate::model::{Backend, Device, Machine, ProbeSettings, Tool, Wanted};
 use futures_util::future::join_all;
 use std::time::Duration;
 use tokio::process::Command;
@@ -12,7 +13,7 @@ const PROBES: &[(Tool, &[&str])] = &[
     (
         Tool::NvidiaQuery,
         &[
-            "nvidia-smi --query-gpu=index,name,driver_version,compute_cap --format=csv",
+            "nvidia-smi --query-gpu=index,name,driver_version,compute_cap,uuid --format=csv",
             "nvidia-smi --query-gpu=index,name,driver_version --format=csv",
         ],
     ),
@@ -49,6 +50,7 @@ pub async fn probe(wanted: impl Fn(Tool) -> bool, limit: Duration) -> Probed {
         if let Some(failure) = answer.failure {
             found.problems = vec![format!("{tool} {failure}")];
         }
+        visible::keep(&mut found, |name| std::env::var(name).ok());
         probed.machine.absorb(found);
         let name: Vec<&str> = line.split(' ').take_while(|word| !word.starts_with('-')).collect();
         probed.outputs.push((format!("{}.txt", name.join("-")), output));
@@ -63,7 +65,7 @@ async fn first_answer(lines: &[&str], limit: Duration) -> Option<Answer> {
         let mut command = Command::new(words.next()?);
         command.args(words).env("LC_ALL", "C");
         let answer = ask(command, limit).await?;
-        if !answer.failure.as_ref().is_some_and(|failure| failure.starts_with("exited")) {
+        if !matches!(answer.failure, Some(Failure::Exited { .. })) {
             return Some(answer);
         }
         last = Some(answer);
@@ -71,19 +73,36 @@ async fn first_answer(lines: &[&str], limit: Duration) -> Option<Answer> {
     last
 }
 
-/// What is wrong with `devices`, which an earlier probe saw, if anything is.
-pub async fn sickness(devices: &[Device], health: Option<&str>, limit: Duration) -> Option<String> {
+/// What is wrong with a device.
+pub struct DeviceFault(pub String);
+
+/// Fails if one of `devices`, which an earlier probe saw, has gone, or if the `health` command fails.
+pub async fn check_health(devices: &[Device], health: Option<&str>, limit: Duration) -> Result<(), DeviceFault> {
     let now = probe(|tool| devices.iter().any(|device| device.tool == tool), limit).await.machine;
     let count = |among: &[Device], like: &Device| {
-        among.iter().filter(|it| (it.tool, it.backend, &it.name) == (like.tool, like.backend, &like.name)).count()
+        among
+            .iter()
+            .filter(|device| (device.tool, device.backend, &device.name) == (like.tool, like.backend, &like.name))
+            .count()
     };
     if let Some(gone) = devices.iter().find(|device| count(&now.devices, device) < count(devices, device)) {
-        return now
-            .problems
-            .into_iter()
-            .next()
-            .or_else(|| Some(format!("{} no longer lists {}", gone.tool, gone.name)));
+        let said = now.problems.into_iter().next();
+        return Err(DeviceFault(said.unwrap_or_else(|| format!("{} no longer lists {}", gone.tool, gone.name))));
     }
-    let failure = ask(shell(health?), limit).await?.failure?;
-    Some(format!("the health command {failure}"))
+    let Some(command) = health else { return Ok(()) };
+    let failure = ask(shell(command), limit).await.and_then(|answer| answer.failure);
+    failure.map_or(Ok(()), |failure| Err(DeviceFault(format!("the health command {failure}"))))
+}
+
+/// What is known of a lane's device before the probe. Its variant, or SYCL's selector, can imply a `backend`.
+pub fn wanted<'a>(
+    backend: Option<Backend>,
+    device: Option<&'a str>,
+    variant: Option<&str>,
+    settings: &ProbeSettings,
+) -> Wanted<'a> {
+    // A selector that starts with `!` names what is not to be used.
+    let selector = std::env::var("ONEAPI_DEVICE_SELECTOR").ok().filter(|selector| !selector.contains('!'));
+    let implied = variant.into_iter().chain(selector.as_deref()).find_map(Backend::named_in);
+    Wanted { device, backend: backend.or(implied), toolkit: settings.toolkit }
 }

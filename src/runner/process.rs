@@ -60,14 +60,16 @@ impl Tree {
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         let all = system.processes();
         members.retain(|pid| all.contains_key(pid));
-        members.extend(all.values().filter(|it| it.environ().contains(&self.mark)).map(|it| it.pid()));
-        while let Some(child) =
-            all.values().find(|it| !members.contains(&it.pid()) && it.parent().is_some_and(|p| members.contains(&p)))
+        members
+            .extend(all.values().filter(|process| process.environ().contains(&self.mark)).map(|process| process.pid()));
+        while let Some(child) = all
+            .values()
+            .find(|process| !members.contains(&process.pid()) && process.parent().is_some_and(|p| members.contains(&p)))
         {
             members.insert(child.pid());
         }
         let alive: Vec<_> =
-            members.iter().map(|pid| &all[pid]).filter(|it| it.status() != ProcessStatus::Zombie).collect();
+            members.iter().map(|pid| &all[pid]).filter(|process| process.status() != ProcessStatus::Zombie).collect();
         signal.iter().for_each(|signal| alive.iter().for_each(|process| _ = process.kill_with(*signal)));
         alive.len()
     }
@@ -82,6 +84,11 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.unwrap_or(1)
 }
 
+/// The words that have a shell run a build, and stop at its first error.
+pub fn shell_words(line: &str) -> [String; 3] {
+    if cfg!(windows) { ["cmd", "/C", line] } else { ["sh", "-ec", line] }.map(str::to_owned)
+}
+
 pub fn shell(line: &str) -> Command {
     let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let mut command = Command::new(program);
@@ -94,8 +101,20 @@ pub fn shell(line: &str) -> Command {
 pub struct Answer {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
-    /// How it went wrong, with its last words.
-    pub failure: Option<String>,
+    pub failure: Option<Failure>,
+}
+
+/// How a short command went wrong. It reads on from the command's name.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("cannot be started: {0}")]
+    NotStarted(io::Error),
+    #[error("exited with {code}{last_words}")]
+    Exited { code: i32, last_words: String },
+    #[error(transparent)]
+    Lost(io::Error),
+    #[error("timed out after {} s, and was cut off", .0.as_secs())]
+    TimedOut(Duration),
 }
 
 /// `None` when the program is not installed.
@@ -104,7 +123,7 @@ pub async fn ask(mut command: Command, limit: Duration) -> Option<Answer> {
     let mut tree = match Tree::spawn(command.stdin(Stdio::null())) {
         Ok(tree) => tree,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
-        Err(error) => return Some(Answer { failure: Some(format!("cannot be started: {error}")), ..answer }),
+        Err(error) => return Some(Answer { failure: Some(Failure::NotStarted(error)), ..answer }),
     };
     let (stdout, stderr) = (tree.child.stdout.take()?, tree.child.stderr.take()?);
     let work = async {
@@ -115,16 +134,15 @@ pub async fn ask(mut command: Command, limit: Duration) -> Option<Answer> {
         Ok(Ok(status)) => {
             let said = [&answer.stderr, &answer.stdout].map(|bytes| String::from_utf8_lossy(bytes));
             let last = said.iter().find_map(|text| text.trim().lines().next_back()).map(|line| format!(": {line}"));
-            Some(format!(
-                "exited with {}{}",
-                exit_code(status),
-                crate::model::text::shorten(&last.unwrap_or_default(), 200)
-            ))
+            Some(Failure::Exited {
+                code: exit_code(status),
+                last_words: crate::model::text::shorten(&last.unwrap_or_default(), 200),
+            })
         }
-        Ok(Err(error)) => Some(error.to_string()),
+        Ok(Err(error)) => Some(Failure::Lost(error)),
         Err(_) => {
             tree.stop(false).await;
-            Some(format!("timed out after {} s, and was cut off", limit.as_secs()))
+            Some(Failure::TimedOut(limit))
         }
     };
     Some(answer)

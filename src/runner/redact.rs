@@ -7,7 +7,9 @@ use std::io::{self, Read, Write};
 const MASK: &str = "***";
 
 pub fn is_secret_name(name: &str) -> bool {
-    ["TOKEN", "SECRET", "KEY", "PASSWORD"].iter().any(|word| name.to_ascii_uppercase().contains(word))
+    ["TOKEN", "SECRET", "KEY", "PASSWORD", "JIT_CONFIG", "JITCONFIG"]
+        .iter()
+        .any(|word| name.to_ascii_uppercase().contains(word))
 }
 
 /// Masking the value of `MAX_TOKENS=4096` or `TOKENIZERS_PARALLELISM=false` would rename tests.
@@ -52,6 +54,11 @@ impl Redactor {
         }
         let secrets = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(masks.keys())?;
         Ok(Self { secrets, masks: masks.into_values().collect() })
+    }
+
+    /// For the secrets among this process's variables.
+    pub fn of_process() -> anyhow::Result<Self> {
+        Self::new(std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())))
     }
 
     pub fn text(&self, text: &str) -> String {

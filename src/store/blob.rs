@@ -13,6 +13,7 @@ thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
+/// `bytes` as one zstd frame with a checksum.
 pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
     COMPRESSOR.with_borrow_mut(|zstd| {
         zstd.set_compression_level(1)?;
@@ -23,16 +24,19 @@ pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
     })
 }
 
+/// The bytes that `compress` was given, or an error if the blob is damaged.
 pub fn decompress(blob: &[u8]) -> Result<Vec<u8>> {
     let size = zstd_safe::get_frame_content_size(blob).ok().flatten().filter(|size| *size < 1 << 32);
     let size = size.context("a stored value is damaged")?;
     DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(blob, size as usize)).context("a stored value is damaged")
 }
 
+/// `value` as compressed JSON.
 pub fn from_value(value: &impl Serialize) -> Result<Vec<u8>> {
     compress(&serde_json::to_vec(value)?)
 }
 
+/// The value that `from_value` was given.
 pub fn to_value<T: DeserializeOwned>(blob: &[u8]) -> Result<T> {
     Ok(serde_json::from_slice(&decompress(blob)?)?)
 }

@@ -14,9 +14,9 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 
 const FORMAT: u32 = 1;
 
-/// Each comes after those that it refers to.
-const TABLES: &str = "repos tokens commits names lanes runs policies results verdicts uploads upload_runs raw issues posts \
-    pulls requests notices events jobs";
+/// Each comes after those that it refers to. `sessions` is left out, or a restore would undo a sign-out.
+const TABLES: &str = "repos tokens commits names lanes runs policies results verdicts gists uploads upload_runs raw issues findings \
+    posts pulls requests notices events jobs renames deleted_runs";
 
 /// How many rows each table has.
 pub type Rows = BTreeMap<String, u64>;
@@ -47,11 +47,14 @@ enum Cell {
 }
 
 fn cell(row: &AnyRow, at: usize) -> Result<Option<Cell>> {
-    let number = row.try_get::<Option<i64>, _>(at).map(|number| number.map(Cell::Number));
-    let text = number.or_else(|_| row.try_get(at).map(|text| Some(Cell::Text(text))));
-    Ok(text.or_else(|_| {
-        row.try_get::<Vec<u8>, _>(at).map(|bytes| Some(Cell::Bytes { base64: BASE64_STANDARD.encode(bytes) }))
-    })?)
+    if let Ok(number) = row.try_get::<Option<i64>, _>(at) {
+        return Ok(number.map(Cell::Number));
+    }
+    if let Ok(text) = row.try_get(at) {
+        return Ok(Some(Cell::Text(text)));
+    }
+    let bytes: Vec<u8> = row.try_get(at)?;
+    Ok(Some(Cell::Bytes { base64: BASE64_STANDARD.encode(bytes) }))
 }
 
 /// A table's columns, none if this schema lacks it, and the last id that it gave out.
@@ -92,15 +95,17 @@ pub async fn export(url: &str, file: impl Write) -> Result<Rows> {
         }
         let select = format!("SELECT {} FROM {table}", columns.join(", "));
         put(Line::Table { name: table.to_owned(), columns, last_id })?;
-        let (mut rows, count) =
-            (sqlx::query(AssertSqlSafe(select)).fetch(&mut *db), counts.entry(table.to_owned()).or_default());
+        let mut rows = sqlx::query(AssertSqlSafe(select)).fetch(&mut *db);
+        let count = counts.entry(table.to_owned()).or_default();
         while let Some(row) = rows.try_next().await? {
-            put(Line::Row(row.columns().iter().map(|column| cell(&row, column.ordinal())).collect::<Result<_>>()?))?;
+            let cells = row.columns().iter().map(|column| cell(&row, column.ordinal())).collect::<Result<_>>()?;
+            put(Line::Row(cells))?;
             *count += 1;
         }
     }
     put(Line::End(counts.clone()))?;
-    out.into_inner().map_err(std::io::IntoInnerError::into_error)?.finish()?.flush()?;
+    let zstd = out.into_inner().map_err(std::io::IntoInnerError::into_error)?;
+    zstd.finish()?.flush()?;
     db.rollback().await?;
     store.close().await;
     Ok(counts)
@@ -169,7 +174,7 @@ async fn set_last_id(db: &mut AnyConnection, engine: Engine, table: &str, id: i6
 
 async fn insert(db: &mut AnyConnection, table: &str, cells: Vec<Option<Cell>>) -> Result<()> {
     // PostgreSQL wants a type even for a null that is bound.
-    let mut bound = (1..).map(|place| format!("${place}"));
+    let mut bound = (1..).map(|number| format!("${number}"));
     let values: Vec<String> =
         cells.iter().map(|cell| cell.as_ref().and_then(|_| bound.next()).unwrap_or("NULL".to_owned())).collect();
     let mut query = sqlx::query(AssertSqlSafe(format!("INSERT INTO {table} VALUES ({})", values.join(", "))));
@@ -192,7 +197,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::open(&format!("sqlite://{}", dir.path().join("db").display())).await.unwrap();
         let query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE '%sql%' ORDER BY name";
-        let mut listed: Vec<&str> = TABLES.split_whitespace().collect();
+        let mut listed: Vec<&str> = TABLES.split_whitespace().chain(["sessions"]).collect();
         listed.sort();
         assert_eq!(sqlx::query_scalar::<_, String>(query).fetch_all(&store.pool).await.unwrap(), listed);
     }

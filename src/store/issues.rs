@@ -1,33 +1,40 @@
-//! Issues and their findings.
+//! Issues.
 
+use super::findings::FindingRows;
+use super::json::issue::{FindingJson, IssueJson};
 use super::{Store, Write, blob};
-use crate::model::{Cause, Finding, Issue, IssueId, IssueState, Lane, RepoId, Standing, TestId};
-use anyhow::{Result, ensure};
+use crate::model::Card;
+use crate::model::{FindingId, Issue, IssueId, IssueState, Lane, Onset, RepoId, TestId};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sqlx::AnyExecutor;
+use sqlx::AnyConnection;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-/// An issue's unsettled findings in brief, so that a page need not read them all.
+/// An issue's unsettled findings in brief, so that a page need not read them all. Stored as JSON.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Outline {
     /// By suite.
     pub tests: BTreeMap<String, BTreeSet<TestId>>,
     pub lanes: BTreeSet<Lane>,
-    pub causes: BTreeSet<Cause>,
-    /// How many findings are skipped or marked, and so not fixed.
-    pub disabled: usize,
+    /// The lanes that have lost their coverage, or gone silent.
+    #[serde(default)]
+    pub outages: BTreeSet<Lane>,
+    pub home: Option<u64>,
 }
 
 impl Outline {
     fn of(issue: &Issue) -> Self {
-        let mut outline = Self::default();
+        let mut outline = Self { home: issue.home, ..Self::default() };
         for finding in issue.findings.iter().filter(|finding| !finding.standing.is_settled()) {
-            outline.tests.entry(finding.lane.suite.clone()).or_default().insert(finding.test);
-            outline.lanes.insert(finding.lane.clone());
-            outline.causes.insert(finding.cause);
-            outline.disabled += usize::from(finding.standing == Standing::Disabled);
+            outline.tests.entry(finding.onset.lane.suite.clone()).or_default().extend(finding.tests());
+            outline.lanes.insert(finding.onset.lane.clone());
         }
+        outline.outages.extend(
+            issue.outages.iter().filter(|outage| !outage.standing.is_settled()).map(|outage| outage.lane.clone()),
+        );
+        outline.lanes.extend(outline.outages.iter().cloned());
         outline
     }
 }
@@ -41,18 +48,65 @@ impl Store {
         rows.into_iter().map(|(id, outline)| Ok((IssueId(id), blob::to_value(&outline)?))).collect()
     }
 
+    /// The card of each issue that the bot has not closed, newest first.
+    pub async fn cards(&self, repo: RepoId) -> Result<Vec<(IssueId, Card)>> {
+        let query = sqlx::query_as("SELECT id, card FROM issues WHERE repo = $1 AND closed IS NULL ORDER BY id DESC");
+        let rows: Vec<(i64, Option<String>)> = query.bind(repo.0).fetch_all(&self.pool).await?;
+        let cached = rows.into_iter().map(|(id, card)| Some((IssueId(id), serde_json::from_str(&card?).ok()?)));
+        match cached.collect() {
+            Some(cards) => Ok(cards),
+            None => Ok(self
+                .issues(repo, Timestamp::MAX)
+                .await?
+                .iter()
+                .rev()
+                .filter_map(|issue| Some((issue.id?, Card::of(issue))))
+                .collect()),
+        }
+    }
+
     /// Oldest first, leaving out those that the bot closed before a time.
     pub async fn issues(&self, repo: RepoId, closed_since: Timestamp) -> Result<Vec<Issue>> {
-        load(&self.pool, repo, closed_since).await
+        load(&mut *self.pool.acquire().await?, repo, closed_since).await
     }
 }
 
-async fn load(db: impl AnyExecutor<'_>, repo: RepoId, closed_since: Timestamp) -> Result<Vec<Issue>> {
-    let query =
-        sqlx::query_as("SELECT id, data FROM issues WHERE repo = $1 AND (closed IS NULL OR closed >= $2) ORDER BY id");
-    let rows: Vec<(i64, Vec<u8>)> = query.bind(repo.0).bind(closed_since.as_microsecond()).fetch_all(db).await?;
-    let parse = |(id, data): (i64, Vec<u8>)| Ok(Issue { id: Some(IssueId(id)), ..blob::to_value(&data)? });
-    tokio::task::spawn_blocking(move || rows.into_iter().map(parse).collect()).await?
+async fn load(db: &mut AnyConnection, repo: RepoId, closed_since: Timestamp) -> Result<Vec<Issue>> {
+    // One statement sees one moment. An issue's own row has no finding's id, and so sorts before its findings.
+    let query = sqlx::query_as(
+        "WITH wanted AS (SELECT id, data FROM issues WHERE repo = $1 AND (closed IS NULL OR closed >= $2))
+         SELECT id AS issue, CAST(0 AS BIGINT) AS finding, data AS packed, '' AS json FROM wanted
+         UNION ALL SELECT issue, id, NULL, data FROM findings WHERE issue IN (SELECT id FROM wanted)
+         ORDER BY issue, finding",
+    );
+    let rows: Vec<Row> = query.bind(repo.0).bind(closed_since.as_microsecond()).fetch_all(db).await?;
+    tokio::task::spawn_blocking(move || rows.chunk_by(|a, b| a.0 == b.0).map(parse).collect()).await?
+}
+
+type Row = (i64, i64, Option<Vec<u8>>, String);
+
+/// An issue from its own row and those of its findings.
+fn parse(rows: &[Row]) -> Result<Issue> {
+    let [(id, _, Some(packed), _), findings @ ..] = rows else { bail!("a finding has no issue") };
+    let IssueJson { opened, state, overflow, onsets, outages, home, background } = blob::to_value(packed)?;
+    let onsets: BTreeMap<String, Arc<Onset>> =
+        onsets.into_iter().map(|(digest, onset)| (digest, Arc::new(onset.into()))).collect();
+    let finding = |(_, id, _, json): &Row| {
+        let json: FindingJson = serde_json::from_str(json)?;
+        let onset = onsets.get(&json.onset).context("a finding has no onset")?.clone();
+        Ok(json.into_finding(FindingId(*id), onset))
+    };
+    let findings = findings.iter().map(finding).collect::<Result<_>>()?;
+    Ok(Issue {
+        id: Some(IssueId(*id)),
+        opened,
+        state: state.into(),
+        overflow,
+        findings,
+        home,
+        background,
+        outages: outages.into_iter().map(Into::into).collect(),
+    })
 }
 
 impl Write {
@@ -65,13 +119,13 @@ impl Write {
         Ok(())
     }
 
-    /// Changes the findings of every issue, so that a review that is under way starts again.
-    pub async fn amend_findings(&mut self, repo: RepoId, mut amend: impl FnMut(&mut Finding)) -> Result<()> {
+    /// Changes every issue, so that a review that is under way starts again.
+    pub async fn amend_issues(&mut self, repo: RepoId, mut amend: impl FnMut(&mut Issue)) -> Result<()> {
         let update = sqlx::query("UPDATE repos SET issue_revision = issue_revision + 1 WHERE id = $1");
         update.bind(repo.0).execute(self.db()).await?;
         for before in load(self.db(), repo, Timestamp::UNIX_EPOCH).await? {
             let mut issue = before.clone();
-            issue.findings.iter_mut().for_each(&mut amend);
+            amend(&mut issue);
             if issue != before {
                 self.save_issue(repo, &issue).await?;
             }
@@ -79,23 +133,39 @@ impl Write {
         Ok(())
     }
 
+    /// Inserts or updates an issue and its findings, and returns its id.
     pub async fn save_issue(&mut self, repo: RepoId, issue: &Issue) -> Result<IssueId> {
         let closed = match issue.state {
             IssueState::Closed(at) => Some(at.as_microsecond()),
             IssueState::Open | IssueState::ClosedByPerson(_) => None,
         };
         let (sql, key) = match issue.id {
-            Some(id) => ("UPDATE issues SET closed = $2, data = $3, outline = $4 WHERE id = $1 RETURNING id", id.0),
-            None => ("INSERT INTO issues (repo, closed, data, outline) VALUES ($1, $2, $3, $4) RETURNING id", repo.0),
+            Some(id) => {
+                ("UPDATE issues SET closed = $2, data = $3, outline = $4, card = $5 WHERE id = $1 RETURNING id", id.0)
+            }
+            None => (
+                "INSERT INTO issues (repo, closed, data, outline, card) VALUES ($1, $2, $3, $4, $5) RETURNING id",
+                repo.0,
+            ),
         };
-        Ok(IssueId(
-            sqlx::query_scalar(sql)
-                .bind(key)
-                .bind(closed)
-                .bind(blob::from_value(issue)?)
-                .bind(blob::from_value(&Outline::of(issue))?)
-                .fetch_one(self.db())
-                .await?,
-        ))
+        let FindingRows { onsets, rows } = FindingRows::of(&issue.findings)?;
+        let outages = issue.outages.iter().cloned().map(Into::into).collect();
+        let json = IssueJson {
+            opened: issue.opened,
+            state: issue.state.into(),
+            overflow: issue.overflow,
+            onsets,
+            outages,
+            home: issue.home,
+            background: issue.background.clone(),
+        };
+        let save = sqlx::query_scalar(sql).bind(key).bind(closed);
+        let save = save
+            .bind(blob::from_value(&json)?)
+            .bind(blob::from_value(&Outline::of(issue))?)
+            .bind(serde_json::to_string(&Card::of(issue))?);
+        let id = IssueId(save.fetch_one(self.db()).await?);
+        self.save_findings(id, rows).await?;
+        Ok(id)
     }
 }

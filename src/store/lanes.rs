@@ -1,11 +1,12 @@
 //! Lanes.
 
 use super::{Store, Write, time};
-use crate::model::{Lane, LaneId, RepoId};
+use crate::model::{Lane, LaneId, RepoId, RunId};
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use sqlx::AnyExecutor;
 
+/// A lane, with its id and its state in the database.
 #[derive(Debug, Clone)]
 pub struct StoredLane {
     pub id: LaneId,
@@ -38,10 +39,17 @@ async fn load(db: impl AnyExecutor<'_>, repo: RepoId) -> Result<Vec<StoredLane>>
 }
 
 impl Store {
+    /// The lane with this id, or an error if the repository has none.
     pub async fn lane(&self, repo: RepoId, id: LaneId) -> Result<Lane> {
         let query = sqlx::query_as("SELECT suite, device, variant FROM lanes WHERE repo = $1 AND id = $2");
         let (suite, device, variant) = query.bind(repo.0).bind(id.0).fetch_one(&self.pool).await?;
         Ok(Lane { suite, device, variant })
+    }
+
+    /// The suite that a run is of.
+    pub async fn suite_of(&self, run: RunId) -> Result<String> {
+        let query = sqlx::query_scalar("SELECT suite FROM lanes WHERE id = (SELECT lane FROM runs WHERE id = $1)");
+        Ok(query.bind(run.0).fetch_one(&self.pool).await?)
     }
 
     /// How many runs a lane has, and when the last was received.
@@ -58,6 +66,7 @@ impl Store {
 }
 
 impl Write {
+    /// The repository's lanes, as this transaction sees them.
     pub async fn lanes(&mut self, repo: RepoId) -> Result<Vec<StoredLane>> {
         load(self.db(), repo).await
     }
@@ -79,6 +88,17 @@ impl Write {
         Ok((LaneId(id), revision))
     }
 
+    /// Records the size of a run. Returns the sum of the largest sizes on the suite's lanes.
+    pub async fn note_size(&mut self, repo: RepoId, lane: LaneId, suite: &str, tests: usize) -> Result<usize> {
+        let update = sqlx::query("UPDATE lanes SET most_tests = $1 WHERE id = $2 AND most_tests < $1");
+        update.bind(tests as i64).bind(lane.0).execute(self.db()).await?;
+        let sum =
+            sqlx::query_scalar("SELECT CAST(SUM(most_tests) AS BIGINT) FROM lanes WHERE repo = $1 AND suite = $2");
+        let sum: i64 = sum.bind(repo.0).bind(suite).fetch_one(self.db()).await?;
+        Ok(sum as usize)
+    }
+
+    /// Retires a lane or brings it back. A change raises its revision.
     pub async fn set_retired(&mut self, lane: LaneId, retired: bool) -> Result<()> {
         let update =
             sqlx::query("UPDATE lanes SET retired = $1, revision = revision + 1 WHERE id = $2 AND retired <> $1");
@@ -112,10 +132,15 @@ impl Write {
         }
         let update = sqlx::query("UPDATE runs SET lane = $1, revision = $2 WHERE lane = $3");
         update.bind(id.0).bind(revision).bind(from.id.0).execute(self.db()).await?;
+        let keep = sqlx::query(
+            "INSERT INTO deleted_runs SELECT repo, $1, pr, sha FROM deleted_runs WHERE lane = $2 ON CONFLICT DO NOTHING",
+        );
+        keep.bind(id.0).bind(from.id.0).execute(self.db()).await?;
         sqlx::query("DELETE FROM lanes WHERE id = $1").bind(from.id.0).execute(self.db()).await?;
         Ok(id)
     }
 
+    /// Records that issues are up to date with the revision in `lane`.
     pub async fn mark_reviewed(&mut self, lane: &StoredLane) -> Result<()> {
         sqlx::query("UPDATE lanes SET reviewed = $1 WHERE id = $2")
             .bind(lane.revision)

@@ -1,41 +1,58 @@
 //! The database. Each query is written once, for SQLite and PostgreSQL alike.
 
 mod blob;
+mod cache;
+mod deleted_runs;
 mod deletion;
+mod events;
 mod export;
+mod findings;
 mod history;
 mod issues;
 mod jobs;
+mod json;
 mod lanes;
 mod names;
 mod notices;
 mod open;
 mod pack;
 mod packed;
+mod policies;
 mod posts;
+mod proposals;
 mod pulls;
+mod renames;
 mod repos;
 mod requests;
 mod results;
 mod runs;
+mod sessions;
+mod stored_run;
 mod tokens;
+mod trigger;
+mod trouble;
+mod upgrade;
 mod uploads;
 mod verdicts;
 
 pub use deletion::{Pruned, Retention};
 pub use export::{Rows, export, import};
-pub use history::History;
-pub use issues::Outline;
+pub use history::LaneHistory;
 pub use jobs::{Job, Queue};
 pub use lanes::StoredLane;
+pub use names::{Ids, Names};
 pub use notices::Notice;
 pub use pack::{Piece, Want, pack};
-pub use packed::Packed;
+pub use packed::{Damaged, Packed};
 pub use posts::StoredPost;
+pub use proposals::ActiveRun;
 pub use pulls::KnownPull;
 pub use repos::{Facts, Repo, RepoChanges};
-pub use runs::StoredRun;
+pub use sessions::{Grant, Person, Session};
+pub use stored_run::StoredRun;
 pub use tokens::random_hex;
+pub use trigger::Trigger;
+pub use trouble::Trouble;
 pub use uploads::{Raw, StoredUpload};
 pub use verdicts::Brief;
 
@@ -53,25 +70,41 @@ enum Engine {
     Postgres,
 }
 
+/// The service reads the time from here alone, so that a test can set it.
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
 /// Waiting for a turn here is fair, and holds no connection that a page could use.
 type Turn = Arc<Mutex<()>>;
 
+/// An open database. Clones share its connections and its cache.
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
     engine: Engine,
+    /// For the log, so without a password.
+    name: Arc<str>,
     /// By repository; SQLite has one writer in all, under `None`.
     turns: Arc<Mutex<HashMap<Option<RepoId>, Turn>>>,
-    cache: Arc<Mutex<history::Cache>>,
+    cache: Arc<Mutex<cache::Cache>>,
+    clock: Clock,
 }
 
 /// A transaction that writes. Dropping it undoes it.
 pub struct Write {
     transaction: Transaction<'static, Any>,
     _turn: Option<OwnedMutexGuard<()>>,
+    clock: Clock,
+    /// What the jobs that it queues are logged under.
+    pub trigger: Option<Trigger>,
 }
 
 impl Store {
+    /// The time on the store's clock.
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// A transaction that takes no repository's lock. Work that reads before it writes needs `write_in`.
     pub async fn write(&self) -> Result<Write> {
         self.begin(None).await
     }
@@ -94,29 +127,32 @@ impl Store {
             turn = Some(queue.lock_owned().await);
         }
         // In a task of its own: a `begin` that is cancelled leaves its connection inside a transaction.
-        let pool = self.pool.clone();
-        let begin =
-            async move { pool.begin_with(statement).await.map(|transaction| Write { transaction, _turn: turn }) };
+        let (pool, clock, trigger) = (self.pool.clone(), self.clock.clone(), Trigger::current());
+        let begin = async move {
+            pool.begin_with(statement).await.map(|transaction| Write { transaction, _turn: turn, clock, trigger })
+        };
         Ok(tokio::spawn(begin).await??)
     }
 
+    /// Waits for the connections in use, and closes them all.
     pub async fn close(&self) {
         self.pool.close().await;
     }
 }
 
 impl Write {
+    fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
     fn db(&mut self) -> &mut AnyConnection {
         &mut self.transaction
     }
 
+    /// Makes the changes durable, and lets the next writer in.
     pub async fn commit(self) -> Result<()> {
         Ok(self.transaction.commit().await?)
     }
-}
-
-fn now() -> i64 {
-    Timestamp::now().as_microsecond()
 }
 
 fn time(microseconds: Option<i64>) -> Result<Option<Timestamp>> {
@@ -125,5 +161,5 @@ fn time(microseconds: Option<i64>) -> Result<Option<Timestamp>> {
 
 /// Numbers for an `IN (…)` list, which the two databases cannot bind alike. Never empty.
 fn list(numbers: impl IntoIterator<Item = i64>) -> String {
-    numbers.into_iter().fold("-1".to_owned(), |list, number| format!("{list},{number}"))
+    std::iter::once(-1).chain(numbers).map(|number| number.to_string()).collect::<Vec<String>>().join(",")
 }

@@ -4,17 +4,53 @@ use super::{Engine, Store, Write, blob, list};
 use crate::model::{Cases, RepoId, TestId};
 use anyhow::Result;
 use rayon::prelude::*;
+use sha2::{Digest, Sha256};
 use sqlx::{AnyExecutor, AssertSqlSafe};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const BLOCK: usize = 1024;
 
+/// A suite's test names, or the blocks of them that were loaded.
 #[derive(Debug, Default)]
 pub struct Names {
     /// Each name ends in a NUL.
     blocks: BTreeMap<usize, Vec<u8>>,
     /// The hashes of the names in each block that differs from the database.
     changed: BTreeMap<usize, Vec<u8>>,
+}
+
+const NO_ID: TestId = TestId(u32::MAX);
+
+/// The ids of a run's cases, row by row.
+pub struct Ids {
+    rows: Vec<TestId>,
+    /// How many names the suite had before.
+    pub known_names: usize,
+}
+
+impl Ids {
+    /// `None` for a name that the suite does not have.
+    pub fn get(&self, row: usize) -> Option<TestId> {
+        Some(self.rows[row]).filter(|id| *id != NO_ID)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Option<TestId>> + Clone {
+        (0..self.rows.len()).map(|row| self.get(row))
+    }
+
+    fn new_rows(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.rows).filter(|(_, id)| **id == NO_ID).map(|(row, _)| row)
+    }
+
+    pub fn new_names(&self) -> usize {
+        self.new_rows().count()
+    }
+
+    /// The same for the same new names in any order.
+    pub fn digest_of_new(&self, cases: &Cases) -> u64 {
+        let digest = |row: u32| u64::from_le_bytes(Sha256::digest(cases.id(row as usize)).as_chunks().0[0]);
+        self.new_rows().map(digest).fold(0, u64::wrapping_add)
+    }
 }
 
 impl Names {
@@ -41,28 +77,37 @@ impl Names {
         for some in by_block.chunks(32) {
             let unpacked: Vec<_> = some.par_iter().with_min_len(8).map(unpack).collect::<Result<_>>()?;
             for (tests, (text, ends)) in some.iter().zip(unpacked) {
-                for (test, offset) in
-                    tests.iter().map(|test| (*test, test.index() % BLOCK)).filter(|(_, at)| *at < ends.len())
-                {
-                    visit(test, &text[offset.checked_sub(1).map_or(0, |before| ends[before] + 1)..ends[offset]]);
+                for &test in *tests {
+                    let offset = test.index() % BLOCK;
+                    let Some(&end) = ends.get(offset) else { continue };
+                    let start = if offset == 0 { 0 } else { ends[offset - 1] + 1 };
+                    visit(test, &text[start..end]);
                 }
             }
         }
         Ok(())
     }
 
-    /// The id of each case, row by row. New names are added.
-    pub fn resolve(&mut self, cases: &Cases) -> Result<Vec<TestId>> {
-        const NEW: TestId = TestId(u32::MAX);
-        let (mut ids, mut count) = (vec![NEW; cases.len()], 0);
+    pub fn look_up(&self, cases: &Cases) -> Result<Ids> {
+        let (mut ids, mut count) = (vec![NO_ID; cases.len()], 0);
         for block in self.blocks.values() {
-            let rows = cases.ids().find_all(String::from_utf8(blob::decompress(block)?)?.split_terminator('\0'));
-            (count..).zip(&rows).for_each(|(test, row)| row.iter().for_each(|row| ids[*row] = TestId::at(test)));
+            let text = String::from_utf8(blob::decompress(block)?)?;
+            let rows = cases.ids().find_all(text.split_terminator('\0'));
+            for (test, row) in (count..).zip(&rows) {
+                if let Some(row) = row {
+                    ids[*row] = TestId::at(test);
+                }
+            }
             count += rows.len();
         }
-        let mut new: Vec<u32> = (0..).zip(&ids).filter(|(_, id)| **id == NEW).map(|(row, _)| row).collect();
+        Ok(Ids { rows: ids, known_names: count })
+    }
+
+    /// Gives an id to each case that has none.
+    pub fn add_new(&mut self, cases: &Cases, ids: &mut Ids) -> Result<()> {
+        let (mut new, mut count): (Vec<u32>, usize) = (ids.new_rows().collect(), ids.known_names);
         if new.is_empty() {
-            return Ok(ids);
+            return Ok(());
         }
         if is_shuffled(cases, &new) {
             cases.ids().sort(&mut new);
@@ -70,18 +115,19 @@ impl Names {
 
         let mut text = self.blocks.get(&(count / BLOCK)).map_or(Ok(Vec::new()), |block| blob::decompress(block))?;
         for (done, row) in new.iter().map(|row| *row as usize).enumerate() {
-            ids[row] = TestId::at(count);
+            ids.rows[row] = TestId::at(count);
             cases.ids().parts(row).iter().for_each(|part| text.extend_from_slice(part.as_bytes()));
             text.push(0);
             if count % BLOCK == BLOCK - 1 || done + 1 == new.len() {
                 self.blocks.insert(count / BLOCK, blob::compress(&text)?);
-                self.changed
-                    .insert(count / BLOCK, text[..text.len() - 1].split(|byte| *byte == 0).flat_map(hash).collect());
+                let names = text[..text.len() - 1].split(|byte| *byte == 0);
+                let hashes = names.flat_map(hash).collect();
+                self.changed.insert(count / BLOCK, hashes);
                 text.clear();
             }
             count += 1;
         }
-        Ok(ids)
+        Ok(())
     }
 }
 
@@ -118,6 +164,13 @@ impl Store {
         load(&self.pool, repo, suite, Some(blocks.into_iter().collect())).await
     }
 
+    /// How many names a suite's blocks can hold, which is at least as many as it has.
+    pub async fn room_for_names(&self, repo: RepoId, suite: &str) -> Result<usize> {
+        let query = sqlx::query_scalar("SELECT COALESCE(MAX(block) + 1, 0) FROM names WHERE repo = $1 AND suite = $2");
+        let blocks: i64 = query.bind(repo.0).bind(suite).fetch_one(&self.pool).await?;
+        Ok(blocks as usize * BLOCK)
+    }
+
     /// Unpacks only the few blocks that have the name's hash.
     pub async fn test_named(&self, repo: RepoId, suite: &str, name: &str) -> Result<Option<TestId>> {
         let query = sqlx::query_as(match self.engine {
@@ -136,9 +189,11 @@ impl Store {
             let offsets = hashes.as_chunks::<2>().0.iter().enumerate().filter(|(_, hash)| **hash == wanted);
             candidates.extend(offsets.map(|(offset, _)| TestId::at(block as usize * BLOCK + offset)));
         }
-        Ok(self.names_of(repo, suite, candidates).await?.into_iter().find(|(_, its)| its == name).map(|(test, _)| test))
+        let names = self.names_of(repo, suite, candidates).await?;
+        Ok(names.into_iter().find(|(_, candidate)| candidate == name).map(|(test, _)| test))
     }
 
+    /// The name of each of `tests`. Unknown ids are left out.
     pub async fn names_of(&self, repo: RepoId, suite: &str, mut tests: Vec<TestId>) -> Result<HashMap<TestId, String>> {
         if tests.is_empty() {
             return Ok(HashMap::new());
@@ -156,16 +211,22 @@ impl Store {
 }
 
 impl Write {
+    /// All of a suite's names.
     pub async fn names(&mut self, repo: RepoId, suite: &str) -> Result<Names> {
         load(self.db(), repo, suite, None).await
     }
 
+    /// Moves a suite's names to another suite name. Its lanes are not touched.
     pub async fn rename_suite(&mut self, repo: RepoId, from: &str, to: &str) -> Result<()> {
-        let update = sqlx::query("UPDATE names SET suite = $1 WHERE repo = $2 AND suite = $3");
-        update.bind(to).bind(repo.0).bind(from).execute(self.db()).await?;
+        for table in ["names", "renames"] {
+            let update =
+                sqlx::query(AssertSqlSafe(format!("UPDATE {table} SET suite = $1 WHERE repo = $2 AND suite = $3")));
+            update.bind(to).bind(repo.0).bind(from).execute(self.db()).await?;
+        }
         Ok(())
     }
 
+    /// Stores the blocks that `Names::add_new` changed.
     pub async fn save_names(&mut self, repo: RepoId, suite: &str, mut names: Names) -> Result<()> {
         for (block, hashes) in names.changed {
             let insert = sqlx::query(
@@ -197,7 +258,9 @@ mod tests {
         for (count, stride) in [(1000, 1), (BLOCK, 7), (3001, 1234), (3001, 3000)] {
             let mut cases = Cases::default();
             (0..count).for_each(|n| _ = cases.push(Case::new(format!("t{}", n * stride % count), Status::Pass)));
-            for (row, id) in names.resolve(&cases).unwrap().into_iter().enumerate() {
+            let mut ids = names.look_up(&cases).unwrap();
+            names.add_new(&cases, &mut ids).unwrap();
+            for (row, id) in ids.iter().map(Option::unwrap).enumerate() {
                 assert_eq!(*known.entry(cases.id(row)).or_insert(id), id);
             }
         }

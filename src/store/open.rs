@@ -1,6 +1,6 @@
 //! Connecting to a database, and bringing its schema up to date.
 
-use super::{Engine, Store};
+use super::{Engine, Store, upgrade};
 use anyhow::{Context, Result, anyhow, bail};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migrator};
@@ -14,9 +14,12 @@ static POSTGRES: Migrator = sqlx::migrate!("migrations/postgres");
 
 /// `synchronous = FULL` because an upload is acknowledged as durable.
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-    PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -512";
+    PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -512; \
+    PRAGMA temp_store = MEMORY";
 /// A replica that freezes or loses its network would otherwise hold its repository's lock for hours.
 const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '5min'";
+
+const MIGRATION_LOCK: &str = "SELECT pg_advisory_xact_lock(7420137)";
 
 pub(super) fn latest_schema() -> i64 {
     SQLITE.iter().map(|migration| migration.version).max().unwrap_or_default()
@@ -45,6 +48,33 @@ impl Store {
         store.migrate(latest_schema()).await.map(|()| store)
     }
 
+    /// A database in `folder` that never waits for the disk, on a test's clock.
+    #[cfg(test)]
+    pub async fn scratch(folder: &std::path::Path, clock: super::Clock) -> Self {
+        sqlx::any::install_default_drivers();
+        let session = "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON";
+        let options = AnyPoolOptions::new()
+            .test_before_acquire(false)
+            .after_connect(move |db, _| Box::pin(async move { db.execute(session).await.map(drop) }));
+        let pool = options.connect(&format!("sqlite:{}?mode=rwc", folder.join("db").display())).await.unwrap();
+        let store = Self {
+            pool,
+            engine: Engine::Sqlite,
+            name: "SQLite".into(),
+            turns: Arc::default(),
+            cache: Arc::default(),
+            clock,
+        };
+        store.migrate(latest_schema()).await.unwrap();
+        store
+    }
+
+    /// Runs a test's own SQL. Returns how many rows it changed.
+    #[cfg(test)]
+    pub async fn execute(&self, statement: &'static str) -> u64 {
+        self.pool.execute(statement).await.unwrap().rows_affected()
+    }
+
     pub(super) async fn connect(url: &str) -> Result<Self> {
         sqlx::any::install_default_drivers();
         let options = |session: &'static str| {
@@ -61,7 +91,13 @@ impl Store {
                 let location = format!("sqlite:{path}{}mode=rwc", if path.contains('?') { '&' } else { '?' });
                 let pool = async {
                     try_once(&location, SQLITE_SESSION).await?;
-                    options(SQLITE_SESSION).test_before_acquire(false).connect(&location).await
+                    // Closing the last connection deletes the log's index, and a full disk has no room for a new one.
+                    options(SQLITE_SESSION)
+                        .test_before_acquire(false)
+                        .idle_timeout(None)
+                        .max_lifetime(None)
+                        .connect(&location)
+                        .await
                 };
                 (Engine::Sqlite, pool.await.with_context(|| format!("cannot open the database {path}"))?)
             }
@@ -71,7 +107,14 @@ impl Store {
             }
             _ => bail!("the database must be a URL that starts with sqlite:// or postgres://"),
         };
-        Ok(Self { pool, engine, turns: Arc::default(), cache: Arc::default() })
+        Ok(Self {
+            pool,
+            engine,
+            name: name_of(url, engine).into(),
+            turns: Arc::default(),
+            cache: Arc::default(),
+            clock: Arc::new(jiff::Timestamp::now),
+        })
     }
 
     /// The file that a SQLite URL names.
@@ -80,23 +123,26 @@ impl Store {
         Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned().into())
     }
 
-    pub(super) async fn migrate(&self, schema: i64) -> Result<()> {
-        let outcome = match self.engine {
-            // sqlx locks PostgreSQL while it migrates, but not SQLite, where two commands can start at once.
-            Engine::Sqlite => {
-                let mut write = self.write().await?;
-                let outcome = SQLITE.run_direct(Some(schema), write.db(), false).await;
-                if outcome.is_ok() {
-                    write.commit().await?;
-                }
-                outcome
+    /// Brings the schema and the rows up to `target`, wholly or not at all.
+    pub(super) async fn migrate(&self, target: i64) -> Result<()> {
+        let mut write = self.write().await?;
+        let migrator = match self.engine {
+            Engine::Sqlite => &SQLITE,
+            Engine::Postgres => {
+                // Two replicas can start at once, and sqlx's own lock ends before this transaction does.
+                write.db().execute(MIGRATION_LOCK).await?;
+                &POSTGRES
             }
-            Engine::Postgres => POSTGRES.run_direct(Some(schema), &mut *self.pool.acquire().await?, false).await,
         };
-        match outcome {
-            Err(MigrateError::VersionMissing(schema)) => Err(too_new("the database", schema)),
-            other => other.context("cannot migrate the database"),
+        // With nothing to apply, it makes its own table and checks what has been applied.
+        run_migrations(migrator, write.db(), 0).await?;
+        let applied = sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations");
+        let current: i64 = applied.fetch_one(write.db()).await?;
+        for schema in current + 1..=target {
+            run_migrations(migrator, write.db(), schema).await?;
+            upgrade::convert(write.db(), schema).await.context("cannot migrate the database")?;
         }
+        write.commit().await
     }
 }
 
@@ -105,4 +151,24 @@ async fn try_once(url: &str, session: &'static str) -> sqlx::Result<()> {
     let mut db = AnyConnection::connect(url).await?;
     db.execute(session).await?;
     db.close().await
+}
+
+async fn run_migrations(migrator: &Migrator, db: &mut AnyConnection, schema: i64) -> Result<()> {
+    match migrator.run_direct(Some(schema), db, false).await {
+        Err(MigrateError::VersionMissing(schema)) => Err(too_new("the database", schema)),
+        other => other.context("cannot migrate the database"),
+    }
+}
+
+fn name_of(url: &str, engine: Engine) -> String {
+    match (engine, url::Url::parse(url)) {
+        (Engine::Postgres, Ok(url)) => format!(
+            "PostgreSQL at {}:{}{}",
+            url.host_str().unwrap_or("localhost"),
+            url.port().unwrap_or(5432),
+            url.path()
+        ),
+        (Engine::Postgres, Err(_)) => "PostgreSQL".to_owned(),
+        (Engine::Sqlite, _) => format!("SQLite at {}", Store::sqlite_file(url).unwrap_or_default().display()),
+    }
 }

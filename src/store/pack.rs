@@ -2,7 +2,10 @@
 //! docs/architecture.md.
 
 use super::blob;
-use crate::model::{Outcomes, Results, Status, TestId};
+use super::json::detail::DetailJson;
+use crate::model::SignatureMemo;
+use crate::model::{LIKENESS_VERSION, Likeness};
+use crate::model::{Outcomes, Results, Status, Statuses, TestId};
 use anyhow::Result;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
@@ -11,26 +14,48 @@ use std::io::Write;
 /// One test's history reads one chunk of each run, not the whole run.
 pub(super) const CHUNK: usize = 1 << 15;
 
+/// The kind of piece that holds statuses, four bits each.
 pub(super) const STATUSES: i64 = 0;
+/// The kind of piece that holds messages and measurements, a line for each test.
 pub(super) const DETAILS: i64 = 1;
+/// The kind of piece that holds durations, a byte each.
 pub(super) const DURATIONS: i64 = 2;
-const SKIP_REASONS: i64 = 3;
+pub(super) const SKIP_REASONS: i64 = 3;
+/// The kind of piece that spares the judge the details of most tests. It can be missing.
+pub(super) const LIKENESSES: i64 = 4;
+/// Added to the kind of each piece of a damaged run, which is then kept but never read.
+pub(super) const WRITTEN_OFF: i64 = 100;
 
-/// How much of a run to load. Each has all of the one before.
+/// How much of a run to load. Each has all of the one before, but only the judge's two have the likenesses.
 #[derive(Debug, Clone, Copy)]
 pub enum Want {
-    Statuses = STATUSES as isize,
-    Details = DETAILS as isize,
-    Durations = DURATIONS as isize,
-    Everything = SKIP_REASONS as isize,
+    Statuses,
+    Likenesses,
+    Details,
+    Durations,
+    Everything,
 }
 
+impl Want {
+    pub(super) fn kinds(self) -> &'static [i64] {
+        match self {
+            Self::Statuses => &[STATUSES],
+            Self::Likenesses => &[STATUSES, LIKENESSES],
+            Self::Details => &[STATUSES, LIKENESSES, DETAILS],
+            Self::Durations => &[STATUSES, DETAILS, DURATIONS],
+            Self::Everything => &[STATUSES, DETAILS, DURATIONS, SKIP_REASONS],
+        }
+    }
+}
+
+/// One compressed blob: one kind of data, for one chunk of a run's tests.
 pub struct Piece {
     pub kind: i64,
     pub chunk: i64,
     pub data: Vec<u8>,
 }
 
+/// The number of the chunk that holds `test`.
 pub fn chunk_of(test: TestId) -> i64 {
     (test.index() / CHUNK) as i64
 }
@@ -40,11 +65,63 @@ pub fn within_chunk(test: TestId) -> TestId {
     TestId::at(test.index() % CHUNK)
 }
 
+/// Why a chunk's tests were skipped, with each distinct reason stored once.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct SkipReasons {
     pub(super) reasons: Vec<String>,
     /// For each skipped test in order, its place in `reasons`.
     pub(super) of: Vec<usize>,
+}
+
+/// The likenesses of a chunk's tests that neither passed nor were skipped, with each distinct one stored once.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Likenesses {
+    version: u64,
+    distinct: Vec<Likeness>,
+    /// Each test's offset, in order. The stored form has the steps between them.
+    offsets: Vec<u16>,
+    /// Each test's place in `distinct`.
+    of: Vec<u16>,
+}
+
+impl Likenesses {
+    fn pack(
+        results: &Results,
+        start: usize,
+        size: usize,
+        signatures: &mut SignatureMemo<u64>,
+    ) -> Result<Option<Vec<u8>>> {
+        let (mut all, mut known, mut last) =
+            (Self { version: *LIKENESS_VERSION, ..Self::default() }, hashbrown::HashMap::new(), 0);
+        for (offset, test) in (0..size).map(|offset| (offset as u16, TestId::at(start + offset))) {
+            if !matches!(results.status(test), None | Some(Status::Pass | Status::Skip)) {
+                let likeness = Likeness::of(results.detail(test), signatures);
+                all.of.push(*known.entry(likeness).or_insert_with(|| {
+                    all.distinct.push(likeness);
+                    all.distinct.len() as u16 - 1
+                }));
+                all.offsets.push(offset - std::mem::replace(&mut last, offset));
+            }
+        }
+        (!all.of.is_empty()).then(|| blob::from_value(&all)).transpose()
+    }
+
+    /// Empty if they cannot be used, so that the details are read instead.
+    pub(super) fn unpack(packed: &[u8]) -> Self {
+        let mut all =
+            blob::to_value::<Self>(packed).ok().filter(|all| all.version == *LIKENESS_VERSION).unwrap_or_default();
+        let mut last = 0_u16;
+        for offset in &mut all.offsets {
+            last = last.saturating_add(*offset);
+            *offset = last;
+        }
+        all
+    }
+
+    pub(super) fn get(&self, offset: usize) -> Option<Likeness> {
+        let place = self.of.get(self.offsets.binary_search(&(offset as u16)).ok()?)?;
+        self.distinct.get(usize::from(*place)).copied()
+    }
 }
 
 /// Durations are 255 steps on a log scale from 100 µs to an hour, so within 3.5%. Zero is unknown.
@@ -58,12 +135,14 @@ fn duration_code(seconds: f32) -> u8 {
     ((seconds.max(SHORTEST) / SHORTEST).ln() / STEP + 1.5) as u8
 }
 
+/// The seconds that a stored byte stands for, or `None` if the duration is unknown.
 pub(super) fn duration(code: u8) -> Option<f32> {
     Some(SHORTEST * (f32::from(code.checked_sub(1)?) * STEP).exp())
 }
 
+/// The pieces to store for a run's results.
 pub fn pack(results: &Results) -> Result<Vec<Piece>> {
-    let mut pieces = Vec::new();
+    let (mut pieces, mut signatures) = (Vec::new(), SignatureMemo::default());
     for start in (0..results.span()).step_by(CHUNK) {
         let size = CHUNK.min(results.span() - start);
         let (mut statuses, mut durations) = (vec![0_u8; size.div_ceil(2)], vec![0_u8; size]);
@@ -83,7 +162,7 @@ pub fn pack(results: &Results) -> Result<Vec<Piece>> {
             }
             if !detail.is_message_only() || (status != Status::Skip && !detail.is_empty()) {
                 write!(details, "{offset} ")?;
-                serde_json::to_writer(&mut details, detail)?;
+                serde_json::to_writer(&mut details, &DetailJson::from(detail))?;
                 details.push(b'\n');
             }
         }
@@ -93,6 +172,9 @@ pub fn pack(results: &Results) -> Result<Vec<Piece>> {
         }
         if !details.is_empty() {
             add(DETAILS, blob::compress(&details)?);
+        }
+        if let Some(likenesses) = Likenesses::pack(results, start, size, &mut signatures)? {
+            add(LIKENESSES, likenesses);
         }
         if durations.iter().any(|code| *code != 0) {
             add(DURATIONS, blob::compress(&durations)?);
@@ -146,6 +228,8 @@ mod tests {
             }
             packed.add(piece).unwrap();
         }
-        assert!(packed.unpack().is_err());
+        assert!(packed.unpack().is_err() && packed.detail(TestId(0)).is_err());
+        let runs = std::collections::HashMap::from([(crate::model::RunId(1), packed)]);
+        assert!(Packed::read_all(&runs, |runs| runs.values().all(|run| run.detail(TestId(0)).is_empty())).is_err());
     }
 }

@@ -1,16 +1,18 @@
 //! Posts: what should exist on GitHub, and what was last sent.
 
+use super::json::post::PostJson;
 use super::tokens::random_hex;
-use super::{Notice, Store, Write, now, time};
-use crate::model::{Post, PostState, RepoId};
+use super::{Notice, Store, Write, time};
+use crate::model::IssueId;
+use crate::model::{NoticeKey, Post, PostKey, PostKeyKind, RepoId};
 use anyhow::Result;
 use jiff::Timestamp;
 
+/// A post as it should be, and what GitHub was last sent.
 #[derive(Debug, Clone)]
 pub struct StoredPost {
     pub id: i64,
-    /// What the post is about, such as `pr 12` or `issue 3`.
-    pub subject: String,
+    pub key: PostKey,
     /// Tells it from every other post, also those of another server.
     pub marker: String,
     pub wanted: Post,
@@ -26,13 +28,13 @@ pub struct StoredPost {
 
 type Row = (i64, String, String, String, Option<String>, Option<i64>, Option<i64>, Option<String>, Option<i64>);
 
-fn parse((id, subject, marker, wanted, sent, remote, tried, refusal, answered): Row) -> Result<StoredPost> {
+fn parse((id, key, marker, wanted, sent, remote, tried, refusal, answered): Row) -> Result<StoredPost> {
     Ok(StoredPost {
         id,
-        subject,
+        key: serde_json::from_str(&key)?,
         marker,
-        wanted: serde_json::from_str(&wanted)?,
-        sent: sent.as_deref().map(serde_json::from_str).transpose()?,
+        wanted: from_json(&wanted)?,
+        sent: sent.as_deref().map(from_json).transpose()?,
         remote: remote.map(|remote| remote as u64),
         tried: time(tried)?,
         answered: time(answered)?,
@@ -40,20 +42,29 @@ fn parse((id, subject, marker, wanted, sent, remote, tried, refusal, answered): 
     })
 }
 
+fn from_json(text: &str) -> Result<Post> {
+    Ok(serde_json::from_str::<PostJson>(text)?.into())
+}
+
+fn to_json(post: &Post) -> Result<String> {
+    Ok(serde_json::to_string(&PostJson::from(post.clone()))?)
+}
+
 macro_rules! select {
     ($rest:literal) => {
         sqlx::query_as(concat!(
-            "SELECT id, subject, marker, wanted, sent, remote, tried, refusal, answered FROM posts WHERE ",
+            "SELECT id, key, marker, wanted, sent, remote, tried, refusal, answered FROM posts WHERE ",
             $rest
         ))
     };
 }
 
 impl Store {
-    pub async fn post(&self, repo: RepoId, subject: &str) -> Result<Option<StoredPost>> {
-        select!("repo = $1 AND subject = $2")
+    /// The post with this key, if there is one.
+    pub async fn post(&self, repo: RepoId, key: &PostKey) -> Result<Option<StoredPost>> {
+        select!("repo = $1 AND key = $2")
             .bind(repo.0)
-            .bind(subject)
+            .bind(serde_json::to_string(key)?)
             .fetch_optional(&self.pool)
             .await?
             .map(parse)
@@ -69,12 +80,12 @@ impl Store {
     /// The posts that GitHub does not show as they are wanted, each with the time of its last change.
     pub async fn unsent_posts(&self, repo: RepoId) -> Result<Vec<(StoredPost, Timestamp)>> {
         let query = sqlx::query_as(
-            "SELECT subject, changed FROM posts WHERE repo = $1 AND (sent IS NULL OR sent <> wanted) ORDER BY id DESC LIMIT 200",
+            "SELECT key, changed FROM posts WHERE repo = $1 AND (sent IS NULL OR sent <> wanted) ORDER BY id DESC LIMIT 200",
         );
         let mut posts = Vec::new();
-        for (subject, changed) in query.bind(repo.0).fetch_all(&self.pool).await? as Vec<(String, i64)> {
+        for (key, changed) in query.bind(repo.0).fetch_all(&self.pool).await? as Vec<(String, i64)> {
             let changed = Timestamp::from_microsecond(changed)?;
-            posts.extend(self.post(repo, &subject).await?.map(|post| (post, changed)));
+            posts.extend(self.post(repo, &serde_json::from_str(&key)?).await?.map(|post| (post, changed)));
         }
         Ok(posts)
     }
@@ -82,49 +93,61 @@ impl Store {
     /// The posts of the issues that the bot has not closed, newest first.
     pub async fn open_issue_posts(&self, repo: RepoId) -> Result<Vec<StoredPost>> {
         let query = select!(
-            "repo = $1 AND subject IN (SELECT 'issue ' || id FROM issues WHERE repo = $1 AND closed IS NULL) ORDER BY id DESC"
-        );
-        let posts = query.bind(repo.0).fetch_all(&self.pool).await?.into_iter().map(parse);
-        posts.filter(|post| !post.as_ref().is_ok_and(|post| post.wanted.state == PostState::Closed)).collect()
-    }
-
-    /// The PRs' checks that changed last.
-    pub async fn latest_checks(&self, repo: RepoId) -> Result<Vec<StoredPost>> {
-        let query = select!(
-            "repo = $1 AND subject LIKE 'check %' AND subject NOT LIKE 'check of %' ORDER BY changed DESC LIMIT 8"
+            "repo = $1 AND issue IN (SELECT id FROM issues WHERE repo = $1 AND closed IS NULL) ORDER BY id DESC"
         );
         query.bind(repo.0).fetch_all(&self.pool).await?.into_iter().map(parse).collect()
     }
 
+    /// The PRs' checks that changed last.
+    pub async fn latest_checks(&self, repo: RepoId) -> Result<Vec<StoredPost>> {
+        let query = select!("repo = $1 AND kind = $2 ORDER BY changed DESC LIMIT 8");
+        let query = query.bind(repo.0).bind(<&str>::from(PostKeyKind::Check));
+        query.fetch_all(&self.pool).await?.into_iter().map(parse).collect()
+    }
+
+    /// A notice for each of the newest 50 posts that GitHub refused.
     pub async fn refusals(&self, repo: RepoId) -> Result<Vec<Notice>> {
         let query = sqlx::query_as(
-            "SELECT subject, refusal FROM posts WHERE repo = $1 AND refusal IS NOT NULL ORDER BY id DESC LIMIT 50",
+            "SELECT key, refusal FROM posts WHERE repo = $1 AND refusal IS NOT NULL ORDER BY id DESC LIMIT 50",
         );
-        Ok(super::notices::parse(query.bind(repo.0).fetch_all(&self.pool).await?))
+        let rows: Vec<(String, String)> = query.bind(repo.0).fetch_all(&self.pool).await?;
+        let notice = |(key, message): (String, String)| {
+            Ok(Notice { key: NoticeKey::Post(serde_json::from_str(&key)?), message })
+        };
+        rows.into_iter().map(notice).collect()
+    }
+
+    /// An issue's number on GitHub, once it has one.
+    pub async fn issue_number(&self, repo: RepoId, issue: IssueId) -> Result<Option<u64>> {
+        let query = sqlx::query_scalar("SELECT remote FROM posts WHERE repo = $1 AND issue = $2");
+        let number: Option<Option<i64>> = query.bind(repo.0).bind(issue.0).fetch_optional(&self.pool).await?;
+        Ok(number.flatten().map(|number| number as u64))
     }
 
     /// The post that is this issue on GitHub.
     pub async fn post_of_issue(&self, repo: RepoId, number: u64) -> Result<Option<StoredPost>> {
-        let query = select!("repo = $1 AND remote = $2 AND subject LIKE 'issue %'");
+        let query = select!("repo = $1 AND remote = $2 AND issue IS NOT NULL");
         query.bind(repo.0).bind(number as i64).fetch_optional(&self.pool).await?.map(parse).transpose()
     }
 
+    /// Records when creating the post was first tried. Later calls change nothing.
     pub async fn mark_tried(&self, post: i64) -> Result<()> {
         let mut write = self.write().await?;
         sqlx::query("UPDATE posts SET tried = COALESCE(tried, $1) WHERE id = $2")
-            .bind(now())
+            .bind(self.now().as_microsecond())
             .bind(post)
             .execute(write.db())
             .await?;
         write.commit().await
     }
 
+    /// Records that GitHub refused the post, and why.
     pub async fn mark_refused(&self, post: i64, refusal: &str) -> Result<()> {
         let mut write = self.write().await?;
         sqlx::query("UPDATE posts SET refusal = $1, answered = $3 WHERE id = $2")
             .bind(refusal)
             .bind(post)
-            .bind(now())
+            .bind(self.now().as_microsecond())
             .execute(write.db())
             .await?;
         write.commit().await
@@ -132,28 +155,32 @@ impl Store {
 }
 
 impl Write {
+    /// Records what GitHub took and under which id, and clears any refusal.
     pub async fn mark_sent(&mut self, post: i64, sent: &Post, remote: Option<u64>) -> Result<()> {
         let update =
             sqlx::query("UPDATE posts SET sent = $1, remote = $2, refusal = NULL, answered = $4 WHERE id = $3");
         update
-            .bind(serde_json::to_string(sent)?)
+            .bind(to_json(sent)?)
             .bind(remote.map(|id| id as i64))
             .bind(post)
-            .bind(now())
+            .bind(self.now().as_microsecond())
             .execute(self.db())
             .await?;
         Ok(())
     }
 
     /// Returns whether there is something to send: it has changed, or was neither sent nor refused.
-    pub async fn want_post(&mut self, repo: RepoId, subject: &str, post: &Post) -> Result<bool> {
+    pub async fn set_wanted_post(&mut self, repo: RepoId, key: &PostKey, post: &Post) -> Result<bool> {
         let upsert = sqlx::query(
-            "INSERT INTO posts (repo, subject, marker, wanted, changed) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (repo, subject) DO UPDATE SET wanted = excluded.wanted,
+            "INSERT INTO posts (repo, key, marker, wanted, changed, kind, issue) VALUES ($1, $2, $3, $4, $5, $6, $7)
+             ON CONFLICT (repo, key) DO UPDATE SET wanted = excluded.wanted,
                  changed = CASE WHEN posts.wanted = excluded.wanted THEN posts.changed ELSE excluded.changed END
              WHERE posts.wanted <> excluded.wanted OR (posts.refusal IS NULL AND COALESCE(posts.sent, '') <> posts.wanted)",
         );
-        let upsert = upsert.bind(repo.0).bind(subject).bind(random_hex::<8>()?).bind(serde_json::to_string(post)?);
-        Ok(upsert.bind(now()).execute(self.db()).await?.rows_affected() > 0)
+        let upsert =
+            upsert.bind(repo.0).bind(serde_json::to_string(key)?).bind(random_hex::<8>()?).bind(to_json(post)?);
+        let issue = if let PostKey::Issue(issue) = key { Some(issue.0) } else { None };
+        let upsert = upsert.bind(self.now().as_microsecond()).bind(<&str>::from(PostKeyKind::from(key))).bind(issue);
+        Ok(upsert.execute(self.db()).await?.rows_affected() > 0)
     }
 }

@@ -1,22 +1,27 @@
-//! Repositories, their policy, and their tie to GitHub.
+//! Repositories, and their tie to GitHub.
 
-use super::{Store, Write, now, time};
-use crate::model::{RepoId, RepoName, RunId, Settings};
+use super::{Notice, Store, Write, time};
+use crate::model::{NoticeKey, Policy, RepoId, RepoName, Settings, SettingsError};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+/// A registered repository, with its policy and its tie to GitHub.
 #[derive(Debug, Clone)]
 pub struct Repo {
     pub id: RepoId,
     pub name: RepoName,
     pub default_branch: String,
     pub public: bool,
-    /// The default branch's settings.
-    pub policy: Settings,
+    /// From the default branch's settings.
+    pub policy: Policy,
+    /// Why the stored policy cannot be read whole. The defaults stand in for what is lost.
+    pub policy_error: Option<SettingsError>,
     pub issue_revision: i64,
+    /// Raised when a person renames a test.
+    pub rename_revision: i64,
     pub github_id: Option<u64>,
     pub facts: Option<Facts>,
     pub installation: Option<u64>,
@@ -51,19 +56,19 @@ pub struct RepoChanges {
 impl Repo {
     fn from_row(row: AnyRow) -> Result<Self> {
         let installation: Option<i64> = row.try_get("installation")?;
+        let facts_json: Option<String> = row.try_get("github_facts")?;
+        let (policy, policy_error) = Settings::salvage_policy(&row.try_get::<String, _>("policy")?);
         Ok(Self {
             id: RepoId(row.try_get("id")?),
             name: row.try_get::<String, _>("name")?.parse()?,
             default_branch: row.try_get("default_branch")?,
             public: row.try_get::<i64, _>("is_public")? != 0,
-            policy: Settings::parse(&row.try_get::<String, _>("policy")?)?,
+            policy,
+            policy_error,
             issue_revision: row.try_get("issue_revision")?,
+            rename_revision: row.try_get("rename_revision")?,
             github_id: row.try_get::<Option<i64>, _>("github_id")?.map(|id| id as u64),
-            facts: row
-                .try_get::<Option<String>, _>("github_facts")?
-                .as_deref()
-                .map(serde_json::from_str)
-                .transpose()?,
+            facts: facts_json.as_deref().map(serde_json::from_str).transpose()?,
             installation: installation.filter(|id| *id != 0).map(|id| id as u64),
             removed: installation == Some(0),
             shadow: row.try_get::<i64, _>("shadow")? != 0,
@@ -71,28 +76,44 @@ impl Repo {
         })
     }
 
+    /// The notice that the stored policy cannot be read, if it cannot.
+    pub fn policy_notice(&self) -> Option<Notice> {
+        let error = self.policy_error.as_ref()?;
+        let message = format!(
+            "The stored policy cannot be read whole, so defaults stand in until {} uploads a valid {}: {error}",
+            self.default_branch,
+            Settings::PATH
+        );
+        Some(Notice { key: NoticeKey::Policy, message })
+    }
+
+    /// Whether `branch` is part of trunk.
     pub fn tracks(&self, branch: &str) -> bool {
         self.policy.tracks(branch, &self.default_branch)
     }
 }
 
 impl Store {
+    /// The repository with this id, or an error if there is none.
     pub async fn repo(&self, id: RepoId) -> Result<Repo> {
         Repo::from_row(sqlx::query("SELECT * FROM repos WHERE id = $1").bind(id.0).fetch_one(&self.pool).await?)
     }
 
+    /// The repository with this name, if it is registered.
     pub async fn repo_named(&self, name: &RepoName) -> Result<Option<Repo>> {
         let row =
             sqlx::query("SELECT * FROM repos WHERE name_key = $1").bind(name.key()).fetch_optional(&self.pool).await?;
         row.map(Repo::from_row).transpose()
     }
 
+    /// The repository with this id on GitHub, if it is registered.
     pub async fn repo_on_github(&self, id: u64) -> Result<Option<Repo>> {
         let row =
             sqlx::query("SELECT * FROM repos WHERE github_id = $1").bind(id as i64).fetch_optional(&self.pool).await?;
         row.map(Repo::from_row).transpose()
     }
 
+    /// Every repository, by name.
     pub async fn repos(&self) -> Result<Vec<Repo>> {
         let rows = sqlx::query("SELECT * FROM repos ORDER BY name_key").fetch_all(&self.pool).await?;
         rows.into_iter().map(Repo::from_row).collect()
@@ -106,20 +127,16 @@ impl Store {
         write.commit().await.map(|()| id)
     }
 
+    /// Applies `changes` in a transaction of its own.
     pub async fn change_repo(&self, repo: RepoId, changes: &RepoChanges) -> Result<()> {
         let mut write = self.write().await?;
         write.change_repo(repo, changes).await?;
         write.commit().await
     }
-
-    /// When an event was recorded, if it was.
-    pub async fn event_time(&self, repo: RepoId, event: &str) -> Result<Option<Timestamp>> {
-        let query = sqlx::query_scalar("SELECT received FROM events WHERE repo = $1 AND event = $2");
-        time(query.bind(repo.0).bind(event).fetch_optional(&self.pool).await?)
-    }
 }
 
 impl Write {
+    /// The repository's id. A new one is registered as private, with the default branch `main`.
     pub async fn add_repo(&mut self, name: &RepoName) -> Result<RepoId> {
         let insert = sqlx::query_scalar(
             "INSERT INTO repos (name, name_key, is_public, default_branch) VALUES ($1, $2, 0, 'main')
@@ -128,6 +145,7 @@ impl Write {
         Ok(RepoId(insert.bind(name.as_str()).bind(name.key()).fetch_one(self.db()).await?))
     }
 
+    /// Sets the fields that `changes` gives.
     pub async fn change_repo(&mut self, repo: RepoId, changes: &RepoChanges) -> Result<()> {
         let update = sqlx::query(
             "UPDATE repos SET name = COALESCE($2, name), name_key = COALESCE($3, name_key), is_public = COALESCE($4, is_public),
@@ -149,39 +167,5 @@ impl Write {
             .execute(self.db())
             .await?;
         Ok(())
-    }
-
-    /// Takes a valid settings file as the policy, unless a later commit has given one.
-    pub async fn offer_policy(&mut self, repo: RepoId, run: RunId, text: &str, time: Timestamp) -> Result<()> {
-        let update = sqlx::query("UPDATE repos SET policy = $1, policy_time = $2 WHERE id = $3 AND policy_time <= $2");
-        update.bind(text).bind(time.as_microsecond()).bind(repo.0).execute(self.db()).await?;
-        let insert = sqlx::query(
-            "INSERT INTO policies (run, repo, committed, policy) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-        );
-        insert.bind(run.0).bind(repo.0).bind(time.as_microsecond()).bind(text).execute(self.db()).await?;
-        let trim = sqlx::query(
-            "DELETE FROM policies WHERE repo = $1
-             AND committed < (SELECT committed FROM policies WHERE repo = $1 ORDER BY committed DESC LIMIT 1 OFFSET 500)",
-        );
-        trim.bind(repo.0).execute(self.db()).await?;
-        Ok(())
-    }
-
-    /// Goes back to the policy of the latest run that is left.
-    pub async fn restore_policy(&mut self, repo: RepoId) -> Result<()> {
-        let query = sqlx::query_as(
-            "SELECT policy, committed FROM policies WHERE repo = $1 ORDER BY committed DESC, run DESC LIMIT 1",
-        );
-        let (text, time): (String, i64) = query.bind(repo.0).fetch_optional(self.db()).await?.unwrap_or_default();
-        let update = sqlx::query("UPDATE repos SET policy = $1, policy_time = $2 WHERE id = $3");
-        update.bind(text).bind(time).bind(repo.0).execute(self.db()).await?;
-        Ok(())
-    }
-
-    /// False if the event has been recorded before.
-    pub async fn record_event(&mut self, repo: RepoId, event: &str) -> Result<bool> {
-        let insert =
-            sqlx::query("INSERT INTO events (repo, event, received) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-        Ok(insert.bind(repo.0).bind(event).bind(now()).execute(self.db()).await?.rows_affected() > 0)
     }
 }

@@ -1,8 +1,9 @@
 //! Packed results in the database.
 
+use super::pack::{DETAILS, WRITTEN_OFF};
 use super::pack::{chunk_of, within_chunk};
 use super::{Packed, Piece, Store, Want, Write, list};
-use crate::model::{Case, Outcomes, RunId, TestId};
+use crate::model::{Case, RunId, Statuses, TestId};
 use anyhow::Result;
 use rayon::prelude::*;
 use sqlx::{AnyExecutor, AssertSqlSafe};
@@ -11,22 +12,26 @@ use std::collections::{BTreeSet, HashMap};
 async fn load(
     db: impl AnyExecutor<'_>,
     runs: &[RunId],
-    want: Want,
+    level: Want,
     chunks: Option<BTreeSet<i64>>,
 ) -> Result<HashMap<RunId, Packed>> {
     let only = chunks.map(|chunks| format!("AND chunk IN ({})", list(chunks))).unwrap_or_default();
-    let (ids, kinds) = (list(runs.iter().map(|run| run.0)), list(0..=want as i64));
+    let (ids, kinds) = (list(runs.iter().map(|run| run.0)), list(level.kinds().iter().copied()));
     let sql = format!("SELECT run, kind, chunk, data FROM results WHERE run IN ({ids}) AND kind IN ({kinds}) {only}");
     let rows: Vec<(i64, i64, i64, Vec<u8>)> =
         sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(db).await?;
     let mut found: HashMap<RunId, Vec<Piece>> = runs.iter().map(|run| (*run, Vec::new())).collect();
     // Waking other threads costs more than a few small blobs do.
     let is_large = rows.iter().map(|(.., data)| data.len()).sum::<usize>() > 100_000;
-    rows.into_iter()
-        .for_each(|(run, kind, chunk, data)| found.entry(RunId(run)).or_default().push(Piece { kind, chunk, data }));
+    for (run, kind, chunk, data) in rows {
+        found.entry(RunId(run)).or_default().push(Piece { kind, chunk, data });
+    }
     let unpack = |(run, pieces): (RunId, Vec<Piece>)| {
-        let mut packed = Packed::default();
-        pieces.into_iter().try_for_each(|piece| packed.add(piece)).map(|()| (run, packed))
+        let mut packed = Packed::new(run);
+        for piece in pieces {
+            packed.add(piece)?;
+        }
+        Ok((run, packed))
     };
     tokio::task::spawn_blocking(move || match is_large {
         true => found.into_par_iter().map(unpack).collect(),
@@ -37,13 +42,14 @@ async fn load(
 
 impl Store {
     /// Has an entry for every run asked for.
-    pub async fn results(&self, runs: &[RunId], want: Want) -> Result<HashMap<RunId, Packed>> {
-        load(&self.pool, runs, want, None).await
+    pub async fn results(&self, runs: &[RunId], level: Want) -> Result<HashMap<RunId, Packed>> {
+        load(&self.pool, runs, level, None).await
     }
 
     /// Loads only the chunks that hold `tests`; tests in other chunks read as absent.
-    pub async fn results_of(&self, runs: &[RunId], want: Want, tests: &[TestId]) -> Result<HashMap<RunId, Packed>> {
-        load(&self.pool, runs, want, Some(tests.iter().copied().map(chunk_of).collect())).await
+    pub async fn results_of(&self, runs: &[RunId], level: Want, tests: &[TestId]) -> Result<HashMap<RunId, Packed>> {
+        let chunks = tests.chunk_by(|a, b| chunk_of(*a) == chunk_of(*b)).map(|same| chunk_of(same[0]));
+        load(&self.pool, runs, level, Some(chunks.collect())).await
     }
 
     /// One test's result in each run that has it, with its message and measurements in the runs `with_details`.
@@ -54,8 +60,10 @@ impl Store {
         with_details: BTreeSet<RunId>,
     ) -> Result<HashMap<RunId, Case>> {
         let of_kind = |kind: i64| {
-            let wanted = runs.iter().filter(|(run, want)| {
-                *want as i64 >= kind && (kind != Want::Details as i64 || with_details.contains(run))
+            let wanted = runs.iter().filter(|(run, level)| {
+                let level_has_kind = level.kinds().contains(&kind);
+                let skips_details = kind == DETAILS && !with_details.contains(run);
+                level_has_kind && !skips_details
             });
             let ids = list(wanted.map(|(run, _)| run.0));
             format!(
@@ -63,24 +71,21 @@ impl Store {
                 chunk_of(test)
             )
         };
-        let sql = (0..=Want::Everything as i64).map(of_kind).collect::<Vec<String>>().join(" UNION ALL ");
+        let sql = Want::Everything.kinds().iter().copied().map(of_kind).collect::<Vec<String>>().join(" UNION ALL ");
         let mut rows: Vec<(i64, i64, i64, Vec<u8>)> =
             sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.pool).await?;
         rows.sort_by_key(|row| row.0);
         // Each thread unpacks one run at a time, so that a thousand take no more memory.
         let case = move |rows: &mut [(i64, i64, i64, Vec<u8>)]| {
-            let mut packed = Packed::default();
-            rows.iter_mut().try_for_each(|(_, kind, _, data)| {
-                packed.add(Piece { kind: *kind, chunk: 0, data: std::mem::take(data) })
-            })?;
+            let mut packed = Packed::new(RunId(rows[0].0));
+            for (_, kind, _, data) in rows.iter_mut() {
+                packed.add(Piece { kind: *kind, chunk: 0, data: std::mem::take(data) })?;
+            }
             let test = within_chunk(test);
-            let case = packed.status(test).map(|status| Case {
-                id: String::new(),
-                status,
-                seconds: packed.seconds(test),
-                detail: packed.detail(test).clone(),
-            });
-            packed.check().map(|()| case.map(|case| (RunId(rows[0].0), case)))
+            let Some(status) = packed.status(test) else { return Ok(None) };
+            let case =
+                Case { id: String::new(), status, seconds: packed.seconds(test), detail: packed.detail(test)?.clone() };
+            Ok(Some((RunId(rows[0].0), case)))
         };
         tokio::task::spawn_blocking(move || {
             let runs: Vec<&mut [_]> = rows.chunk_by_mut(|a, b| a.0 == b.0).collect();
@@ -91,10 +96,18 @@ impl Store {
 }
 
 impl Write {
+    /// All of a run's results, which are empty if none are stored.
     pub async fn results(&mut self, run: RunId) -> Result<Packed> {
         Ok(load(self.db(), &[run], Want::Everything, None).await?.remove(&run).unwrap_or_default())
     }
 
+    /// Keeps a run's pieces from being read again. Returns false if that was done before.
+    pub async fn write_off_results(&mut self, run: RunId) -> Result<bool> {
+        let update = sqlx::query("UPDATE results SET kind = kind + $2 WHERE run = $1 AND kind < $2");
+        Ok(update.bind(run.0).bind(WRITTEN_OFF).execute(self.db()).await?.rows_affected() > 0)
+    }
+
+    /// Replaces a run's results.
     pub async fn save_results(&mut self, run: RunId, pieces: Vec<Piece>) -> Result<()> {
         sqlx::query("DELETE FROM results WHERE run = $1").bind(run.0).execute(self.db()).await?;
         for Piece { kind, chunk, data } in pieces {

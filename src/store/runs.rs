@@ -1,25 +1,16 @@
 //! Runs without their results, and the ancestry that orders them.
 
-use super::{Store, Write};
+use super::json::run::RunJson;
+use super::{Store, StoredRun, Write};
 use crate::model::{LaneId, RepoId, Role, Run, RunId, Sha};
 use anyhow::Result;
 use jiff::Timestamp;
-
-#[derive(Debug, Clone)]
-pub struct StoredRun {
-    pub repo: RepoId,
-    pub lane: LaneId,
-    /// The lane's revision when the run last changed.
-    pub revision: i64,
-    pub received: Timestamp,
-    pub run: Run,
-}
 
 type Row = (i64, i64, i64, i64, i64, String);
 
 fn parse(rows: Vec<Row>) -> Result<Vec<StoredRun>> {
     let stored = |(id, repo, lane, revision, received, info): Row| {
-        let run = Run { id: RunId(id), ..serde_json::from_str(&info)? };
+        let run = serde_json::from_str::<RunJson>(&info)?.into_run(RunId(id));
         Ok(StoredRun {
             repo: RepoId(repo),
             lane: LaneId(lane),
@@ -37,15 +28,54 @@ macro_rules! select {
     };
 }
 
-fn pr_column(role: &Role) -> i64 {
+pub(super) fn pr_column(role: &Role) -> i64 {
     match role {
         Role::Branch { .. } | Role::Control { .. } => 0,
         Role::MergeGroup { .. } => -1,
+        Role::Trial { .. } => -2,
         Role::Pr { pr, .. } => *pr as i64,
     }
 }
 
 impl Store {
+    /// The latest runs of PRs and merge groups on a lane that tested `base`, or were tested on it or on one of `earlier`.
+    pub async fn proposals_near(&self, lane: LaneId, base: &Sha, earlier: &[&Sha]) -> Result<Vec<StoredRun>> {
+        // A `Sha` is hexadecimal.
+        let bases: Vec<String> = earlier.iter().chain([&base]).map(|sha| format!("'{sha}'")).collect();
+        let columns = "SELECT id, repo, lane, revision, received, info FROM runs WHERE lane = $1";
+        let sql = format!(
+            "{columns} AND pr NOT IN (0, -2) AND sha = $2 UNION {columns} AND base IN ({}) ORDER BY id DESC LIMIT 200",
+            bases.join(", ")
+        );
+        let query = sqlx::query_as(sqlx::AssertSqlSafe(sql)).persistent(false);
+        parse(query.bind(lane.0).bind(base.as_str()).fetch_all(&self.pool).await?)
+    }
+
+    /// The PRs (by number) and merge groups (by commit) since a time that other ones can be evidence for:
+    /// no branch has run their base on the lane, or a cause is unknown.
+    pub async fn proposals_open_to_peers(&self, lane: LaneId, since: Timestamp) -> Result<Vec<(Option<u64>, Sha)>> {
+        let query = sqlx::query_as(
+            "SELECT DISTINCT pr, sha FROM runs own WHERE lane = $1 AND base IS NOT NULL AND received >= $2
+             AND (NOT EXISTS (SELECT 1 FROM runs WHERE lane = $1 AND sha = own.base AND pr = 0)
+               OR EXISTS (SELECT 1 FROM gists WHERE run = own.id AND has_unknown = 1))",
+        );
+        let rows: Vec<(i64, String)> = query.bind(lane.0).bind(since.as_microsecond()).fetch_all(&self.pool).await?;
+        rows.into_iter().map(|(pr, sha)| Ok((u64::try_from(pr).ok(), sha.parse()?))).collect()
+    }
+
+    /// The trials that were made for any of `runs`, by id.
+    pub async fn trials_of(&self, runs: &[RunId]) -> Result<Vec<Run>> {
+        if runs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids = super::list(runs.iter().map(|run| run.0));
+        let sql =
+            format!("SELECT id, repo, lane, revision, received, info FROM runs WHERE tried IN ({ids}) ORDER BY id");
+        let rows = sqlx::query_as(sqlx::AssertSqlSafe(sql)).persistent(false).fetch_all(&self.pool).await?;
+        Ok(parse(rows)?.into_iter().map(|stored| stored.run).collect())
+    }
+
+    /// The run with this id, if there is one.
     pub async fn run(&self, id: RunId) -> Result<Option<StoredRun>> {
         Ok(parse(select!("id = $1").bind(id.0).fetch_all(&self.pool).await?)?.pop())
     }
@@ -61,10 +91,12 @@ impl Store {
         )
     }
 
+    /// A PR's runs on every lane and commit, by id.
     pub async fn pr_runs(&self, repo: RepoId, pr: u64) -> Result<Vec<StoredRun>> {
         parse(select!("repo = $1 AND pr = $2 ORDER BY id").bind(repo.0).bind(pr as i64).fetch_all(&self.pool).await?)
     }
 
+    /// The runs of the merge group at `commit`, by id.
     pub async fn merge_group_runs(&self, repo: RepoId, commit: &Sha) -> Result<Vec<StoredRun>> {
         parse(
             select!("repo = $1 AND pr = -1 AND sha = $2 ORDER BY id")
@@ -75,19 +107,18 @@ impl Store {
         )
     }
 
+    /// The numbers of the PRs that have a run at `commit`.
     pub async fn prs_at(&self, repo: RepoId, commit: &Sha) -> Result<Vec<u64>> {
         let query = sqlx::query_scalar("SELECT DISTINCT pr FROM runs WHERE repo = $1 AND pr > 0 AND sha = $2");
         let numbers: Vec<i64> = query.bind(repo.0).bind(commit.as_str()).fetch_all(&self.pool).await?;
         Ok(numbers.into_iter().map(|pr| pr as u64).collect())
     }
 
-    /// The PRs with a run on a lane since a time.
-    pub async fn active_prs(&self, lane: LaneId, since: Timestamp) -> Result<Vec<u64>> {
-        let query = sqlx::query_scalar(
-            "SELECT DISTINCT pr FROM runs WHERE lane = $1 AND pr > 0 AND received >= $2 ORDER BY pr",
-        );
-        let numbers: Vec<i64> = query.bind(lane.0).bind(since.as_microsecond()).fetch_all(&self.pool).await?;
-        Ok(numbers.into_iter().map(|pr| pr as u64).collect())
+    /// When the repository's last run came.
+    pub async fn last_upload(&self, repo: RepoId) -> Result<Option<Timestamp>> {
+        let query =
+            sqlx::query_scalar("SELECT received FROM runs WHERE id = (SELECT MAX(id) FROM runs WHERE repo = $1)");
+        super::time(query.bind(repo.0).fetch_optional(&self.pool).await?)
     }
 
     /// The merge groups with a run on a lane since a time.
@@ -113,16 +144,27 @@ impl Write {
         )
     }
 
+    /// Counts one more trial of a run as a change of it. Returns how many it has.
+    pub async fn touch_tried(&mut self, tried: RunId, revision: i64) -> Result<i64> {
+        sqlx::query("UPDATE runs SET revision = $1 WHERE id = $2")
+            .bind(revision)
+            .bind(tried.0)
+            .execute(self.db())
+            .await?;
+        Ok(sqlx::query_scalar("SELECT COUNT(*) FROM runs WHERE tried = $1").bind(tried.0).fetch_one(self.db()).await?)
+    }
+
     /// Adds a run, or replaces the one whose id it has.
     pub async fn save_run(&mut self, StoredRun { repo, lane, revision, received, run }: &StoredRun) -> Result<RunId> {
-        let info = serde_json::to_string(run)?;
+        let info = serde_json::to_string(&RunJson::from(run.clone()))?;
         if run.id != RunId::default() {
             let update = sqlx::query("UPDATE runs SET revision = $1, info = $2 WHERE id = $3");
             update.bind(revision).bind(info).bind(run.id.0).execute(self.db()).await?;
             return Ok(run.id);
         }
         let insert = sqlx::query_scalar(
-            "INSERT INTO runs (repo, lane, pr, sha, received, revision, info) VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
+            "INSERT INTO runs (repo, lane, pr, sha, received, revision, info, base, tried)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id",
         );
         let insert = insert
             .bind(repo.0)
@@ -130,9 +172,18 @@ impl Write {
             .bind(pr_column(&run.role))
             .bind(run.commit.as_str())
             .bind(received.as_microsecond());
-        Ok(RunId(insert.bind(revision).bind(info).fetch_one(self.db()).await?))
+        Ok(RunId(
+            insert
+                .bind(revision)
+                .bind(info)
+                .bind(run.role.base().map(Sha::to_string))
+                .bind(run.role.tried().map(|run| run.0))
+                .fetch_one(self.db())
+                .await?,
+        ))
     }
 
+    /// Whether the stored ancestry has the parent of `commit`.
     pub async fn knows_parent_of(&mut self, repo: RepoId, commit: &Sha) -> Result<bool> {
         let query = sqlx::query("SELECT 1 FROM commits WHERE repo = $1 AND sha = $2");
         Ok(query.bind(repo.0).bind(commit.as_str()).fetch_optional(self.db()).await?.is_some())

@@ -1,12 +1,13 @@
 //! Repositories' tokens.
 
-use super::{Store, now};
+use super::Store;
 use crate::model::{RepoId, Scope};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+/// A token as it is listed, without its secret.
 #[derive(Debug, Serialize)]
 pub struct Token {
     pub id: i64,
@@ -19,6 +20,7 @@ pub(super) fn hash(token: &str) -> String {
     hex::encode(Sha256::digest(token))
 }
 
+/// `BYTES` bytes of the system's randomness, in hex.
 pub fn random_hex<const BYTES: usize>() -> Result<String> {
     let mut bytes = [0_u8; BYTES];
     getrandom::fill(&mut bytes).context("the system has no source of randomness")?;
@@ -38,11 +40,18 @@ impl Store {
         let token = format!("kw_{}", random_hex::<24>()?);
         let mut write = self.write().await?;
         let insert = sqlx::query("INSERT INTO tokens (repo, hash, scope, created) VALUES ($1, $2, $3, $4)");
-        insert.bind(repo.0).bind(hash(&token)).bind(scope.to_string()).bind(now()).execute(write.db()).await?;
+        insert
+            .bind(repo.0)
+            .bind(hash(&token))
+            .bind(scope.to_string())
+            .bind(self.now().as_microsecond())
+            .execute(write.db())
+            .await?;
         write.commit().await?;
         Ok(token)
     }
 
+    /// The repository's tokens, oldest first.
     pub async fn tokens(&self, repo: RepoId) -> Result<Vec<Token>> {
         let query = sqlx::query_as("SELECT id, scope, created FROM tokens WHERE repo = $1 ORDER BY id");
         let rows: Vec<(i64, String, i64)> = query.bind(repo.0).fetch_all(&self.pool).await?;

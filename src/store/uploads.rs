@@ -1,6 +1,6 @@
 //! Uploads as they were received. They are in the database because replicas share no disk.
 
-use super::{Store, Write, now};
+use super::{Store, Write};
 use crate::model::{Manifest, RepoId, RunId};
 use anyhow::Result;
 use std::fs::File;
@@ -16,6 +16,7 @@ pub struct Raw {
 }
 
 impl Raw {
+    /// Compresses `body` into a temporary file, ready to be read from its start.
     pub fn compress(body: impl Read, is_bundle: bool) -> io::Result<Self> {
         let mut file = tempfile::tempfile()?;
         let mut zstd = zstd::Encoder::new(&mut file, 1)?;
@@ -26,7 +27,8 @@ impl Raw {
     }
 }
 
-#[derive(Debug, serde::Serialize, schemars::JsonSchema)]
+/// An upload, without its bytes.
+#[derive(Debug)]
 pub struct StoredUpload {
     pub id: i64,
     pub is_bundle: bool,
@@ -35,6 +37,7 @@ pub struct StoredUpload {
 }
 
 impl Store {
+    /// The uploads that make up a run, oldest first.
     pub async fn uploads_of(&self, run: RunId) -> Result<Vec<StoredUpload>> {
         let query = sqlx::query_as(
             "SELECT id, is_bundle, (SELECT COUNT(*) FROM raw WHERE raw.upload = id AND piece = 0)
@@ -70,6 +73,7 @@ impl Write {
         Ok(query.bind(repo.0).bind(digest).fetch_all(self.db()).await?.into_iter().map(RunId).collect())
     }
 
+    /// Stores an upload's manifest and raw bytes, and ties it to `runs`.
     pub async fn add_upload(
         &mut self,
         repo: RepoId,
@@ -87,7 +91,7 @@ impl Write {
         let id: i64 = insert
             .bind(repo.0)
             .bind(digest)
-            .bind(now())
+            .bind(self.now().as_microsecond())
             .bind(serde_json::to_string(&brief)?)
             .bind(i64::from(raw.is_bundle))
             .fetch_one(self.db())

@@ -1,17 +1,17 @@
 //! Who a request comes from, and whether they may read a repository.
 
-use super::App;
+use super::app::App;
 use super::problem::Problem;
+use super::problem::SignInForm;
+use super::session;
+use crate::bot::Sender;
 use crate::github::oidc::is_jwt;
-use crate::judge::trust::Sender;
 use crate::model::RunId;
+use crate::store::Session;
 use crate::store::{Repo, RepoChanges, StoredRun};
-use axum::Form;
-use axum::extract::{FromRequestParts, Path, State};
+use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Redirect, Response};
-use serde::Deserialize;
+use axum::http::{HeaderMap, StatusCode, header};
 use std::collections::HashMap;
 
 /// A repository that the request may read. The path names it, or else names one of its runs.
@@ -23,10 +23,6 @@ pub struct Readable {
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     ["bearer", "token"].contains(&scheme.to_ascii_lowercase().as_str()).then(|| token.trim())
-}
-
-fn cookie_name(repo: &Repo) -> String {
-    format!("kernelwatch_{}", repo.id)
 }
 
 /// Whose a token is. The inner error says why it is nobody's in this repository.
@@ -58,18 +54,33 @@ pub async fn sender(app: &App, repo: &Repo, token: &str) -> Result<Result<Sender
     })
 }
 
-pub fn not_a_token(repo: &str) -> String {
+/// The repository that a path names, and whose its bearer token is.
+pub async fn identify(
+    app: &App,
+    (owner, name): &(String, String),
+    headers: &HeaderMap,
+) -> Result<(Repo, Sender), Problem> {
+    let refused = |why: String| Problem::new(StatusCode::UNAUTHORIZED, why);
+    let named = named_repo(app, owner, name).await?.zip(bearer(headers));
+    let (repo, token) = named.ok_or_else(|| refused(not_a_token(&format!("{owner}/{name}"))))?;
+    let sender = sender(app, &repo, token).await?.map_err(refused)?;
+    Ok((repo, sender))
+}
+
+fn not_a_token(repo: &str) -> String {
     format!("the token is not one of {repo}'s; send `Authorization: Bearer TOKEN` with one from `kernelwatch repo add`")
 }
 
 pub async fn may_read(app: &App, repo: &Repo, headers: &HeaderMap) -> Result<bool, Problem> {
-    let cookies =
-        headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
-    let cookie = cookies.filter_map(|pair| pair.trim().split_once('=')).find(|(name, _)| *name == cookie_name(repo));
-    match bearer(headers).or(cookie.map(|(_, token)| token)) {
+    match (bearer(headers), session::cookie(headers, session::SESSION)) {
         _ if repo.public => Ok(true),
-        Some(token) => Ok(sender(app, repo, token).await?.is_ok()),
-        None => Ok(false),
+        (Some(token), _) => Ok(sender(app, repo, token).await?.is_ok()),
+        (None, Some(cookie)) => match app.bot.store.session(cookie).await? {
+            Session { repos, .. } if repos.contains(&repo.id) => Ok(true),
+            Session { person: Some(person), .. } => Ok(app.bot.may_read(repo, &person).await?),
+            Session { person: None, .. } => Ok(false),
+        },
+        (None, None) => Ok(false),
     }
 }
 
@@ -80,17 +91,19 @@ pub async fn named_repo(app: &App, owner: &str, name: &str) -> Result<Option<Rep
     }
 }
 
-fn unknown(owner: &str, name: &str) -> Problem {
+pub fn unknown(owner: &str, name: &str) -> Problem {
     Problem::not_found(format!(
         "No repository {owner}/{name} is registered here. `kernelwatch repo add` registers one."
     ))
 }
 
-fn locked(repo: &Repo, message: &str, back: &str) -> Problem {
-    Problem {
-        sign_in: Some((format!("/{}/sign-in", repo.name), back.to_owned())),
-        ..Problem::new(StatusCode::UNAUTHORIZED, message)
-    }
+pub fn locked(app: &App, repo: &Repo, message: &str, back: &str) -> Problem {
+    let form = SignInForm {
+        action: format!("/{}/sign-in", repo.name),
+        back: back.to_owned(),
+        offers_github: app.trust.sign_in.is_some(),
+    };
+    Problem { sign_in: Some(Box::new(form)), ..Problem::new(StatusCode::UNAUTHORIZED, message) }
 }
 
 async fn run(app: &App, id: &str) -> Result<StoredRun, Problem> {
@@ -126,34 +139,17 @@ impl FromRequestParts<App> for Readable {
         };
         if !may_read(app, &repo, &parts.headers).await? {
             let back = parts.uri.path_and_query().map_or("/", |back| back.as_str());
-            return Err(locked(&repo, "This repository is private. Give one of its tokens.", back));
+            let session =
+                app.bot.store.session(session::cookie(&parts.headers, session::SESSION).unwrap_or_default()).await?;
+            let message = match session.person {
+                Some(person) => format!(
+                    "GitHub does not let {} read this repository. Sign in as someone else, or give one of its tokens.",
+                    person.login
+                ),
+                None => "This repository is private. Sign in, or give one of its tokens.".to_owned(),
+            };
+            return Err(locked(app, &repo, &message, back));
         }
         Ok(Self { repo, path })
     }
-}
-
-#[derive(Deserialize)]
-pub struct SignIn {
-    token: String,
-    #[serde(default)]
-    back: String,
-}
-
-pub async fn sign_in(
-    State(app): State<App>,
-    Path((owner, name)): Path<(String, String)>,
-    Form(form): Form<SignIn>,
-) -> Result<Response, Problem> {
-    let repo = named_repo(&app, &owner, &name).await?.ok_or_else(|| unknown(&owner, &name))?;
-    let (root, token) = (format!("/{}", repo.name), form.token.trim());
-    // Only this repository's pages, so that the form cannot send anyone to another site.
-    let is_ours =
-        |back: &&str| back.parse::<Uri>().is_ok() && back.to_ascii_lowercase().starts_with(&root.to_ascii_lowercase());
-    let back = Some(form.back.as_str()).filter(is_ours).unwrap_or(&root);
-    if app.bot.store.scope_of(repo.id, token).await?.is_none() {
-        return Err(locked(&repo, "That is not one of this repository's tokens.", back));
-    }
-    let secure = if app.bot.setup.public_url.starts_with("https:") { "; Secure" } else { "" };
-    let cookie = format!("{}={token}; Path=/; Max-Age=7776000; HttpOnly; SameSite=Lax{secure}", cookie_name(&repo));
-    Ok(([(header::SET_COOKIE, cookie)], Redirect::to(back)).into_response())
 }

@@ -3,6 +3,7 @@
 use super::pages::LaneState;
 use super::problem::Problem;
 use super::view::{Asked, Visit};
+use crate::judge::state::Condition;
 use crate::model::text::{one_line, shorten};
 use askama::Template;
 use axum::http::header;
@@ -30,13 +31,15 @@ fn width(text: &str) -> usize {
 
 pub async fn badge(visit: Visit, Asked(query): Asked<BadgeQuery>) -> Result<impl IntoResponse, Problem> {
     let ((bot, repo), lane) = (visit.parts(), visit.lane(&query.lane).await?);
-    let (class, state) = LaneState::load(&visit, &lane, &bot.history(repo, lane.id).await?).await?.headline();
-    let (class, state) = if lane.retired { ("stale", "retired".to_owned()) } else { (class, state) };
-    let colour = match class {
-        "success" => "#1a7f37",
-        "failure" => "#c5221f",
-        "known" | "incomplete" => "#9a5b00",
-        _ => "#636c76",
+    let history = bot.store.history(repo.id, lane.id).await?;
+    let now = LaneState::load(&visit, &lane.lane, &history.timeline(), &repo.default_branch, 0).await?;
+    let (condition, state) =
+        if lane.retired { (Condition::Stale, "retired".to_owned()) } else { (now.state, now.summary) };
+    let colour = match condition {
+        Condition::Success => "#1a7f37",
+        Condition::Failure => "#c5221f",
+        Condition::Known | Condition::Incomplete => "#9a5b00",
+        Condition::Stale => "#636c76",
     };
     let badge = Badge {
         label: one_line(&shorten(&lane.lane.to_string(), 60)).replace(['\u{fffe}', '\u{ffff}'], ""),

@@ -1,9 +1,12 @@
 //! Verdicts' changes, grouped by cause, as the pages of a run and of a PR show them.
 
 use super::site::{Named, Site, clipped};
-use crate::judge::topic::{Item, Topic, sections};
+use crate::model::TestId;
 use crate::model::text::shorten;
-use crate::model::{Cause, Judgement, Kind, Lane, RunId, Square, Status};
+use crate::model::{Cause, Judgement, Kind, Lane, RunId, SquareCell};
+use crate::report::answer::Tested;
+use crate::report::published::{PublishedSquare, sentences};
+use crate::report::topic::{Item, Topic, sections};
 use askama::Template;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -42,16 +45,17 @@ struct Group {
     evidence: String,
     /// The runs that the evidence rests on.
     runs: Vec<RunId>,
-    square: Option<Square>,
+    square: Option<PublishedSquare>,
     excerpt: String,
     /// The first, of `test_count`.
     tests: Vec<Named>,
     test_count: usize,
+    /// For each of `tests`, a run that has its result.
+    #[serde(skip)]
+    shown_in: Vec<Option<RunId>>,
 }
 
-type Cells = [Option<(RunId, Option<Status>)>; 2];
-
-fn rows(square: &Square) -> [(&'static str, Cells); 2] {
+fn rows(square: &PublishedSquare) -> [(&'static str, [SquareCell; 2]); 2] {
     [("Old code", square.old_code), ("New code", square.new_code)]
 }
 
@@ -67,14 +71,21 @@ impl Group {
             _ => format!("{}, {}", topic.headline(quote), topic.whereabouts(&lanes, quote)),
         };
         let sample = &topic.sample;
+        let shown_in = |test: &TestId| {
+            judgements.iter().filter(|each| topic.lanes.contains(&each.lane)).find_map(|each| {
+                let change =
+                    each.verdict.changes.iter().find(|change| change.test == *test && change.kind == sample.kind)?;
+                change.after.map(|_| change.shown_in(each.run.id))
+            })
+        };
         Self {
             headline: said(&str::to_owned),
             html: said(&code),
             suite: sample.lane.suite.clone(),
             cause: sample.cause,
-            evidence: shorten(sample.sentence, 1000),
+            evidence: shorten(&sample.sentence(), 1000),
             runs: sample.runs.iter().copied().take(6).collect(),
-            square: sample.square.cloned(),
+            square: sample.square.cloned().map(PublishedSquare::from),
             excerpt: sample.excerpt.to_owned(),
             tests: topic
                 .tests
@@ -83,14 +94,14 @@ impl Group {
                 .map(|(name, id)| Named { id: *id, name: (*name).to_owned() })
                 .collect(),
             test_count: topic.tests.len(),
+            shown_in: topic.tests.values().take(TESTS).map(shown_in).collect(),
         }
     }
 }
 
 impl Findings {
-    /// `subject` is "This PR" or the like.
-    pub fn new(site: Site, judgements: &[Judgement], subject: &str) -> Self {
-        let mut found = sections(judgements, subject);
+    pub fn new(site: Site, judgements: &[Judgement], tested: Tested) -> Self {
+        let mut found = sections(judgements, tested);
         let mut by_suite: BTreeMap<&str, Vec<Item<'_>>> = BTreeMap::new();
         for item in Item::all(judgements, |change| change.kind == Kind::StillFailing) {
             by_suite.entry(&item.lane.suite).or_default().push(item);
@@ -121,8 +132,9 @@ impl Findings {
                     .unwrap_or_default();
                 format!("Machine incident{on}: {incident}.{first}")
             }));
-            remarks
-                .extend(verdict.notes.iter().filter(|note| !remarks.contains(note)).cloned().collect::<Vec<String>>());
+            remarks.extend(
+                sentences(&verdict.notes).into_iter().filter(|note| !remarks.contains(note)).collect::<Vec<String>>(),
+            );
         }
         remarks.truncate(50);
         Self { site, sections: sections.collect(), remarks }

@@ -2,44 +2,36 @@
 
 mod access;
 mod api;
+mod app;
 mod badge;
+mod capacity;
 mod csv;
+mod filter;
 mod findings;
 mod grid;
-mod load;
+mod manual;
+mod observe;
 mod openapi;
 mod pages;
 mod plot;
 mod problem;
 mod routes;
+mod session;
+mod sign_in;
 mod site;
 mod upload;
 mod view;
 mod webhook;
 
 use crate::bot::Bot;
-use crate::github::oidc::Verifier;
+use app::Server;
+pub use app::Trust;
 use axum::Router;
-use secrecy::SecretString;
+
 use std::sync::Arc;
-
-/// How the server knows GitHub's word from a stranger's.
-#[derive(Default)]
-pub struct Trust {
-    pub webhook_secret: Option<SecretString>,
-    pub oidc: Option<Verifier>,
-}
-
-pub struct Server {
-    bot: Arc<Bot>,
-    trust: Trust,
-    capacity: load::Capacity,
-}
-
-type App = Arc<Server>;
 
 /// Past `uploads` at once, more are asked to come back.
 pub fn router(bot: Arc<Bot>, trust: Trust, uploads: usize) -> Router {
-    let app = Arc::new(Server { bot, trust, capacity: load::Capacity::new(uploads) });
-    routes::all().layer(axum::middleware::from_fn_with_state(app.clone(), load::observe)).with_state(app)
+    let app = Arc::new(Server { bot, trust, capacity: capacity::Capacity::new(uploads) });
+    routes::all().layer(axum::middleware::from_fn_with_state(app.clone(), observe::observe)).with_state(app)
 }

@@ -1,6 +1,6 @@
 //! A route with its description, and the OpenAPI document that the routes make.
 
-use super::App;
+use super::app::App;
 use axum::routing::MethodRouter;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};

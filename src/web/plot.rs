@@ -6,8 +6,11 @@ use askama::Template;
 
 const LEFT: f64 = 58.0;
 const RIGHT: f64 = 452.0;
-const TOP: f64 = 44.0;
+const TOP: f64 = 62.0;
 const BOTTOM: f64 = 150.0;
+/// A logarithmic axis has no zero, and no axis has NaN, so they get rows of their own.
+const ZERO: f64 = BOTTOM + 15.0;
+const OFF_SCALE: f64 = TOP - 15.0;
 
 /// One for each run, oldest first.
 pub struct Point {
@@ -16,6 +19,8 @@ pub struct Point {
     pub status: Option<Status>,
     pub value: Option<f64>,
     pub limit: Option<f64>,
+    /// What it had instead of a value, such as NaN.
+    pub off_scale: Option<String>,
     /// How the environment changed since the run before.
     pub upgrade: String,
 }
@@ -34,14 +39,15 @@ pub struct Plot {
 impl Plot {
     /// `None` when no point has a value.
     pub fn new(title: &str, in_seconds: bool, points: Vec<Point>) -> Option<Self> {
-        points.iter().find_map(|point| point.value)?;
+        points.iter().find(|point| point.value.is_some() || point.off_scale.is_some())?;
         let numbers = || points.iter().flat_map(|point| [point.value, point.limit]).flatten();
-        let (low, high) = (numbers().fold(f64::MAX, f64::min), numbers().fold(f64::MIN, f64::max));
-        let logarithmic = low > 0.0 && high / low > 30.0;
+        let (low, high) = (numbers().fold(0.0, f64::min), numbers().fold(0.0, f64::max));
+        let least = numbers().filter(|number| *number > 0.0).fold(f64::MAX, f64::min);
+        let logarithmic = low == 0.0 && high / least > 30.0;
         let range = match logarithmic {
-            true => (10_f64.powf(low.log10().floor()).max(f64::MIN_POSITIVE), high),
+            true => (10_f64.powf(least.log10().floor()).max(f64::MIN_POSITIVE), high),
             false if low == 0.0 && high == 0.0 => (0.0, 1.0),
-            false => (low.min(0.0), high.max(0.0)),
+            false => (low, high),
         };
         Some(Self { title: shorten(title, 80), in_seconds, points, range, logarithmic })
     }
@@ -51,6 +57,9 @@ impl Plot {
     }
 
     fn y(&self, value: f64) -> f64 {
+        if self.logarithmic && value == 0.0 {
+            return ZERO;
+        }
         // Halved, so that the difference of two finite numbers is finite.
         let [low, high, value] =
             [self.range.0, self.range.1, value].map(|each| if self.logarithmic { each.log10() } else { each / 2.0 });
@@ -69,7 +78,25 @@ impl Plot {
             low / 2.0 + high / 2.0
         };
         let short = |value: f64| self.label(&format!("{value:.2e}").parse().unwrap_or(value));
-        [low, middle, high].map(|value| (self.y(value), short(value))).into()
+        let zero = (self.logarithmic && self.points.iter().any(|point| point.value == Some(0.0))).then_some(0.0);
+        let off_scale = self
+            .off_scale()
+            .last()
+            .map(|(_, label, _)| (OFF_SCALE, if label.len() > 4 { "none".to_owned() } else { (*label).to_owned() }));
+        [low, middle, high]
+            .into_iter()
+            .chain(zero)
+            .map(|value| (self.y(value), short(value)))
+            .chain(off_scale)
+            .collect()
+    }
+
+    fn off_scale(&self) -> Vec<(f64, &str, RunId)> {
+        self.points
+            .iter()
+            .enumerate()
+            .filter_map(|(at, point)| Some((self.x(at as f64), point.off_scale.as_deref()?, point.run)))
+            .collect()
     }
 
     fn dots(&self) -> Vec<(f64, f64, f64, &Point)> {

@@ -1,10 +1,17 @@
 //! The route table. The router and the OpenAPI document are both made from it.
 
+use super::app::App;
+use super::manual;
 use super::openapi::{Route, document};
 use super::problem::{Problem, finish};
+use super::sign_in;
 use super::view::{View, json, page, table};
-use super::{App, access, api, badge, pages, upload, webhook};
-use crate::judge::published::PublishedVerdict;
+use super::{api, badge, pages, upload, webhook};
+use crate::github::app::CALLBACK;
+use crate::mend::Proof;
+use crate::report::orders::KnownFailures;
+use crate::report::orders::Orders;
+use crate::report::published::PublishedVerdict;
 use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::routing::{get, post};
@@ -36,6 +43,7 @@ fn routes() -> Vec<Route> {
         asset("/style.css", "text/css; charset=utf-8", include_str!("../../templates/assets/style.css")),
         asset("/keys.js", "text/javascript", include_str!("../../templates/assets/keys.js")),
         asset("/icon.svg", "image/svg+xml", include_str!("../../templates/assets/icon.svg")),
+        Route::get("/-/docs/{page}", "text/html", "A page of the manual, such as verdicts.md", get(manual::manual)),
         Route::get("/healthz", JSON, "Whether the server reaches its database", get(api::health))
             .giving::<api::Health>(),
         Route::get("/metrics", "application/openmetrics-text", "Prometheus metrics", get(api::metrics)),
@@ -43,9 +51,20 @@ fn routes() -> Vec<Route> {
         Route::post(
             "/{owner}/{name}/sign-in",
             "application/x-www-form-urlencoded",
-            "Keeps a token in a cookie",
-            post(access::sign_in),
+            "Starts a session with a token",
+            post(sign_in::with_token),
         ),
+        Route::get("/{owner}/{name}/sign-in", "text/html", "The form to sign in with", get(sign_in::form)),
+        Route::get("/github/sign-in", "text/html", "Sends the browser to GitHub", get(sign_in::to_github))
+            .asking::<sign_in::Back>(),
+        Route::get(
+            CALLBACK,
+            "text/html",
+            "Starts a session for the person that GitHub names",
+            get(sign_in::from_github),
+        )
+        .asking::<sign_in::Callback>(),
+        Route::post("/sign-out", "application/x-www-form-urlencoded", "Ends the session", post(sign_in::sign_out)),
         Route::get("/{owner}/{name}/badge.svg", "image/svg+xml", "A lane's state", get(badge::badge))
             .asking::<badge::BadgeQuery>(),
         Route::get(
@@ -62,6 +81,37 @@ fn routes() -> Vec<Route> {
         )
         .asking::<upload::Query>()
         .giving::<upload::Stored>(),
+        Route::get("/api/v1/runs/{id}/orders", JSON, "What a run's job can settle by trials", get(api::orders))
+            .giving::<Orders>(),
+        Route::get(
+            "/api/v1/repos/{owner}/{name}/requests/{request}/orders",
+            JSON,
+            "What a dispatched job is to search for",
+            get(api::orders_of_request),
+        )
+        .giving::<Orders>(),
+        Route::get(
+            "/api/v1/repos/{owner}/{name}/known-failures",
+            JSON,
+            "What is red on trunk at a PR's base",
+            get(api::known_failures),
+        )
+        .asking::<api::Base>()
+        .giving::<KnownFailures>(),
+        Route::get(
+            "/api/v1/repos/{owner}/{name}/credentials",
+            JSON,
+            "What the bearer's token may upload",
+            get(api::credentials),
+        )
+        .giving::<api::Credentials>(),
+        Route::get(
+            "/api/v1/repos/{owner}/{name}/issues/{number}/proof",
+            JSON,
+            "Trunk's results for the marks of an issue's XPASSes",
+            get(api::proof),
+        )
+        .giving::<Proof>(),
         Route::get("/api/v1/runs/{id}/verdict", JSON, "A run's verdict", get(api::verdict))
             .asking::<api::Paging>()
             .giving::<PublishedVerdict>(),
@@ -69,6 +119,7 @@ fn routes() -> Vec<Route> {
     let views = [
         view::<pages::Overview>(),
         view::<pages::History>(),
+        view::<pages::Device>(),
         view::<pages::Matrix>(),
         view::<pages::Pivot>(),
         view::<pages::Compare>(),

@@ -1,8 +1,9 @@
 //! What all pages share: the frame, the URLs, and a run in brief.
 
+use crate::judge::state::Condition;
 use crate::model::text::{count, one_line, shorten};
-use crate::model::{Conclusion, Counts, Environment, Lane, RepoName, Run, RunId, Sha, Status, Tally, TestId};
-use crate::store::Brief;
+use crate::model::{Conclusion, Counts, Environment, Lane, RepoName, Run, RunId, Sha, Tally, TestId};
+use crate::model::{Gist, Judgement};
 use askama::Template;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -22,6 +23,8 @@ pub struct Layout {
     /// The view in other formats.
     pub twins: Vec<(&'static str, String)>,
     pub content: String,
+    /// The visitor has a session to end.
+    pub is_signed_in: bool,
 }
 
 impl Layout {
@@ -34,6 +37,8 @@ impl Layout {
 #[derive(Debug, Clone)]
 pub struct Site {
     pub repo: RepoName,
+    /// Where its results come from, if they are not a real project's.
+    pub caption: Option<&'static str>,
     github: Option<String>,
     /// The query of the page being shown.
     asked: Vec<(String, String)>,
@@ -49,6 +54,7 @@ impl Site {
     pub fn new(repo: &RepoName, github: Option<&str>, query: &str) -> Self {
         Self {
             repo: repo.clone(),
+            caption: None,
             github: github.map(|github| format!("{github}/{repo}")),
             asked: form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
         }
@@ -74,6 +80,11 @@ impl Site {
         format!("?{}", query(kept.chain([(key, value.to_string().as_str())])))
     }
 
+    /// This page's query without some parameters.
+    pub fn without(&self, fields: &str) -> String {
+        format!("?{}", query(self.hidden(fields).into_iter().map(|(name, value)| (name.as_str(), value.as_str()))))
+    }
+
     /// The parameters that a form with these fields must carry along.
     pub fn hidden(&self, fields: &str) -> Vec<&(String, String)> {
         self.asked.iter().filter(|(name, _)| name != "page" && !fields.split(' ').any(|field| field == name)).collect()
@@ -91,11 +102,20 @@ impl Site {
         self.url("/history", &[("lane", &lane.to_string())])
     }
 
+    pub fn history_of(&self, lane: &Lane, branch: &str) -> String {
+        self.url("/history", &[("lane", &lane.to_string()), ("branch", branch)])
+    }
+
+    pub fn device(&self, name: &str) -> String {
+        self.url("/device", &[("device", name)])
+    }
+
     /// By name, which outlives the database, unless a hundred such links would swell a page.
     pub fn test(&self, suite: &str, test: &Named) -> String {
+        let (suite, branch) = (("suite", suite), ("branch", self.asked("branch")));
         match query([("name", test.name.as_str())]).len() {
-            ..500 => self.url("/test", &[("suite", suite), ("name", &test.name)]),
-            _ => self.url("/test", &[("suite", suite), ("id", &test.id.0.to_string())]),
+            ..500 => self.url("/test", &[suite, ("name", &test.name), branch]),
+            _ => self.url("/test", &[suite, ("id", &test.id.0.to_string()), branch]),
         }
     }
 
@@ -175,15 +195,36 @@ pub struct JudgedRun {
     pub run: RunSummary,
     pub conclusion: Conclusion,
     pub changes: Tally,
+    /// `known` is a success with tests that are red.
+    pub condition: Condition,
+    /// The changes in words, with why any new ones do not count.
+    pub summary: String,
+    /// Only some tests were asked for.
+    pub filtered: bool,
 }
 
 impl JudgedRun {
-    pub fn of(run: &Run, brief: &Brief) -> Self {
-        Self { run: RunSummary::of(run), conclusion: brief.verdict.conclusion, changes: brief.tally.clone() }
+    pub fn of(run: &Run, gist: &Gist) -> Self {
+        Self {
+            run: RunSummary::of(run),
+            conclusion: gist.conclusion,
+            changes: gist.tally.clone(),
+            condition: Condition::of(gist),
+            summary: gist.to_string(),
+            filtered: run.is_filtered(),
+        }
     }
 
-    /// Nothing is new, and yet it is not green.
-    pub fn is_known_red(&self) -> bool {
-        self.conclusion == Conclusion::Success && self.run.counts.matching(Status::is_red) > 0
+    pub fn of_judgement(Judgement { run, verdict, tally, .. }: &Judgement) -> Self {
+        Self::of(run, &Gist::of(verdict, tally.clone()))
+    }
+
+    /// A class and a glyph, for a strip of runs.
+    pub fn square(&self) -> (String, &'static str) {
+        match self.condition {
+            Condition::Success if self.filtered => ("skip".to_owned(), "·"),
+            Condition::Known => (self.condition.to_string(), "="),
+            condition => (condition.to_string(), self.conclusion.glyph()),
+        }
     }
 }

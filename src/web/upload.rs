@@ -1,11 +1,11 @@
 //! Receives a bundle or a raw report.
 
-use super::App;
-use super::access::{bearer, named_repo, not_a_token, sender};
+use super::access::identify;
+use super::app::App;
 use super::problem::Problem;
 use crate::bot::Refusal;
+use crate::bot::Sender;
 use crate::formats::Fault;
-use crate::judge::trust::Sender;
 use crate::model::limits::{self, Limit};
 use crate::model::{Flags, RunId};
 use crate::store::Repo;
@@ -21,9 +21,13 @@ use std::fs::File;
 use std::time::Duration;
 use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
 /// A client that sends nothing for this long has gone.
 const STALL: Duration = Duration::from_secs(30);
+/// After its first seconds an upload must keep up this mean rate, or a few slow ones would hold every place.
+const BYTES_A_SECOND: u64 = 16 << 10;
+const GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, JsonSchema)]
 pub struct Stored {
@@ -67,8 +71,8 @@ impl JsonSchema for Query {
 
 fn parse_query(query: &str) -> Result<Query, Problem> {
     let arguments = url::form_urlencoded::parse(query.as_bytes()).filter_map(|(key, value)| match (&*key, &*value) {
-        ("control" | "filtered", "false" | "0") => None,
-        ("control" | "filtered", "" | "true" | "1") => Some(format!("--{key}")),
+        ("control" | "filtered" | "backfill", "false" | "0") => None,
+        ("control" | "filtered" | "backfill", "" | "true" | "1") => Some(format!("--{key}")),
         _ => Some(format!("--{}={value}", key.replace('_', "-"))),
     });
     Query::try_parse_from(arguments).map_err(|error| {
@@ -77,11 +81,8 @@ fn parse_query(query: &str) -> Result<Query, Problem> {
     })
 }
 
-async fn admit(app: &App, (owner, name): &(String, String), headers: &HeaderMap) -> Result<(Repo, Sender), Problem> {
-    let refused = |why: String| Problem::new(StatusCode::UNAUTHORIZED, why);
-    let named = named_repo(app, owner, name).await?.zip(bearer(headers));
-    let (repo, token) = named.ok_or_else(|| refused(not_a_token(&format!("{owner}/{name}"))))?;
-    let sender = sender(app, &repo, token).await?.map_err(refused)?;
+async fn admit(app: &App, path: &(String, String), headers: &HeaderMap) -> Result<(Repo, Sender), Problem> {
+    let (repo, sender) = identify(app, path, headers).await?;
     let text = |name: header::HeaderName| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if text(header::CONTENT_TYPE).starts_with("multipart/") {
         return Err(Problem::new(
@@ -104,10 +105,11 @@ async fn spool(body: Body) -> Result<File, Problem> {
     let (mut file, mut size) =
         (BufWriter::with_capacity(256 << 10, tokio::fs::File::from_std(tempfile::tempfile()?)), 0);
     let (mut pieces, mut written) = (body.into_data_stream(), Ok(()));
-    while let Some(piece) = timeout(STALL, pieces.next())
-        .await
-        .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the upload stalled"))?
-    {
+    let start = Instant::now();
+    let deadline = |size: u64| (start + GRACE + Duration::from_secs(size / BYTES_A_SECOND)).min(Instant::now() + STALL);
+    let too_slow =
+        |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the upload stalled, or is slower than 16 KiB a second");
+    while let Some(piece) = timeout_at(deadline(size), pieces.next()).await.map_err(too_slow)? {
         let piece = piece.map_err(|_| Problem::bad_request("the upload broke off"))?;
         size += piece.len() as u64;
         if size > limits::UNPACKED_BYTES {
@@ -131,8 +133,8 @@ pub async fn upload(
 ) -> Result<(StatusCode, Json<Stored>), Problem> {
     let admitted = admit(&app, &path, &headers)
         .await
-        .and_then(|from| Ok((from, parse_query(&query.unwrap_or_default())?, app.capacity.upload()?)));
-    let ((repo, sender), query, place) = match admitted {
+        .and_then(|from| Ok((parse_query(&query.unwrap_or_default())?, app.capacity.upload(from.0.id)?, from)));
+    let (query, permit, (repo, sender)) = match admitted {
         Ok(admitted) => admitted,
         Err(problem) => {
             // A client that is cut off while it writes never reads the reason.
@@ -150,7 +152,7 @@ pub async fn upload(
     let root = format!("{}/{}", app.bot.setup.public_url, repo.name);
     // In a task of its own, so that a client that goes away now does not cut the work short.
     let stored = tokio::spawn(async move {
-        let _place = place;
+        let _permit = permit;
         app.bot.take_upload(&repo, &sender, query.file, &query.flags, file).await
     });
     let runs = stored.await?.map_err(problem)?;

@@ -1,13 +1,14 @@
 //! A view is loaded once and shown as a page, as JSON or as a table, so that they cannot differ.
 
-use super::App;
 use super::access::Readable;
+use super::app::App;
+use super::capacity::Place;
 use super::csv::{self, Table};
-use super::load::Place;
 use super::problem::Problem;
+use super::session;
 use super::site::{Layout, Site};
 use crate::bot::Bot;
-use crate::store::{History, Repo, StoredLane};
+use crate::store::{LaneHistory, Repo, StoredLane};
 use askama::Template;
 use axum::Json;
 use axum::extract::{FromRequestParts, Query};
@@ -40,6 +41,7 @@ pub struct Visit {
     uri: Uri,
     /// It is for a spreadsheet, where lists are not cut to fit a page.
     pub export: bool,
+    is_signed_in: bool,
     _place: Place,
 }
 
@@ -52,6 +54,7 @@ impl FromRequestParts<App> for Visit {
             access: Readable::from_request_parts(parts, app).await?,
             uri: parts.uri.clone(),
             export: false,
+            is_signed_in: session::cookie(&parts.headers, session::SESSION).is_some(),
             _place: app.capacity.view().await?,
         })
     }
@@ -63,11 +66,10 @@ impl Visit {
     }
 
     pub fn site(&self) -> Site {
-        Site::new(
-            &self.access.repo.name,
-            self.app.bot.setup.github_url.as_deref(),
-            self.uri.query().unwrap_or_default(),
-        )
+        let (setup, repo) = (&self.app.bot.setup, &self.access.repo.name);
+        let mut site = Site::new(repo, setup.github_url.as_deref(), self.uri.query().unwrap_or_default());
+        site.caption = setup.captions.iter().find(|(of, _)| of == repo).map(|(_, caption)| *caption);
+        site
     }
 
     /// How many items a list may have that on a page has `on_page`.
@@ -76,10 +78,13 @@ impl Visit {
     }
 
     /// The lanes that are not retired and have branch or control runs. A PR alone can make one up.
-    pub async fn histories(&self, wanted: impl Fn(&StoredLane) -> bool) -> Result<Vec<(StoredLane, History)>, Problem> {
+    pub async fn histories(
+        &self,
+        wanted: impl Fn(&StoredLane) -> bool,
+    ) -> Result<Vec<(StoredLane, LaneHistory)>, Problem> {
         let ((bot, repo), mut found) = (self.parts(), Vec::new());
         for lane in bot.store.lanes(repo.id).await?.into_iter().filter(|lane| !lane.retired && wanted(lane)) {
-            let history = bot.history(repo, lane.id).await?;
+            let history = bot.store.history(repo.id, lane.id).await?;
             found.extend((!history.runs.is_empty()).then_some((lane, history)));
         }
         Ok(found)
@@ -133,8 +138,15 @@ pub async fn page<V: View>(visit: Visit, Asked(query): Asked<V::Query>) -> Resul
     let mut twins = vec![("JSON", format!("/api/v1/repos{path}{query}"))];
     twins.extend(V::TABLE.map(|_| ("CSV", format!("{path}/table.csv{query}"))));
     Ok(Html(
-        Layout { title: view.title(), site: Some(visit.site()), section: V::PATH, twins, content: view.render()? }
-            .render()?,
+        Layout {
+            title: view.title(),
+            site: Some(visit.site()),
+            section: V::PATH,
+            twins,
+            content: view.render()?,
+            is_signed_in: visit.is_signed_in,
+        }
+        .render()?,
     ))
 }
 

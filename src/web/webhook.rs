@@ -1,6 +1,6 @@
 //! Receives GitHub's webhooks.
 
-use super::App;
+use super::app::App;
 use super::problem::Problem;
 use crate::github::webhook::verify_signature;
 use axum::body::Body;

@@ -2,6 +2,16 @@
 for (const grid of document.querySelectorAll(".latest")) grid.scrollLeft = grid.scrollWidth;
 for (const hint of document.querySelectorAll(".keys")) hint.hidden = false;
 
+// A grid is one stop for Tab: the link that was last in focus. Arrows reach the others.
+for (const grid of document.querySelectorAll(".grid")) {
+  let stop = grid.querySelector("tbody a");
+  for (const link of grid.querySelectorAll("a")) link.tabIndex = link === stop ? 0 : -1;
+  grid.addEventListener("focusin", ({ target }) => {
+    if (stop) stop.tabIndex = -1;
+    (stop = target).tabIndex = 0;
+  });
+}
+
 // The nearest link from a cell of a grid, in one direction.
 function neighbour(cell, [down, right]) {
   const rows = cell.closest("table").rows;
@@ -28,4 +38,9 @@ document.addEventListener("keydown", (event) => {
     to.focus();
     event.preventDefault();
   }
+});
+
+// Chromium keeps even a no-store page for Back, which would show it after a sign-out.
+addEventListener("pageshow", (event) => {
+  if (event.persisted && document.querySelector(".sign-out")) location.reload();
 });

@@ -7,10 +7,16 @@ mod github;
 
 mod bot;
 mod canary;
+#[cfg(unix)]
+mod contract;
 mod dashboard;
+#[cfg(unix)]
+mod docs;
 mod formats;
 mod judging;
 mod main_story;
+mod mend;
 mod operations;
 mod runner;
+mod settings;
 mod uploads;

@@ -36,7 +36,7 @@ fn a_toolkit_upgrade_a_pr_and_a_retest(database: Database) {
     world.settle();
     let issues = world.github.state().issues.clone();
     assert_eq!(issues.len(), 1);
-    assert_has(text(&issues[0]["title"]), &["tanh-f32", "h100/fast-math and h200/fast-math", "toolkit 12.4 → 13.0"]);
+    assert_has(text(&issues[0]["title"]), &["tanh-f32", "fails on h100 and h200 since toolkit 13.0"]);
     insta::assert_snapshot!("toolkit_issue", text(&world.posts("issue")[0]["body"]));
 
     // A PR is blamed for its own failure alone.
@@ -91,6 +91,7 @@ fn a_comment_is_edited_in_place_and_never_doubled(database: Database) {
     world.ran("h100 pr7@b^a", "add; mul fail");
     world.settle();
     assert_has(&world.github.state().bot_comments(7)[0], &["This PR brings 1 new FAIL"]);
+    world.github.state().push(7, "c", "a", false);
     world.ran("h100 pr7@c^a", "add; mul");
     world.settle();
 
@@ -158,9 +159,15 @@ fn the_demo_finds_what_the_recordings_show() {
             "toolkit 12.4 → 13.0",
             &format!("{TANH}, cause: environment"),
             &format!("{RSQRT}, cause: code"),
+            "are made up",
+            "CUMSUM(type=f32), cause: code, culprit: ",
+            "32 tests, cause: machine",
+            "-tests = \"TOP_K(type=f16)\"",
         ],
     );
     let dashboard = said.lines().find_map(|line| line.strip_prefix("Dashboard: ")).unwrap();
-    assert_has(&send(request(reqwest::Method::GET, dashboard)).body, &["h200"]);
+    let page = send(request(reqwest::Method::GET, dashboard)).body;
+    assert_has(&page, &["h200", "are real"]);
+    assert!(!page.contains("made-up"));
     assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 0);
 }

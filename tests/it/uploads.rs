@@ -1,11 +1,10 @@
 //! Getting runs in, and refusing what must not get in.
 
-use crate::support::junit::junit;
+use crate::support::notation::junit;
 use crate::support::world::{REPO, request, send};
 use crate::support::*;
 use reqwest::Method;
 use serde_json::json;
-use std::path::Path;
 
 on_both_databases!(
     the_same_upload_is_stored_once,
@@ -166,15 +165,6 @@ fn the_settings_travel_with_an_upload(database: Database) {
     world.settings("[read]\ndevice = '_on_(\\w+)$'");
     world.ran("box main@a", "add_on_arc; add_on_xeon fail");
     assert_has(&world.view("")["lanes"].to_string(), &["box-arc", "box-xeon"]);
-}
-
-pub fn git(dir: &Path, arguments: &str) -> String {
-    let identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"];
-    run(std::process::Command::new("git").current_dir(dir).args(identity).args(arguments.split(' ')))
-        .ok()
-        .out
-        .trim()
-        .to_owned()
 }
 
 #[test]

@@ -7,8 +7,7 @@ inputs:
     description: The test command, as a bash script
     required: true
   server:
-    description: The kernelwatch server's URL
-    required: true
+    description: The kernelwatch server's URL. Write it out, since a fork's job gets no `vars`
   suite:
     description: The suite's name
     required: true
@@ -24,13 +23,17 @@ inputs:
     description: Which part of the suite this is, as I/N
   timeout:
     description: Seconds until the command is ended; keep it under the job's own limit
+  build:
+    description: A bash script that builds the code. It runs first, and again at each commit that is tried
+  settle:
+    description: Minutes that the job may spend on new failures, repeating them, running the base and bisecting
   gate:
     description: Whether the step fails by the verdict rather than by the command's exit code
     default: "true"
   token:
     description: An upload token. Without one, the job's OIDC token is used
   commit:
-    description: In a control run, the commit that was asked for
+    description: In a control run, the commit that was asked for. With `build`, the action checks it out
   request:
     description: In a control run, the request's id
 
@@ -61,12 +64,20 @@ runs:
         INPUT_ENV: ${{ inputs.env }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}
+        INPUT_BUILD: ${{ inputs.build }}
+        INPUT_SETTLE: ${{ inputs.settle }}
         INPUT_GATE: ${{ inputs.gate }}
         INPUT_COMMIT: ${{ inputs.commit }}
         INPUT_REQUEST: ${{ inputs.request }}
-    # A fork's job cannot upload, so the server fetches this when the workflow run ends.
+    # Actions reads a local action again when the job ends, and the old commit may lack it.
+    - if: always() && steps.run.outputs.original != ''
+      shell: bash
+      run: git -c safe.directory="$GITHUB_WORKSPACE" checkout --quiet --force "$ORIGINAL" --
+      env:
+        ORIGINAL: ${{ steps.run.outputs.original }}
+    # The server fetches what a job could not upload, such as a fork's, when the workflow run ends.
     - if: always() && steps.run.outputs.unsent != ''
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ steps.run.outputs.artifact }}
         path: ${{ steps.run.outputs.unsent }}

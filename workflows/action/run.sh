@@ -16,16 +16,31 @@ option device "${INPUT_DEVICE:-}"
 option variant "${INPUT_VARIANT:-}"
 option shard "${INPUT_SHARD:-}"
 option timeout "${INPUT_TIMEOUT:-}"
+option settle "${INPUT_SETTLE:-}"
 option request "${INPUT_REQUEST:-}"
 each_line report "${INPUT_REPORTS:-}"
 each_line env "${INPUT_ENV:-}"
 [ "${INPUT_GATE:-true}" != true ] || flags+=(--gate)
 
+if [ -n "${INPUT_BUILD:-}" ]; then
+  # kernelwatch gives the build to `sh`, where a script goes on after a line has failed.
+  quoted=${INPUT_BUILD//\'/\'\\\'\'}
+  flags+=("--build=bash -eo pipefail -c '$quoted'")
+fi
+
 if [ -n "${INPUT_COMMIT:-}" ]; then
-  # A run of any other code would be false evidence about that commit.
-  if [ "$(git rev-parse HEAD)" != "$INPUT_COMMIT" ]; then
-    echo "::error::check out the commit that was asked for before this step"
-    exit 2
+  git() { command git -c safe.directory="${GITHUB_WORKSPACE:-$PWD}" "$@"; }
+  original=$(git rev-parse HEAD)
+  if [ "$original" != "$INPUT_COMMIT" ]; then
+    # A build of any other code would be false evidence about that commit.
+    if [ -z "${INPUT_BUILD:-}" ] || ! [[ $INPUT_COMMIT =~ ^[0-9a-f]{40,64}$ ]]; then
+      echo "::error::give the action a whole commit id and its build, or check out and build that commit before this step"
+      exit 2
+    fi
+    echo "original=$original" >>"$GITHUB_OUTPUT"
+    git cat-file -e "$INPUT_COMMIT" 2>/dev/null || git fetch --quiet --no-tags origin "$INPUT_COMMIT"
+    git checkout --quiet --detach "$INPUT_COMMIT"
+    [ ! -e .gitmodules ] || git submodule update --quiet --recursive
   fi
   flags+=(--control "--commit=$INPUT_COMMIT")
 fi

@@ -7,7 +7,7 @@ use crate::model::{Case, Manifest, Report, Status};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-pub const SUITE: &str = "generated";
+const SUITE: &str = "generated";
 
 pub const SETTINGS: &str = r#"
 [[expect]]
@@ -18,6 +18,10 @@ expires = 2026-01-01
 [[expect]]
 tests = "QUANTIZE(type=bf16*"
 lanes = "generated/made-up-c"
+
+[[expect]]
+tests = "TOP_K(type=f16)"
+lanes = "nightly"
 "#;
 
 const OPERATIONS: [&str; 9] =
@@ -25,10 +29,17 @@ const OPERATIONS: [&str; 9] =
 const DEVICES: [&str; 3] = ["made-up-a", "made-up-b", "made-up-c"];
 /// The commit from which the first device has a new toolkit.
 const UPGRADE: u32 = 27;
+/// The commit at which the last device is lost.
+const LOSS: u32 = 33;
+
+pub fn loses_its_device(run: &Staged) -> bool {
+    run.manifest.device.as_deref() == Some(DEVICES[2])
+        && on_trunk(LOSS).is_ok_and(|lost| lost.commit == run.manifest.commit)
+}
 
 fn outcome(device: usize, commit: u32, toolkit: &str, operation: &str, dtype: &str) -> (Status, &'static str) {
     match (device, operation, dtype) {
-        (2, "ROPE" | "SOFT_MAX", _) if commit == 33 => (Status::Error, "VK_ERROR_DEVICE_LOST"),
+        (2, "ROPE" | "SOFT_MAX", _) if commit == LOSS => (Status::Error, "VK_ERROR_DEVICE_LOST"),
         (_, "EXP", "f16") if toolkit == "2.0" => (Status::Fail, "[EXP] inf mismatch: GPU=inf CPU=65376.0"),
         (1, "FLASH_ATTN", "f16") if commit % 8 == 3 => (Status::Flaky, "barrier timed out"),
         (1, "QUANTIZE", "f16") | (2, "QUANTIZE", "bf16") => (Status::Fail, "[QUANTIZE] NMSE = 0.000812 > 0.000500"),
@@ -38,7 +49,7 @@ fn outcome(device: usize, commit: u32, toolkit: &str, operation: &str, dtype: &s
     }
 }
 
-fn staged(place: Manifest, device: usize, commit: u32, toolkit: &str) -> Result<Staged> {
+fn staged(template: Manifest, device: usize, commit: u32, toolkit: &str) -> Result<Staged> {
     let mut report = Report::default();
     for (operation, dtype) in
         OPERATIONS.into_iter().flat_map(|operation| ["f32", "f16", "bf16", "q4_0"].map(|dtype| (operation, dtype)))
@@ -55,7 +66,7 @@ fn staged(place: Manifest, device: usize, commit: u32, toolkit: &str) -> Result<
         suite: Some(SUITE.to_owned()),
         device: Some(DEVICES[device].to_owned()),
         started: Some(started),
-        ..place
+        ..template
     };
     [("gpu", "generated, not measured"), ("toolkit", toolkit)]
         .iter()

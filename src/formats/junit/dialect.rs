@@ -2,7 +2,7 @@
 //!
 //! The harness is told from the headers alone, so that a test's id does not depend on what failed.
 
-use super::mend::Aside;
+use super::aside::Aside;
 use crate::formats::Harness;
 use crate::formats::xml::Attributes;
 use crate::model::Status;

@@ -4,7 +4,10 @@
 //! numbers, misses cases outside a suite and recurses without bound. So each case goes to it with
 //! one result and plain numbers, and what it has no field for goes beside it, in an `Aside`.
 
-use super::{Gatherer, dialect};
+use super::aside::{Aside, Suite};
+use super::dialect;
+use super::gather::Gatherer;
+use crate::formats::tidy::with_line_feeds;
 use crate::formats::xml::{Attributes, Visitor};
 use crate::formats::{Fault, Harness, number};
 use crate::model::limits::{self, Limit};
@@ -16,27 +19,6 @@ use std::rc::Rc;
 const BATCH_BYTES: usize = 32 << 10;
 const BATCH_CASES: usize = 128;
 const PROPERTIES: usize = 1000;
-
-#[derive(Debug, Default)]
-pub struct Suite {
-    /// Tells one `<testsuite>` element from another.
-    pub number: usize,
-    pub name: String,
-    pub harness: Harness,
-    pub device: Option<String>,
-}
-
-#[derive(Debug)]
-pub struct Aside {
-    pub suite: Rc<Suite>,
-    /// The longest part of a case. junit-parser would copy it three times, for a joined name that no harness takes.
-    pub class: Option<String>,
-    /// What the `status` and `result` attributes say of a case with no result element.
-    pub declared: Option<crate::model::Status>,
-    pub timed: bool,
-    /// Catch2's mark on a failure that was expected.
-    pub may_fail: bool,
-}
 
 /// A `<testsuites>` or `<testsuite>` being read.
 struct Group {
@@ -123,7 +105,15 @@ fn is_plain_number(text: &str) -> bool {
 /// junit-parser joins CDATA faithfully in these two elements only, so all text travels in them.
 fn text_element(xml: &mut String, tag: &str, text: &str) {
     if !text.is_empty() {
-        xml.extend(["<", tag, "><![CDATA[", &text.replace("]]>", "]]]]><![CDATA[>"), "]]></", tag, ">"]);
+        xml.extend([
+            "<",
+            tag,
+            "><![CDATA[",
+            &with_line_feeds(text).replace("]]>", "]]]]><![CDATA[>"),
+            "]]></",
+            tag,
+            ">",
+        ]);
     }
 }
 
@@ -140,7 +130,11 @@ impl Mender {
         if name != "testsuite" {
             self.root = dialect::Root::of(attributes);
         }
-        let harness = dialect::harness(self.root, attributes);
+        let harness = match self.groups.last().map(|parent| parent.suite.harness) {
+            // piglit nests a suite, named after the test, for each test that has subtests.
+            Some(Harness::Piglit) => Harness::Piglit,
+            _ => dialect::harness(self.root, attributes),
+        };
         let device = attributes.get("device").filter(|_| harness == Harness::Kernelwatch).map(str::to_owned);
         let count = |key: &str| number::parse(attributes.text(key)).ok().flatten().unwrap_or(0.0) as usize;
         self.group_count += 1;
@@ -258,7 +252,7 @@ impl Mender {
             if !case.outcome.kind.is_empty() {
                 attribute(xml, "type", &case.outcome.kind);
             }
-            attribute(xml, "message", &case.outcome.message);
+            attribute(xml, "message", &with_line_feeds(&case.outcome.message));
             xml.push_str("/>");
         }
         text_element(xml, "system-err", &self.result_text.finish());

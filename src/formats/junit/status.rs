@@ -1,6 +1,6 @@
 //! The eight statuses, as each harness spells them in JUnit's three.
 
-use super::mend::Aside;
+use super::aside::Aside;
 use crate::formats::Harness;
 use crate::formats::native::{deqp, lit, pytest};
 use crate::model::{Report, Status};
@@ -70,7 +70,9 @@ fn failed(harness: Harness, kind: &str, message: &str, text: &str) -> Option<Sta
         (_, "timeout" | "test timeout") => Some(Status::Timeout),
         (_, "test abort" | "execution failure") => Some(Status::Error),
         (Harness::Nextest, "flaky failure") => Some(Status::Flaky),
-        (Harness::Piglit, "pass") => Some(Status::Xpass),
+        // piglit writes as a failure whatever its configuration did not expect.
+        (Harness::Piglit, "pass" | "warn") => Some(Status::Xpass),
+        (Harness::Piglit, "skip" | "notrun") => Some(Status::Skip),
         (Harness::Kernelwatch, _) => None,
         (Harness::CTest, _) => match message {
             "" | "Failed" => None,

@@ -2,10 +2,11 @@
 //! diagnostic, and since then after it.
 
 use super::add;
+use crate::formats::crash::{blame_earlier_run, last_words};
 use crate::formats::lines::LineReader;
 use crate::formats::{Fault, number};
 use crate::model::text::Excerpt;
-use crate::model::{Case, Measurement, Report, Status};
+use crate::model::{Case, Measurement, Report, Status, Unfinished};
 use std::collections::HashMap;
 
 patterns! {
@@ -16,6 +17,7 @@ patterns! {
     ERROR = r"\b(ERR|NMSE|MAA) = (\S+) > ([\d.,eE+-]+)";
     DIAGNOSTIC = r"\[\w+\] (?:ERR|NMSE|MAA|NaN|inf)\b|sentinel mismatch";
     NO_MEMORY = r"failed to allocate tensors \[[^\]]*\]";
+    FRAME = r"^ *(?:Device description|Device memory|Backend name|Backend \S+): |^ *Skipping";
     UNCHECKED = r"^(?:NOT )?SUPPORTED|^ *\d+ runs - ";
 }
 
@@ -49,6 +51,8 @@ pub struct Console {
     /// A case that has been named and has no verdict yet.
     pending: Option<String>,
     diagnostic: Excerpt,
+    /// All that was printed since the last verdict.
+    output: Excerpt,
     cases: usize,
     failures: usize,
     claimed_failures: usize,
@@ -60,6 +64,7 @@ pub struct Console {
 impl Console {
     fn conclude(&mut self, name: &str, status: Status, diagnostic: &str, report: &mut Report) -> Result<(), Fault> {
         self.cases += 1;
+        self.output.finish();
         if status.is_failing() {
             self.failures += 1;
             *self.unrecapped.entry(name.to_owned()).or_default() += 1;
@@ -67,7 +72,7 @@ impl Console {
         add(report, self.device.as_deref(), case(name, status, diagnostic)).map(drop)
     }
 
-    /// A case that was named and never judged: the process died in it, or it could not be set up.
+    /// A case that was named and never judged, since it could not be set up.
     fn abandon(&mut self, report: &mut Report) -> Result<(), Fault> {
         let Some(name) = self.pending.take() else { return Ok(()) };
         let said = self.diagnostic.finish();
@@ -93,6 +98,7 @@ impl Console {
             }
             (None, None) => {
                 self.diagnostic.push_line(text);
+                self.output.push_line(text);
                 return Ok(());
             }
         };
@@ -110,6 +116,9 @@ impl Console {
                 self.diagnostic.finish();
             }
             return outcome;
+        }
+        if !text.is_empty() && !FRAME.is_match(text) {
+            self.output.push_line(text);
         }
         // Under -j a diagnostic can be parted from its case; it waits for the next one that fails.
         if DIAGNOSTIC.is_match(text) {
@@ -131,10 +140,17 @@ impl Console {
         Ok(())
     }
 
-    fn cut(&mut self, report: &mut Report) {
-        if self.open {
-            report.problem("the log is cut short, or test-backend-ops aborted: there is no `backends passed` line");
+    fn open_run(&mut self, report: &mut Report) -> Result<(), Fault> {
+        if !std::mem::replace(&mut self.open, true) {
+            self.output.finish();
+            blame_earlier_run(report)?;
         }
+        Ok(())
+    }
+
+    /// A later program's OK must not close the case in which this one died.
+    fn finish_if_dead(&mut self, text: &str, report: &mut Report) -> Result<(), Fault> {
+        if self.open && last_words::is_final(text) { self.finish(report) } else { Ok(()) }
     }
 
     fn recap(&mut self, name: &str, report: &mut Report) -> Result<(), Fault> {
@@ -158,7 +174,8 @@ impl LineReader for Console {
     fn line(&mut self, line: &str, report: &mut Report) -> Result<(), Fault> {
         let names: Vec<_> = NAME.captures_iter(line).filter_map(|found| Some((found.get(0)?, found.get(1)?))).collect();
         if let Some((first, _)) = names.first() {
-            (self.open, self.in_recap) = (true, false);
+            self.open_run(report)?;
+            self.in_recap = false;
             self.loose_text(&line[..first.start()], report)?;
             for (at, (whole, name)) in names.iter().enumerate() {
                 self.abandon(report)?;
@@ -168,18 +185,18 @@ impl LineReader for Console {
                     report,
                 )?;
             }
-            return Ok(());
+            return self.finish_if_dead(&line[names[names.len() - 1].0.end()..], report);
         }
         // An allocation failure ends no line, so the total can follow it on the same one.
         let (before, line) = NO_MEMORY.find_iter(line).last().map_or(("", line), |found| line.split_at(found.end()));
         self.loose_text(before, report)?;
         if HEADER.is_match(line) {
-            self.end_section(report)?;
-            self.cut(report);
-            self.open = true;
+            self.finish(report)?;
+            self.open_run(report)?;
         } else if let Some(section) = SECTION.captures(line) {
             self.end_section(report)?;
-            (self.open, self.device) = (true, section.get(1).or(section.get(2)).map(|name| name.as_str().to_owned()));
+            self.open_run(report)?;
+            self.device = section.get(1).or(section.get(2)).map(|name| name.as_str().to_owned());
         } else if let Some(total) = TOTAL.captures(line) {
             let [passed, all] = [&total[1], &total[2]].map(|count| count.parse::<usize>().unwrap_or(usize::MAX));
             self.abandon(report)?;
@@ -203,13 +220,17 @@ impl LineReader for Console {
             report.problem(line.trim());
         } else {
             self.loose_text(line, report)?;
+            self.finish_if_dead(line, report)?;
         }
         Ok(())
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {
-        self.end_section(report)?;
-        self.cut(report);
-        Ok(())
+        if std::mem::take(&mut self.open) {
+            report.problem("the log is cut short, or test-backend-ops aborted: there is no `backends passed` line");
+            let (device, test, output) = (self.device.clone(), self.pending.take(), self.output.finish());
+            report.unfinished = Some(Unfinished { device, test, output });
+        }
+        self.end_section(report)
     }
 }

@@ -4,10 +4,16 @@
 use super::add;
 use super::backend_ops::{VERIFIES_NOTHING, case};
 use crate::formats::Fault;
+use crate::formats::crash::last_words;
 use crate::formats::lines::LineReader;
-use crate::model::{Report, Status};
+use crate::model::text::Excerpt;
+use crate::model::{Case, Report, Status, Unfinished};
 
 const INSERT: &str = "INSERT INTO test_backend_ops (";
+/// The backend that every other is compared with.
+const REFERENCE: &str = "CPU";
+/// So many skips in a row by the reference mean that it is the one under test.
+const UNPLACED_SKIPS: usize = 100_000;
 
 pub fn opens(line: &str) -> bool {
     is_csv_header(line) || line.starts_with("CREATE TABLE IF NOT EXISTS test_backend_ops") || line.contains(INSERT)
@@ -20,10 +26,16 @@ fn is_csv_header(line: &str) -> bool {
 #[derive(Default)]
 pub struct Table {
     columns: Vec<String>,
+    /// The backend under test, as of the last row.
+    device: Option<String>,
+    /// Skips that came before any row named the backend under test.
+    unplaced: Vec<Case>,
+    /// All that was printed since the last row.
+    output: Excerpt,
 }
 
 impl Table {
-    fn row(&self, diagnostic: &str, values: Option<Vec<&str>>, report: &mut Report) -> Result<(), Fault> {
+    fn row(&mut self, diagnostic: &str, values: Option<Vec<&str>>, report: &mut Report) -> Result<(), Fault> {
         let Some(values) = values.filter(|values| values.len() == self.columns.len()) else {
             report.problem("a row is cut short or damaged");
             return Ok(());
@@ -44,14 +56,28 @@ impl Table {
             report.problem("a case could not allocate its tensors, and this format does not name it");
         }
         let said = if diagnostic.is_empty() || status == Status::Skip { text("error_message") } else { diagnostic };
-        add(report, field("backend_name"), case(&format!("{}({})", text("op_name"), text("op_params")), status, said))
-            .map(drop)
+        let case = case(&format!("{}({})", text("op_name"), text("op_params")), status, said);
+        // A skip lists a backend for each tensor that it does not support, the one under test first.
+        let backend = text("backend_name").split(", ").next().unwrap_or_default();
+        if backend != REFERENCE || status != Status::Skip {
+            self.device = Some(backend.to_owned());
+        }
+        self.output.finish();
+        self.unplaced.push(case);
+        if self.device.is_some() || self.unplaced.len() >= UNPLACED_SKIPS { self.place(report) } else { Ok(()) }
+    }
+
+    fn place(&mut self, report: &mut Report) -> Result<(), Fault> {
+        let device = self.device.as_deref().unwrap_or(REFERENCE);
+        self.unplaced.drain(..).try_for_each(|case| add(report, Some(device), case).map(drop))
     }
 }
 
 impl LineReader for Table {
     fn line(&mut self, line: &str, report: &mut Report) -> Result<(), Fault> {
+        self.output.push_line(line);
         if is_csv_header(line) {
+            self.output.finish();
             self.columns = line.trim_matches('"').split("\",\"").map(str::to_owned).collect();
         } else if let Some((diagnostic, statement)) = line.split_once(INSERT) {
             let (columns, values) = statement.split_once(") VALUES ('").unwrap_or_default();
@@ -77,6 +103,15 @@ impl LineReader for Table {
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {
+        self.place(report)?;
+        let output = self.output.finish();
+        // A failing row starts with its diagnostic, such as `[EXP] inf mismatch`.
+        if output.lines().next_back().is_some_and(|line| line.starts_with('[')) {
+            report.problem("a row is cut short or damaged");
+        }
+        if last_words::status(last_words::without_sequel(&output)).is_some() {
+            report.unfinished = Some(Unfinished { device: self.device.take(), test: None, output });
+        }
         report.note("test-backend-ops' CSV and SQL have no last line, so an abort does not show; use the console output, or `kernelwatch run`, which sees the exit code");
         Ok(())
     }

@@ -3,7 +3,8 @@
 use super::{add, amend};
 use crate::formats::input::Input;
 use crate::formats::lines::LineReader;
-use crate::formats::{Fault, json, junit};
+use crate::formats::{Fault, json, properties};
+use crate::model::Detail;
 use crate::model::text::Excerpt;
 use crate::model::{Case, Report, Status};
 use serde::Deserialize;
@@ -33,7 +34,7 @@ const CODES: [(&str, &str); 10] = [
 ];
 
 fn code_of(label: &str) -> &'static str {
-    CODES.iter().find(|(_, its)| *its == label).map_or("UNRESOLVED", |(code, _)| code)
+    CODES.iter().find(|(_, known_label)| *known_label == label).map_or("UNRESOLVED", |(code, _)| code)
 }
 
 /// `None` for a test that was left out or never reached.
@@ -93,18 +94,20 @@ pub struct Console {
 impl Console {
     fn close_block(&mut self, report: &mut Report) -> Result<(), Fault> {
         let (Some(block), Some(row)) = (self.block.take(), self.last) else { return Ok(()) };
-        let measured = match &block {
-            Block::Metrics(metrics) => junit::measurements(metrics, report),
-            Block::Transcript(_) => BTreeMap::new(),
-        };
+        let mut measured = Detail::default();
+        if let Block::Metrics(metrics) = &block {
+            properties::measure(&mut measured, metrics, report);
+        }
         amend(report, None, row, |case| match block {
             Block::Transcript(mut text) => case.detail.message = text.finish(),
-            Block::Metrics(_) => case.detail.measurements = measured,
+            Block::Metrics(_) => {
+                (case.detail.measurements, case.detail.non_finite) = (measured.measurements, measured.non_finite)
+            }
         })
     }
 
     fn end_run(&mut self, report: &mut Report) {
-        if self.open && (!self.in_summary || self.accounted < self.announced.unwrap_or(0)) {
+        if !self.is_between_runs() {
             report.problem("the log is cut short: lit's summary is missing or unfinished");
         }
         (self.open, self.announced, self.in_summary, self.has_total, self.accounted) = (false, None, false, false, 0);
@@ -191,6 +194,10 @@ impl LineReader for Console {
         }
         Ok(())
     }
+
+    fn is_between_runs(&self) -> bool {
+        !self.open || (self.in_summary && self.accounted >= self.announced.unwrap_or(0))
+    }
 }
 
 #[derive(Deserialize)]
@@ -215,7 +222,7 @@ pub fn read_json(input: &mut Input<'_>) -> Result<Report, Fault> {
             .into_iter()
             .filter(|(_, value)| value.is_number())
             .map(|(name, value)| (name, value.to_string()));
-        case.detail.measurements = junit::measurements(&numbers.collect::<Vec<_>>(), report);
+        properties::measure(&mut case.detail, &numbers.collect::<Vec<_>>(), report);
         add(report, None, case).map(drop)
     })?;
     // `--report-failures-only` leaves no trace in the file.

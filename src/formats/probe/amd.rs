@@ -1,6 +1,6 @@
 //! rocminfo, rocm-smi, amd-smi and hipconfig.
 
-use super::{arch, elements, field, first, json_field};
+use super::values::{arch, elements, field, first, json_field};
 use crate::model::{Backend, Device, Machine, Tool};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -15,6 +15,7 @@ patterns! {
     CARD = r"(?m)^GPU: \d+$";
     /// Firmware sections have a VERSION too.
     DRIVER_SECTION = r"(?m)^\s*DRIVER:\n((?:.*: .*\n)*)";
+    DECIMAL_STEPPING = r"^gfx(9|1\d)0(0\d|1[0-5])$";
 }
 
 pub fn read(text: &str, json: &Value, machine: &mut Machine) {
@@ -23,7 +24,7 @@ pub fn read(text: &str, json: &Value, machine: &mut Machine) {
         .extend(first(&HIP, text).or_else(|| first(&BARE_HIP, text)).map(|version| (Tool::Hipconfig, version)));
     machine.toolkits.extend(first(&ROCM, text).map(|version| (Tool::AmdSmi, version)));
     let mut add = |tool: Tool, name: Option<String>, target: Option<String>, driver: Option<String>| {
-        let arch = target.and_then(|target| arch(&target));
+        let arch = target.and_then(|target| arch(&target)).map(with_hex_stepping);
         // A card that is newer than the tool has no product name.
         let name = name.or(arch.clone()).unwrap_or_default();
         machine.devices.push(Device { arch, driver, ..Device::gpu(tool, Backend::Hip, &name) });
@@ -54,4 +55,13 @@ pub fn read(text: &str, json: &Value, machine: &mut Machine) {
         let asic = |key: &str| json_field(&card["asic"], key);
         add(Tool::AmdSmi, asic("market_name"), asic("target_graphics_version"), json_field(&card["driver"], "version"));
     }
+}
+
+/// Where the minor version is 0, some releases of rocm-smi and amd-smi print the stepping as two decimal digits:
+/// `gfx9010` for `gfx90a`, and `gfx11001` for `gfx1101`.
+fn with_hex_stepping(arch: String) -> String {
+    let mended = DECIMAL_STEPPING
+        .captures(&arch)
+        .and_then(|found| Some(format!("gfx{}0{:x}", &found[1], found[2].parse::<u8>().ok()?)));
+    mended.unwrap_or(arch)
 }

@@ -1,6 +1,6 @@
-//! clinfo, in its plain, `--raw` and `--json` forms.
+//! clinfo, in its plain, `--raw` and `--json` forms, and AMD's program of the same name.
 
-use super::{arch, elements, json_field, known};
+use super::values::{arch, elements, field, json_field, known};
 use crate::model::{Backend, Device, Machine, Tool};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -8,6 +8,8 @@ use std::collections::HashMap;
 patterns! {
     RAW = r"^(?:\[[^\]]*/[\d*]+\])?\s+(CL_\w+)\s+(.*)$";
     PLAIN = r"^  (\S.*?)\s{2,}(.*)$";
+    AMD_PLATFORM = r"(?m)^ *Platform Name:";
+    AMD_DEVICE = r"(?m)^ *Device Type:";
 }
 
 /// The plain form's words for the other forms' keys.
@@ -47,6 +49,22 @@ pub fn read(text: &str, json: &Value, machine: &mut Machine) {
         }
     }
     machine.devices.extend(found.iter().map(|fields| device(|key| known(fields.get(key)?))));
+    machine.devices.extend(AMD_PLATFORM.split(text).skip(1).flat_map(amd_layout));
+}
+
+/// The devices of one platform. AMD's labels end in a colon, and a device opens with its type, not its name.
+fn amd_layout(platform: &str) -> impl Iterator<Item = Device> {
+    let opening_value = |section: &str| known(section.lines().next()?);
+    AMD_DEVICE.split(platform).skip(1).map(move |section| {
+        device(|key| match key {
+            "CL_PLATFORM_NAME" => opening_value(platform),
+            "CL_DEVICE_TYPE" => opening_value(section),
+            "CL_DEVICE_NAME" => field(section, "Name"),
+            "CL_DEVICE_BOARD_NAME_AMD" => field(section, "Board name"),
+            "CL_DRIVER_VERSION" => field(section, "Driver version"),
+            _ => None,
+        })
+    })
 }
 
 fn device(value: impl Fn(&str) -> Option<String>) -> Device {

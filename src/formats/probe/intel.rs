@@ -1,6 +1,6 @@
 //! sycl-ls, icpx and xpu-smi.
 
-use super::{arch, elements, field, first, json_field, known};
+use super::values::{arch, elements, field, first, json_field, known};
 use crate::model::{Backend, Device, Machine, Tool};
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! nvidia-smi and nvcc. The CUDA version that nvidia-smi shows is the driver's ceiling, and is not read.
 
-use super::{arch, first, known};
+use super::values::{arch, first, known};
 use crate::model::{Backend, Device, Machine, Tool};
 use serde_json::Value;
 
@@ -35,6 +35,7 @@ pub fn read(text: &str, _: &Value, machine: &mut Machine) {
         machine.devices.push(Device {
             arch: column("compute_cap").and_then(|capability| arch(&capability)),
             driver: column("driver_version"),
+            uuid: column("uuid"),
             ..Device::gpu(Tool::NvidiaQuery, Backend::Cuda, &column("name").unwrap_or_default())
         });
     }

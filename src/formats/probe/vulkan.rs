@@ -1,6 +1,6 @@
 //! vulkaninfo.
 
-use super::{field, first};
+use super::values::{field, first};
 use crate::model::{Backend, Device, Machine, Tool};
 use serde_json::Value;
 

@@ -14,7 +14,7 @@ pub fn annotation(test: &str, detail: &Detail, repo: &RepoName) -> Option<Annota
 }
 
 /// Actions checks a repository out at `…/NAME/NAME`. Any other absolute path cannot be placed.
-fn in_checkout(file: &str, name: &str) -> Option<String> {
+pub fn in_checkout(file: &str, name: &str) -> Option<String> {
     let file = one_line(file).replace('\\', "/");
     let mut path = file.split_once(&format!("/{name}/{name}/")).map_or(&*file, |(_, path)| path);
     while let Some(rest) = path.strip_prefix("./").or_else(|| path.strip_prefix("../")) {

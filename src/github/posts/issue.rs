@@ -1,27 +1,48 @@
 //! An issue's title and body. Neither names the latest run, so that they change only with the facts.
 
+use super::background;
+use super::fit::fitted;
+use super::parts::script;
 use super::parts::{bullets, expectations, square, table, topic_list};
-use super::{Links, fitted};
+use super::setting::{Setting, Witness};
+use super::{Links, outage};
 use crate::github::markdown::{code, fence, prose, title};
-use crate::judge::topic::{Item, Topic, topics};
-use crate::model::text::{count, shorten};
+use crate::model::count_tests;
+use crate::model::text::count;
 use crate::model::{
-    Cause, EnvironmentChange, Finding, Issue, IssueState, Kind, Lane, Outcomes, Post, PostKind, PostState, Settings,
-    Standing, Status,
+    Cause, EnvironmentChange, Finding, Issue, IssueState, Kind, Lane, Onset, Pattern, Policy, Post, PostKind,
+    PostState, Standing, Status,
 };
+use crate::report::reproduce::Setup;
+use crate::report::title::{self, still_broken};
+use crate::report::topic::{Item, topics};
 use askama::Template;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The latest trunk run of a lane, which may or may not show what an issue is about.
-pub struct Witness<'a> {
-    pub lane: &'a Lane,
-    pub results: &'a dyn Outcomes,
+/// The other devices' lanes that ran the code of the findings in their suite, and passed.
+fn spared<'a>(findings: &[&Finding], witnesses: &'a [Witness<'_>]) -> Vec<&'a Lane> {
+    let is_spared = |witness: &&Witness<'_>| {
+        let mut in_suite = findings.iter().filter(|finding| finding.onset.lane.suite == witness.lane.suite).peekable();
+        let is_opposite = |finding: &Finding, status: Status| {
+            if finding.kind == Kind::NewXpass { status == Status::Xfail } else { status.is_passing() }
+        };
+        in_suite.peek().is_some()
+            && in_suite.all(|finding| {
+                finding.onset.lane != witness.lane
+                    && witness.commits.contains(&finding.onset.first_bad.1)
+                    && finding
+                        .tests()
+                        .all(|test| witness.results.status(test).is_some_and(|status| is_opposite(finding, status)))
+            })
+    };
+    witnesses.iter().filter(is_spared).map(|witness| &witness.lane).collect()
 }
 
 #[derive(Template)]
 #[template(path = "posts/issue.md", escape = "none")]
 struct Body {
     lead: String,
+    outages: Option<String>,
     topics: String,
     square: Option<String>,
     lanes: String,
@@ -30,72 +51,121 @@ struct Body {
     excerpt: Option<String>,
     reproduction: String,
     expectations: Option<String>,
-    clean_runs: usize,
+    background: String,
+    closing: String,
 }
 
-pub fn issue(issue: &Issue, witnesses: &[Witness<'_>], policy: &Settings, links: &Links) -> askama::Result<Post> {
+pub fn issue(issue: &Issue, setting: &Setting<'_>) -> askama::Result<Post> {
+    let Setting { witnesses, policy, links, .. } = *setting;
     let upheld = |finding: &&Finding| finding.standing.is_upheld();
     let findings: Vec<&Finding> = match issue.findings.iter().any(|finding| upheld(&finding)) {
         true => issue.findings.iter().filter(upheld).collect(),
         false => issue.findings.iter().collect(),
     };
-    let items: Vec<Item<'_>> = findings.iter().map(|finding| Item::of_finding(finding)).collect();
+    let broken = still_broken(&findings);
+    // An open issue shows what is left to do.
+    let shown = if issue.is_open() { &broken } else { &findings };
+    let items: Vec<Item<'_>> = shown.iter().map(|finding| Item::of_finding(finding)).collect();
     let found = topics(items.clone());
-    let all: Vec<&Lane> = witnesses.iter().map(|witness| witness.lane).collect();
+    let spared = spared(&broken, witnesses);
+    let all: Vec<&Lane> = BTreeSet::from_iter(findings.iter().map(|finding| &finding.onset.lane))
+        .into_iter()
+        .chain(spared.iter().copied())
+        .collect();
     let body = fitted(|room| {
+        if findings.is_empty() {
+            return Ok(outage::body(issue, setting, room)? + &background::sections(issue, &[], setting, room));
+        }
         let disabled: Vec<&&Finding> =
             findings.iter().filter(|finding| finding.standing == Standing::Disabled).collect();
-        let named =
-            disabled.iter().map(|finding| format!("{} on {}", code(&finding.name), code(&finding.lane.place())));
+        let named = disabled
+            .iter()
+            .map(|finding| format!("{} on {}", code(&finding.name), code(&finding.onset.lane.short_name())));
         Body {
-            lead: lead(issue, &findings, policy),
+            lead: lead(issue, shown, policy),
+            background: background::sections(issue, shown, setting, room),
+            outages: (!issue.outages.is_empty()).then(|| outage::list(&issue.outages, links, room)),
             topics: topic_list(&found, &all, links, room),
             square: findings.iter().find_map(|finding| finding.square.as_ref()).map(|cells| square(cells, links)),
             lanes: lanes(&findings, links, room),
-            marker: marker(&findings, witnesses, room),
-            disabled: (!disabled.is_empty()).then(|| bullets(named, disabled.len(), room)),
+            marker: marker(shown, witnesses, room),
+            disabled: (!disabled.is_empty())
+                .then(|| bullets(named, disabled.iter().flat_map(|finding| finding.tests()).count(), room)),
             excerpt: items.iter().find(|item| !item.excerpt.is_empty()).map(|item| fence(item.excerpt, "text")),
-            reproduction: findings.first().map(|finding| reproduction(finding)).unwrap_or_default(),
-            expectations: expectations(&items, room),
-            clean_runs: policy.clean_runs,
+            reproduction: reproduction(&broken, room),
+            expectations: expectations(&items, room).filter(|_| issue.is_open()),
+            closing: if issue.is_open() {
+                progress(&findings, &broken, policy) + &closing(&broken, policy)
+            } else {
+                String::new()
+            },
         }
         .render()
     })?;
+    let body = format!("{body}\n\n{}", links.help().trim_start()).trim_end().to_owned();
+    let is_spared_elsewhere =
+        spared.iter().any(|lane| broken.iter().all(|finding| finding.onset.lane.device != lane.device));
     let state = if issue.state == IssueState::Open { PostState::Open } else { PostState::Closed };
     Ok(Post {
         state,
         labels: policy.labels.clone(),
-        ..Post::new(PostKind::Issue, heading(issue, &findings, &items, &all), body)
+        ..Post::new(
+            PostKind::Issue,
+            title(&title::title(issue, &broken, setting.default_branch, is_spared_elsewhere)),
+            body,
+        )
     })
 }
 
-fn heading(issue: &Issue, findings: &[&Finding], items: &[Item<'_>], all: &[&Lane]) -> String {
-    let (Some(whole), Some(first), false) = (Topic::whole(items), findings.first(), issue.overflow) else {
-        return format!("More new failures on trunk, from {}", issue.opened.strftime("%Y-%m-%d"));
-    };
-    let plain = |text: &str| shorten(text, 90);
-    let all: Vec<&Lane> = all.iter().copied().filter(|lane| lane.suite == first.lane.suite).collect();
-    let since = match first.cause {
-        // Later evidence can give the findings of one issue different causes.
-        cause if findings.iter().any(|other| other.cause != cause && other.cause != Cause::Unknown) => {
-            "with several causes".to_owned()
-        }
-        Cause::Environment => format!("after {}", shorten(&EnvironmentChange::list(&first.environment_changes), 60)),
-        Cause::Expectation => "no longer expected".to_owned(),
-        _ => format!("since {}", first.first_bad.1.short()),
-    };
-    title(&format!("{}, {}, {since}", whole.headline(&plain), whole.whereabouts(&all, &plain)))
+/// Ours, closed, and the comment that shows its findings in a person's issue.
+pub fn moved(post: Post, home: u64) -> (Post, Post) {
+    let body = format!(
+        "**{}**\n\n{}",
+        crate::github::markdown::code(&post.title),
+        post.body.replace("This issue closes by itself", "These findings count as fixed")
+    );
+    let comment = Post { issue: Some(home), ..Post::new(PostKind::Comment, post.title.clone(), body) };
+    (
+        Post {
+            state: PostState::Closed,
+            body: format!("**Moved to #{home},** where the findings are kept up to date."),
+            ..post
+        },
+        comment,
+    )
 }
 
-fn lead(issue: &Issue, findings: &[&Finding], policy: &Settings) -> String {
-    let tests = |kind: Kind| {
-        findings
-            .iter()
-            .filter(|finding| finding.kind == kind)
-            .map(|finding| &finding.name)
-            .collect::<BTreeSet<_>>()
-            .len()
-    };
+/// What has turned clean, and how far it is from closing.
+fn progress(findings: &[&Finding], broken: &[&Finding], policy: &Policy) -> String {
+    let names = |findings: &[&Finding]| count_tests(findings.iter().copied());
+    match (
+        broken.iter().map(|finding| finding.clean_runs).min().unwrap_or(0),
+        names(findings).saturating_sub(names(broken)),
+    ) {
+        (0, 0) => String::new(),
+        (0, clean) => format!("Clean again: {}. ", count(clean, "other test")),
+        (runs, _) => format!("**{runs} of {} clean runs so far.** ", policy.clean_runs),
+    }
+}
+
+/// What will close the issue.
+fn closing(findings: &[&Finding], policy: &Policy) -> String {
+    let runs = count(policy.clean_runs, "clean run");
+    match findings.first().map(|finding| &finding.pattern) {
+        Some(Pattern::Flaky(_)) => {
+            "This issue closes by itself once the test has passed too often in a row to be flaky still.".to_owned()
+        }
+        Some(Pattern::OnRunner(runner)) => format!(
+            "No commit is to blame. Mend {0}, or take it out of the pool: until then, runs on it give no verdict. This issue closes by itself after {runs} on {0}, or {1} without a run there.",
+            code(runner),
+            count(policy.retire_days.into(), "day")
+        ),
+        Some(Pattern::Always) | None => format!("This issue closes by itself after {runs} on every lane above."),
+    }
+}
+
+fn lead(issue: &Issue, findings: &[&Finding], policy: &Policy) -> String {
+    let tests = |kind: Kind| count_tests(findings.iter().copied().filter(|finding| finding.kind == kind));
     let what: Vec<String> = [Kind::NewFail, Kind::NewXpass]
         .into_iter()
         .filter(|kind| tests(*kind) > 0)
@@ -106,18 +176,29 @@ fn lead(issue: &Issue, findings: &[&Finding], policy: &Settings) -> String {
         .iter()
         .map(|cause| if *cause == Cause::Both { "both code and environment".to_owned() } else { cause.to_string() })
         .collect();
-    let branch = findings.first().map(|finding| code(&finding.branch)).unwrap_or_default();
+    let branch = findings.first().map(|finding| code(&finding.onset.branch)).unwrap_or_default();
     let mut lead = format!("**{} on {branch}. Cause: {}.**", what.join(" and "), causes.join(", "));
+    let searched =
+        findings.iter().filter_map(|finding| Some((&finding.onset, finding.onset.narrowing.as_ref()?.trials)));
+    if let Some((onset, trials)) = searched.filter(|(_, trials)| *trials > 0).min_by_key(|(onset, _)| onset.range.len())
+    {
+        lead += &match onset.whole_range() {
+            Some([culprit]) => format!(" A search of {} names {culprit} as the culprit.", count(trials, "trial")),
+            _ => format!(" A search of {} leaves {}.", count(trials, "trial"), count(onset.range.len(), "commit")),
+        };
+    }
     if issue.overflow {
         lead +=
             &format!(" The day's limit of {} was reached, so these share one.", count(policy.issues_per_day, "issue"));
     }
-    match (issue.state, findings.first().map(|finding| &finding.standing)) {
+    // The whole is fixed only if each part is.
+    let unfixed = findings.iter().find(|finding| !matches!(finding.standing, Standing::Fixed(_)));
+    match (issue.state, unfixed.or(findings.first()).map(|finding| &finding.standing)) {
         (IssueState::Closed(_), Some(Standing::Disproved(reason))) => {
-            format!("**Closed: not a regression.** {}\n\n{lead}", prose(reason))
+            format!("**Closed: not a regression.** {}\n\n{lead}", prose(&reason.to_string()))
         }
         (IssueState::Closed(_), Some(Standing::Withdrawn(reason))) => {
-            format!("**Closed: withdrawn, not fixed.** {}\n\n{lead}", prose(reason))
+            format!("**Closed: withdrawn, not fixed.** {}\n\n{lead}", prose(&reason.to_string()))
         }
         (IssueState::Closed(_), Some(Standing::Fixed(changes))) => {
             let with = if changes.is_empty() {
@@ -125,7 +206,9 @@ fn lead(issue: &Issue, findings: &[&Finding], policy: &Settings) -> String {
             } else {
                 format!(", after {}", prose(&EnvironmentChange::list(changes)))
             };
-            format!("**Closed: fixed.** Clean for {}{with}.\n\n{lead}", count(policy.clean_runs, "run"))
+            let is_flaky = findings.iter().all(|finding| finding.cause == Cause::Flaky);
+            let time = if is_flaky { "too long to be flaky still".to_owned() } else { count(policy.clean_runs, "run") };
+            format!("**Closed: fixed.** Clean for {time}{with}.\n\n{lead}")
         }
         _ => lead,
     }
@@ -133,21 +216,26 @@ fn lead(issue: &Issue, findings: &[&Finding], policy: &Settings) -> String {
 
 fn lanes(findings: &[&Finding], links: &Links, room: usize) -> String {
     let mut by_run: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
-    findings.iter().for_each(|finding| by_run.entry((&finding.lane, finding.first_bad.0)).or_default().push(finding));
+    findings.iter().for_each(|finding| {
+        by_run.entry((&finding.onset.lane, finding.onset.first_bad.0, &finding.onset.range)).or_default().push(finding)
+    });
     let row = |same: &Vec<&Finding>| {
-        let Finding { lane, last_good, first_bad: (bad_run, bad), environment_changes: changes, .. } = same[0];
-        let range = match last_good {
-            Some((_, good)) if good == bad => "same commit".to_owned(),
-            Some((_, good)) => links.range(good, bad),
+        let onset = &*same[0].onset;
+        let Onset { lane, last_good, first_bad: (bad_run, _), environment_changes: changes, .. } = onset;
+        let bad = onset.bad_commit();
+        let range = match onset.good_commit() {
+            Some(good) if good == bad => "same commit".to_owned(),
+            Some(good) => links.range(good, bad),
             None => "unknown".to_owned(),
         };
-        let good = last_good
-            .as_ref()
-            .map_or("none".to_owned(), |(run, commit)| links.to_run(&format!("`{}`", commit.short()), *run));
+        let good = last_good.as_ref().zip(onset.good_commit());
+        let good =
+            good.map_or("none".to_owned(), |((run, _), commit)| links.to_run(&format!("`{}`", commit.short()), *run));
         let changes =
             if changes.is_empty() { "unchanged".to_owned() } else { prose(&EnvironmentChange::list(changes)) };
-        let left = same.iter().filter(|finding| !finding.standing.is_settled()).count();
-        let tests = if left == same.len() { left.to_string() } else { format!("{left} of {}", same.len()) };
+        let left = count_tests(same.iter().copied().filter(|finding| !finding.standing.is_settled()));
+        let all = count_tests(same.iter().copied());
+        let tests = if left == all { left.to_string() } else { format!("{left} of {all}") };
         vec![
             code(&lane.to_string()),
             tests,
@@ -165,19 +253,20 @@ fn lanes(findings: &[&Finding], links: &Links, room: usize) -> String {
 fn marker(findings: &[&Finding], witnesses: &[Witness<'_>], room: usize) -> Option<String> {
     let passing: Vec<&&Finding> =
         findings.iter().filter(|finding| finding.kind == Kind::NewXpass && !finding.standing.is_settled()).collect();
-    let suite = &passing.first()?.lane.suite;
-    let shown: BTreeSet<&Lane> = passing.iter().map(|finding| &finding.lane).collect();
+    let suite = &passing.first()?.onset.lane.suite;
+    let shown: BTreeSet<&Lane> = passing.iter().map(|finding| &finding.onset.lane).collect();
     let fails = |witness: &&Witness<'_>| {
         let statuses = passing
             .iter()
-            .filter(|finding| finding.lane.suite == *suite)
-            .filter_map(|finding| witness.results.status(finding.test));
+            .filter(|finding| finding.onset.lane.suite == *suite)
+            .flat_map(|finding| finding.tests())
+            .filter_map(|test| witness.results.status(test));
         witness.lane.suite == *suite
             && statuses.into_iter().any(|status| status == Status::Xfail || status.is_failing())
     };
-    let keep: BTreeSet<&Lane> = witnesses.iter().filter(fails).map(|witness| witness.lane).collect();
+    let keep: BTreeSet<&Lane> = witnesses.iter().filter(fails).map(|witness| &witness.lane).collect();
     let names = |lanes: &mut dyn Iterator<Item = &&Lane>| {
-        lanes.take(room.max(1)).map(|lane| code(&lane.place())).collect::<Vec<String>>().join(", ")
+        lanes.take(room.max(1)).map(|lane| code(&lane.short_name())).collect::<Vec<String>>().join(", ")
     };
     Some(match (keep.is_empty(), names(&mut shown.difference(&keep))) {
         (true, _) => "The XFAIL marker can go on all devices: no lane still fails.".to_owned(),
@@ -191,11 +280,17 @@ fn marker(findings: &[&Finding], witnesses: &[Witness<'_>], room: usize) -> Opti
     })
 }
 
-fn reproduction(finding: &Finding) -> String {
-    let mut lines = vec![format!("# on {}", finding.lane.place())];
-    lines.extend(finding.environment.0.iter().take(12).map(|(key, value)| shorten(&format!("# {key}: {value}"), 100)));
-    lines.push(format!("git checkout {}", finding.first_bad.1));
-    let lines = lines.iter().map(|line| crate::model::text::one_line(line));
-    let last = [finding.command.clone(), Some(crate::model::text::one_line(&format!("# the test: {}", finding.name)))];
-    fence(&lines.chain(last.into_iter().flatten()).collect::<Vec<String>>().join("\n"), "sh")
+/// One command for each of the first few tests of a lane, and the search of its range.
+fn reproduction(findings: &[&Finding], room: usize) -> String {
+    let Some(first) = findings.first() else { return String::new() };
+    let (onset, setup) = (&first.onset, Setup::of_onset(&first.onset));
+    let tests = findings.iter().filter(|finding| finding.onset.lane == onset.lane).take(room.max(1));
+    let mut blocks = vec![script(setup.preparation(), tests.map(|finding| setup.test(&finding.name)))];
+    let has_range = matches!(first.cause, Cause::Code | Cause::Both | Cause::Unknown)
+        && (onset.range.len() > 1 || onset.period.is_some());
+    if let Some(good) = onset.good_commit().filter(|_| has_range) {
+        blocks.push("To find the commit, comment `/bisect`, or run:".to_owned());
+        blocks.push(script(Vec::new(), [setup.bisect(good, &first.name)]));
+    }
+    blocks.join("\n\n")
 }

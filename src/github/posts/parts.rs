@@ -1,10 +1,12 @@
 //! Pieces that comments and issues share.
 
 use super::Links;
+use crate::github::markdown::FENCE_BYTES;
 use crate::github::markdown::{cell, code, fence, prose};
-use crate::judge::grid::Grid;
-use crate::judge::topic::{Item, Topic, topics};
-use crate::model::{Cause, Kind, Lane, RunId, Square, Status, statement};
+use crate::mend::accept::telling_words;
+use crate::model::{Cause, Kind, Lane, RunId, Square, Status, Tests};
+use crate::report::grid::Grid;
+use crate::report::topic::{Item, Topic, topics};
 
 pub fn table(header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line =
@@ -29,11 +31,11 @@ pub fn topic_list(found: &[Topic<'_>], lanes: &[&Lane], links: &Links, room: usi
             [only] if !only.is_named() => format!("{}.", topic.headline(&code)),
             _ => format!("{}, {}.", topic.headline(&code), topic.whereabouts(lanes, &code)),
         };
-        if !topic.sample.sentence.is_empty() {
-            entry += &format!(" {}{}", prose(topic.sample.sentence), links.runs(&topic.sample.runs));
+        if topic.sample.reason.is_some() {
+            entry += &format!(" {}{}", prose(&topic.sample.sentence()), links.runs(&topic.sample.runs));
         }
         if topic.needs_list() {
-            let names = bullets(topic.tests.keys().map(|name| code(name)), topic.tests.len(), room);
+            let names = bullets(topic.tests.keys().map(|name| code(name)), topic.test_count(), room);
             entry += &format!("\n  {}", names.replace('\n', "\n  "));
         }
         entry
@@ -56,7 +58,7 @@ pub fn square(square: &Square, links: &Links) -> String {
 
 pub fn grid(grid: &Grid<'_>, room: usize) -> String {
     let header: Vec<String> = std::iter::once(code(&grid.family))
-        .chain(grid.lanes.iter().take(room).map(|lane| code(&lane.place())))
+        .chain(grid.lanes.iter().take(room).map(|lane| code(&lane.short_name())))
         .collect();
     let shown = |status: &Option<Status>| match status {
         Some(status) if status.is_failing() => format!("**{status}**"),
@@ -79,23 +81,21 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
     let failures: Vec<Item<'_>> = items.iter().filter(known_cause).cloned().collect();
     let mut text = String::new();
     'topics: for topic in topics(failures.clone()) {
-        // The words between a message's numbers are what the next failure will share.
-        let stated = statement(topic.sample.excerpt);
-        let words =
-            topic.sample.signature.split('#').map(str::trim).filter(|words| words.len() > 3 && stated.contains(words));
-        let message = words.max_by_key(|words| words.len()).filter(|_| topic.tests.len() == 1);
+        let message = telling_words(topic.sample.excerpt).filter(|_| topic.test_count() == 1);
         for item in failures
             .iter()
             .filter(|item| topic.tests.contains_key(item.name) && topic.lanes.contains(item.lane))
             .take(room)
         {
-            let mut fields = vec![("tests", item.name.to_owned())];
-            fields.extend(item.lane.is_named().then(|| ("lanes", item.lane.to_string())));
+            let mut fields = vec![("tests", Tests::setting_for(item.name))];
+            fields.extend(item.lane.is_named().then(|| ("lanes", item.lane.to_string().into())));
             fields.extend(
-                message.filter(|_| item.signature == topic.sample.signature).map(|words| ("message", words.to_owned())),
+                message
+                    .as_deref()
+                    .filter(|_| item.signature == topic.sample.signature)
+                    .map(|words| ("message", words.into())),
             );
-            let entry: String =
-                fields.into_iter().map(|(key, value)| format!("{key} = {}\n", toml::Value::String(value))).collect();
+            let entry: String = fields.into_iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
             if text.len() + entry.len() > 1900 && !text.is_empty() {
                 break 'topics;
             } else if entry.len() > 1900 {
@@ -105,4 +105,13 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
         }
     }
     (!text.is_empty()).then(|| fence(text.trim(), "toml"))
+}
+
+/// A fenced script with as many of `commands` as fit. One that is cut could do something else, so none is.
+pub fn script(mut lines: Vec<String>, commands: impl IntoIterator<Item = String>) -> String {
+    for command in commands {
+        let fits = lines.iter().map(|line| line.len() + 1).sum::<usize>() + command.len() < FENCE_BYTES;
+        lines.extend(fits.then_some(command));
+    }
+    fence(&lines.join("\n"), "sh")
 }

@@ -2,6 +2,7 @@
 
 use super::parts::bullets;
 use crate::github::markdown::{code, prose};
+use crate::judge::requests::Wanted;
 use crate::judge::requests::{Admission, Candidate, Selection};
 use crate::model::text::count;
 use crate::model::{Lane, Request};
@@ -13,7 +14,7 @@ fn lanes<'a>(lanes: impl IntoIterator<Item = &'a Lane>) -> String {
 }
 
 /// Why a command starts less than it asks for.
-pub fn shortfall(selection: &Selection, candidates: &[Candidate], base: bool) -> Option<String> {
+pub fn shortfall(selection: &Selection, candidates: &[Candidate], wanted: Wanted) -> Option<String> {
     let Selection { asks, unknown, unable } = selection;
     if !unknown.is_empty() {
         let unknown: Vec<String> = unknown.iter().take(5).map(|pattern| code(pattern)).collect();
@@ -23,16 +24,19 @@ pub fn shortfall(selection: &Selection, candidates: &[Candidate], base: bool) ->
             unknown.join(" or ")
         ));
     }
-    let why = match (unable.is_empty(), base) {
+    let why = match (unable.is_empty(), wanted) {
         (true, _) => {
             return asks.is_empty().then(|| {
                 "No lane is failing or incomplete. Add `all`, or a lane's name, to run it anyway.".to_owned()
             });
         }
-        (false, true) => {
+        (false, Wanted::Search) => {
+            "A search needs an earlier run that was good, and `control_workflow` in the default branch's `.github/kernelwatch.toml`. None was started for:"
+        }
+        (false, Wanted::Base) => {
             "A control run needs `control_workflow` in the default branch's `.github/kernelwatch.toml`. None was started for:"
         }
-        (false, false) => "These lanes were uploaded with no `--job`, so there is no job to run again:",
+        (false, Wanted::Again) => "These lanes were uploaded with no `--job`, so there is no job to run again:",
     };
     Some(format!("{why}\n\n{}", lanes(unable)))
 }

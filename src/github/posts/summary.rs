@@ -1,11 +1,11 @@
 //! One run by itself, for a job summary.
 
-use super::fitted;
+use super::fit::fitted;
 use super::parts::{bullets, table};
 use crate::github::markdown::{code, prose};
-use crate::judge::published::{PublishedChange, PublishedVerdict};
 use crate::model::Kind;
 use crate::model::{Report, Status, statement};
+use crate::report::published::{PublishedChange, PublishedVerdict};
 
 pub fn report_summary(report: &Report) -> askama::Result<String> {
     let counts = report.counts();

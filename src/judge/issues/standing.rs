@@ -1,28 +1,134 @@
-//! Whether a finding has been fixed.
+//! Whether a finding has been fixed. Passes where its test never failed do not fix it.
 
-use super::Judged;
-use crate::model::{Finding, Kind, Settings, Standing, Status};
+use super::trunk::Trunk;
+use crate::judge::environment::{EnvironmentId, is_retired};
+use crate::judge::odds::passes_to_disprove;
+use crate::model::{Cause, Finding, Kind, Pattern, Standing, Status, Withdrawal};
+use jiff::Timestamp;
 
-/// `runs` are the lane's latest, oldest first.
-pub fn standing(finding: &Finding, runs: &[Judged<'_>], policy: &Settings) -> Standing {
-    let same = |judged: &&Judged<'_>| judged.run.environment == finding.environment;
-    let in_use = runs.iter().rev().take(policy.baseline_window).any(|judged| same(&judged));
-    let since =
-        runs.iter().position(|judged| judged.run.id == finding.first_bad.0).map_or(0, |first_bad| first_bad + 1);
-    let (mut standing, mut clean) = (Standing::Open, 0);
-    for Judged { run, results, verdict } in runs[since..].iter().filter(|judged| !in_use || same(judged)) {
-        (standing, clean) = match (results.status(finding.test), finding.kind) {
-            (Some(status), Kind::NewXpass) if status.is_red() => (Standing::Open, 0),
-            (Some(status), _) if status.is_failing() => (Standing::Open, 0),
-            _ if !verdict.problems.is_empty() => continue,
-            (None, _) if run.is_filtered() => continue,
-            (None | Some(Status::Skip), _) | (Some(Status::Xfail), Kind::NewFail) => (Standing::Disabled, 0),
-            (Some(_), _) => (Standing::Open, clean + 1),
-        };
-        // Whatever goes wrong after this is another finding, or a flake or an incident.
-        if clean == policy.clean_runs {
-            return Standing::Fixed(run.environment.changes_since(&finding.environment));
+/// What one run says of a finding.
+enum Sign {
+    Red,
+    /// Red, and marked as expected.
+    Marked,
+    /// Skipped or removed.
+    Gone,
+    Clean,
+}
+
+/// An environment in which the test has failed.
+struct Place {
+    environment: EnvironmentId,
+    first_failure: Timestamp,
+    last_run: Timestamp,
+    is_clean: bool,
+}
+
+/// Whether a status is the opposite of what a finding is about.
+pub fn is_clean(status: Status, finding: &Finding) -> bool {
+    match (status, finding.kind) {
+        (Status::Pass, _) | (Status::Xfail, Kind::NewXpass) | (Status::Xpass, Kind::NewFail) => true,
+        (Status::Flaky, _) => !matches!(finding.pattern, Pattern::Flaky(_)),
+        _ => false,
+    }
+}
+
+fn sign(trunk: &Trunk<'_>, index: usize, finding: &Finding) -> Option<Sign> {
+    let (judged, status) = (&trunk.runs[index], trunk.status(index, finding));
+    let is_about_runner = matches!(finding.pattern, Pattern::OnRunner(_));
+    let is_down_to_machine =
+        || judged.verdict.red_change_with(Cause::Machine, trunk.id_in(index, finding.test)).is_some();
+    let sign = match status {
+        None if !judged.run.is_whole() => return None,
+        None | Some(Status::Skip) => Sign::Gone,
+        Some(status) if is_clean(status, finding) => Sign::Clean,
+        Some(Status::Xfail) => Sign::Marked,
+        Some(_) => return (is_about_runner || !is_down_to_machine()).then_some(Sign::Red),
+    };
+    judged.verdict.has_coverage().then_some(sign)
+}
+
+/// The runs after a finding's first bad one that can speak for it.
+fn runs_since(trunk: &Trunk<'_>, finding: &Finding) -> impl Iterator<Item = usize> {
+    let ends = [Some(&finding.onset.first_bad), finding.onset.last_good.as_ref()];
+    let start = ends.into_iter().flatten().find_map(|(run, _)| trunk.index_of(*run)).map_or(0, |index| index + 1);
+    (start..trunk.runs.len()).filter(|index| match &finding.pattern {
+        Pattern::OnRunner(runner) => {
+            trunk.runs[*index].run.parts.iter().any(|part| part.runner.as_ref() == Some(runner))
+        }
+        Pattern::Always | Pattern::Flaky(_) => true,
+    })
+}
+
+/// How a finding stands after the trunk's runs.
+pub struct Course {
+    pub standing: Standing,
+    has_recurred: bool,
+    clean_runs: usize,
+}
+
+impl Course {
+    pub fn record_in(self, finding: &mut Finding) {
+        (finding.standing, finding.has_recurred, finding.clean_runs) =
+            (self.standing, self.has_recurred, self.clean_runs);
+    }
+}
+
+pub fn course(finding: &Finding, trunk: &Trunk<'_>) -> Course {
+    let needed = match finding.pattern {
+        Pattern::Flaky(flips) => passes_to_disprove(flips, trunk.policy),
+        Pattern::Always | Pattern::OnRunner(_) => trunk.policy.clean_runs,
+    };
+    let first_bad = trunk.index_of(finding.onset.first_bad.0).map(|index| trunk.runs[index].run.started);
+    // A run that is older than the window counts as at its start, or else a deleted one would retire its environment.
+    let start = first_bad.or(trunk.runs.first().map(|oldest| oldest.run.started)).unwrap_or(Timestamp::MIN);
+    let own = trunk.environment_of(&finding.onset);
+    let mut places = vec![Place { environment: own, first_failure: start, last_run: start, is_clean: false }];
+    let (mut standing, mut clean_runs, mut has_recurred) = (Standing::Open, 0, finding.has_recurred);
+    for index in runs_since(trunk, finding) {
+        let run = trunk.runs[index].run;
+        // A flake, or a runner's fault, can show in any environment.
+        let environment =
+            if finding.pattern == Pattern::Always { trunk.environment(index, finding.onset.shard) } else { own };
+        let mut place = places.iter_mut().find(|place| place.environment == environment);
+        if let Some(place) = &mut place {
+            place.last_run = run.started;
+        }
+        match (sign(trunk, index, finding), place) {
+            (Some(sign @ (Sign::Red | Sign::Marked)), place) => {
+                has_recurred |= matches!(sign, Sign::Red) && run.id != finding.onset.first_bad.0;
+                let first_failure = place.map_or(run.started, |place| place.first_failure);
+                // An environment that passes while another fails is no longer part of it.
+                places.retain(|place| !place.is_clean && place.environment != environment);
+                places.push(Place { environment, first_failure, last_run: run.started, is_clean: false });
+                (standing, clean_runs) =
+                    (if matches!(sign, Sign::Red) { Standing::Open } else { Standing::Disabled }, 0);
+            }
+            (Some(Sign::Gone), Some(_)) => (standing, clean_runs) = (Standing::Disabled, 0),
+            (Some(Sign::Clean), Some(place)) => {
+                place.is_clean = true;
+                (standing, clean_runs) = (Standing::Open, clean_runs + 1);
+                // An environment that this one replaced will not run again; one that runs beside it must pass too.
+                let replaced_before = place.first_failure;
+                let is_awaited = |other: &Place| {
+                    !other.is_clean
+                        && other.last_run > replaced_before
+                        && !is_retired(other.last_run, run.started, trunk.policy)
+                };
+                if clean_runs >= needed && !places.iter().any(is_awaited) {
+                    let standing = Standing::Fixed(
+                        run.environment_of(finding.onset.shard).changes_since(&finding.onset.environment),
+                    );
+                    return Course { standing, has_recurred, clean_runs };
+                }
+            }
+            (Some(Sign::Gone | Sign::Clean), None) | (None, _) => {}
         }
     }
-    standing
+    let newest = trunk.runs.iter().map(|judged| judged.run.started).max().unwrap_or(start);
+    let has_retired = places.iter().all(|place| is_retired(place.last_run, newest, trunk.policy));
+    let standing = if has_retired { Standing::Withdrawn(Withdrawal::EnvironmentRetired) } else { standing };
+    // A flake is clean most of the time, and passes in one environment do not count while another fails.
+    let is_on_its_way = finding.pattern == Pattern::Always && clean_runs < needed;
+    Course { standing, has_recurred, clean_runs: if is_on_its_way { clean_runs } else { 0 } }
 }

@@ -1,176 +1,233 @@
-//! One project's life: commits, PRs, upgrades and rollbacks, with uploads that are late or lost.
+//! What people do: push, open PRs, and retest one that is not green twice. Nobody retests trunk.
 
-use super::project::{Code, EXPECTED, FLAKE, FLAKY, Fault, Project, TESTS, Upload};
-use crate::judge::{Context, ResultsByRun, Timeline, judge};
-use crate::model::{Cause, Commit, Conclusion, Manifest, Outcomes, Run, RunId, Settings, Sha, Status, TestId, Verdict};
-use std::collections::HashMap;
+use super::service::Service;
+use super::settling::{Settler, Spent};
+use super::world::{FaultId, Job, Knobs, Symptom, TESTS, World};
+use super::world::{commit_number, trunk_commit};
+use crate::judge::requests::MOST_ATTEMPTS;
+use crate::model::{Cause, Change, Conclusion, Manifest, RunId, Sha, Shard};
+use jiff::{SignedDuration, Timestamp};
+use std::collections::{BTreeMap, BTreeSet};
 
-const COMMITS: u64 = 100;
-const LOST: f64 = 0.05;
-const LATE: f64 = 0.15;
+/// The last commits get no PR, so that trunk has run after every base.
+const QUIET_END: usize = 6;
 
-/// A push to trunk, or a PR, in one environment.
-pub struct Head {
+#[derive(Clone)]
+pub struct Pr {
+    pub base: usize,
+    pub bug: Option<FaultId>,
+    pub runs: Vec<RunId>,
+    tries: usize,
+    /// Whether it was green at last, or still not after two retests. `None` until then.
+    pub got_through: Option<bool>,
+    /// Its base does not crash or hang, and no GPU in the pool was dead.
+    pub trunk_had_coverage: bool,
+}
+
+pub struct Upload {
+    pub manifest: Manifest,
+    pub job: Job,
     pub run: RunId,
-    /// The verdicts that people saw while the evidence was still coming.
-    pub early: Vec<Verdict>,
-    pub retest: Option<RunId>,
 }
 
 pub struct Life {
-    project: Project,
+    pub world: World,
+    pub service: Service,
     pub uploads: Vec<Upload>,
-    pub commits: Vec<Commit>,
-    pub heads: Vec<Head>,
-    /// Runs that the server has not got yet.
-    late: Vec<Upload>,
-    codes: HashMap<Sha, Code>,
+    /// A PR's number is one more than its index.
+    pub prs: Vec<Pr>,
+    /// The indexes of the issues that have ever told of each fault.
+    pub issues_of: BTreeMap<FaultId, BTreeSet<usize>>,
+    pub spent: Spent,
+    shards: u32,
+    now: Timestamp,
+    committed: Vec<Timestamp>,
 }
 
-/// Judges each of `heads` on all of `uploads`.
-pub fn verdicts(uploads: &[Upload], commits: &[Commit], heads: &[RunId]) -> Vec<Verdict> {
-    let policy = Settings::default();
-    let timeline =
-        Timeline::new(uploads.iter().map(|upload| &upload.run).filter(|run| run.role.pr().is_none()), commits);
-    let results: ResultsByRun<'_> = uploads.iter().map(|it| (it.run.id, &it.results as &dyn Outcomes)).collect();
-    let verdict = |id: &RunId| {
-        let runs = || uploads.iter().map(|upload| &upload.run);
-        let head = runs().find(|run| run.id == *id).unwrap();
-        let proposals: Vec<Run> =
-            runs().filter(|run| head.role.pr().is_some() && run.role == head.role).cloned().collect();
-        judge(&Context::plan(head, &timeline, &proposals, "main", &policy), &results, &policy)
-    };
-    heads.iter().map(verdict).collect()
-}
-
-fn on_trunk(control: bool) -> Manifest {
-    Manifest { branch: Some("main".into()), control, ..Manifest::default() }
+fn ancestors(commit: usize) -> Vec<Sha> {
+    (0..commit).rev().take(100).map(trunk_commit).collect()
 }
 
 impl Life {
-    pub fn live(seed: u64) -> Self {
-        let (uploads, commits, heads, late, codes) = Default::default();
-        let mut life = Self { project: Project::new(seed), uploads, commits, heads, late, codes };
-        let mut trunk = Code { sha: "0".parse().unwrap(), faults: [].into(), bound: 3 };
-        let (mut toolkit, mut newest) = (1, 1);
-        life.uploads.push(life.project.run(&trunk, toolkit, &on_trunk(false)));
-        for number in 1..=COMMITS {
-            life.codes.insert(trunk.sha.clone(), trunk.clone());
-            // The runners change between two pushes, so a PR may meet the new toolkit first.
-            if life.project.chance(0.12) {
-                newest += 1;
-                toolkit = life.release(newest, &trunk);
-            } else if toolkit > 1 && life.project.chance(0.02) {
-                toolkit -= 1;
+    pub fn play(knobs: Knobs, seed: u64) -> Self {
+        let (mut world, now) = (World::new(knobs, seed), "2026-01-01T00:00:00Z".parse().unwrap());
+        let shards = 1 + u32::from(world.happens(knobs.shards));
+        let (service, uploads, prs, issues_of, spent) = Default::default();
+        let mut life = Self { world, service, uploads, prs, issues_of, spent, shards, now, committed: vec![now] };
+        life.run_trunk();
+        for commit in 1..knobs.commits + QUIET_END {
+            life.now += SignedDuration::from_hours(4);
+            life.committed.push(life.now);
+            life.world.step();
+            if life.world.happens(knobs.trunk_runs) || commit + 2 >= knobs.commits + QUIET_END {
+                life.run_trunk();
             }
-
-            life.propose(number, &trunk, toolkit, &mut newest);
-            life.uploads.append(&mut life.late);
-
-            let mut next = life.project.child(&trunk);
-            let fixed: Vec<usize> = trunk.faults.keys().copied().filter(|_| life.project.chance(0.3)).collect();
-            if life.project.chance(0.25) {
-                life.plant(&mut next, toolkit, false);
+            life.retest();
+            if commit <= knobs.commits {
+                life.open_pr();
             }
-            next.faults.retain(|test, fault| !fixed.contains(test) || fault.origin == next.sha);
-            if toolkit >= next.bound && life.project.chance(0.4) {
-                next.bound = toolkit + 3;
-            }
-            life.commits.push(Commit { sha: next.sha.clone(), parent: trunk.sha.clone() });
-            trunk = next;
-            life.codes.insert(trunk.sha.clone(), trunk.clone());
-            life.push(&trunk, toolkit);
         }
-        life.uploads.append(&mut life.late);
         life
     }
 
-    /// A new toolkit, which most often breaks a test.
-    fn release(&mut self, toolkit: u32, code: &Code) -> u32 {
-        let test = self.project.rng.usize(EXPECTED + 1..TESTS);
-        if !code.faults.contains_key(&test) && self.project.chance(0.7) {
-            self.project.broken_by.insert(toolkit, test);
+    fn on_trunk(&self, commit: usize) -> Manifest {
+        Manifest {
+            commit: Some(trunk_commit(commit)),
+            committed: Some(self.committed[commit]),
+            ancestors: ancestors(commit),
+            branch: Some("main".to_owned()),
+            ..Manifest::default()
         }
-        toolkit
     }
 
-    /// Plants a fault in `code`. Returns whether it needs the toolkit too.
-    fn plant(&mut self, code: &mut Code, toolkit: u32, in_pr: bool) -> bool {
-        let (kind, any) = (self.project.rng.usize(..10), self.project.rng.usize(EXPECTED + 1..TESTS));
-        let known = code.faults.keys().next().copied().unwrap_or(any);
-        let (test, status, message) = match kind {
-            0 if in_pr => (FLAKY, Status::Fail, FLAKE),
-            1 if in_pr => (FLAKY, Status::Fail, "illegal address"),
-            2 => (known, Status::Fail, "max error nan ulp"),
-            3 => (any, Status::Xpass, ""),
-            4 => (any, Status::Error, "Segmentation fault"),
-            _ => (any, Status::Fail, "max error 7 ulp"),
+    /// Each shard lands on any runner.
+    fn run(&mut self, manifest: Manifest, code: &[FaultId]) -> RunId {
+        let workflow_run = manifest.workflow_run.or(Some(10_000 + self.uploads.len() as u64));
+        for index in 0..self.shards {
+            let runner = self.world.dice.usize(..self.world.runners.len());
+            let tests = Vec::from_iter((0..TESTS).filter(|test| *test as u32 % self.shards == index));
+            let shard = Some(Shard { index: index + 1, total: self.shards });
+            self.run_job(Manifest { shard, workflow_run, ..manifest.clone() }, code, runner, &tests);
+        }
+        self.uploads.last().unwrap().run
+    }
+
+    fn run_job(&mut self, manifest: Manifest, code: &[FaultId], runner: usize, tests: &[usize]) -> RunId {
+        self.now += SignedDuration::from_mins(1);
+        let manifest = Manifest {
+            suite: Some("kernels".to_owned()),
+            device: Some("h100".to_owned()),
+            environment: self.world.environment(runner),
+            runner: Some(format!("gpu-{runner}")),
+            started: Some(self.now),
+            ..manifest
         };
-        // No evidence can tell a fault from the same failure in the last run of the code before it.
-        let same_toolkit = |it: &&Upload| it.run.environment.get("toolkit") == Some(&toolkit.to_string());
-        let trunk = || self.uploads.iter().filter(|it| it.run.role.pr().is_none());
-        let pushes = || trunk().filter(|it| it.run.role.branch().is_some());
-        let latest =
-            [pushes().filter(same_toolkit).max_by_key(|it| it.run.started), pushes().max_by_key(|it| it.run.started)];
-        let shown = |it: &Upload| {
-            it.results.status(TestId::at(test)) == Some(status)
-                && it.results.detail(TestId::at(test)).message == message
+        let job = self.world.job(code, runner, tests);
+        let run = self.service.upload(&manifest, &job);
+        if self.world.knobs.settles && !manifest.control {
+            let Self { world, service, spent, .. } = self;
+            Settler { world, service, spent, run, manifest: &manifest, code, runner, tests }.settle();
+        }
+        self.uploads.push(Upload { manifest, job, run });
+        run
+    }
+
+    fn run_trunk(&mut self) {
+        let tip = self.world.trunk.len() - 1;
+        let run = self.run(self.on_trunk(tip), &self.world.trunk[tip].clone());
+        self.ask_for_control_run(run);
+        self.service.review_issues(run, self.now);
+        let mut told = Vec::new();
+        for (index, issue) in self.service.issues.iter().enumerate().filter(|(_, issue)| issue.is_open()) {
+            for finding in &issue.findings {
+                let still_shown = self.shown_in(run).filter(|_| !finding.standing.is_settled());
+                let shown = self
+                    .shown_in(finding.onset.first_bad.0)
+                    .chain(still_shown)
+                    .filter(|(test, _)| *test == finding.test.index());
+                told.extend(shown.map(|(_, fault)| (fault, index)));
+            }
+            let shown = issue.outages.iter().flat_map(|outage| self.shown_in(outage.since.0));
+            let breaks_lane = |fault: &FaultId| !matches!(self.world.faults[*fault].symptom, Symptom::Wrong(_));
+            told.extend(shown.map(|(_, fault)| fault).filter(breaks_lane).map(|fault| (fault, index)));
+        }
+        told.into_iter().for_each(|(fault, index)| _ = self.issues_of.entry(fault).or_default().insert(index));
+    }
+
+    /// The failures of a run, each with its test and its fault.
+    pub fn shown_in(&self, run: RunId) -> impl Iterator<Item = (usize, FaultId)> {
+        self.uploads.iter().filter(move |upload| upload.run == run).flat_map(|upload| upload.job.shown.iter().copied())
+    }
+
+    fn ask_for_control_run(&mut self, run: RunId) {
+        if !self.world.knobs.control_runs {
+            return;
+        }
+        let verdict = self.service.verdict(run, &self.service.timeline());
+        let unknown = verdict.changes.iter().find(|change| change.cause() == Some(Cause::Unknown));
+        if let Some((_, good)) = unknown.and_then(|change| change.evidence.as_ref()?.compared_with.as_ref()) {
+            let old = commit_number(self.service.run(run).role.base().unwrap_or(good));
+            self.run(Manifest { control: true, ..self.on_trunk(old) }, &self.world.trunk[old].clone());
+        }
+    }
+
+    fn open_pr(&mut self) {
+        let tip = self.world.trunk.len() - 1;
+        let base = tip.saturating_sub(self.world.dice.usize(..=self.world.knobs.stale_bases));
+        let code = self.world.trunk[base].clone();
+        let bug = self.world.happens(self.world.knobs.guilty_prs).then(|| self.world.bug(&code));
+        let runs_whole = code.iter().all(|bug| matches!(self.world.faults[*bug].symptom, Symptom::Wrong(_)));
+        self.prs.push(Pr { base, bug, runs: Vec::new(), tries: 0, got_through: None, trunk_had_coverage: runs_whole });
+        self.try_pr(self.prs.len() - 1);
+    }
+
+    fn run_pr(&mut self, index: usize) {
+        let (Pr { base, bug, ref runs, .. }, number) = (self.prs[index].clone(), index as u64 + 1);
+        let manifest = Manifest {
+            commit: Some(trunk_commit(0x1000_0000 + index)),
+            pr: Some(number),
+            base: Some(trunk_commit(base)),
+            base_committed: Some(self.committed[base]),
+            base_ancestors: ancestors(base),
+            workflow_run: Some(number),
+            attempt: Some(runs.len() as u32 + 1),
+            ..Manifest::default()
         };
-        let held = code.faults.get(&test).is_some_and(|fault| fault.message == message);
-        if held || latest.into_iter().flatten().chain(&self.late).any(shown) {
-            return false;
-        }
-        let needs = (kind == 5 && in_pr && toolkit > 1 && !code.faults.contains_key(&test)).then_some(toolkit);
-        code.faults.insert(test, Fault { origin: code.sha.clone(), status, message, needs });
-        needs.is_some()
-    }
-
-    fn push(&mut self, code: &Code, toolkit: u32) {
-        let upload = self.project.run(code, toolkit, &on_trunk(false));
-        if self.project.chance(LATE) {
-            self.heads.push(Head { run: upload.run.id, early: Vec::new(), retest: None });
-            self.late.push(upload);
-        } else if !self.project.chance(LOST) {
-            self.follow_up(upload, code, toolkit, &on_trunk(false));
+        let run = self.run(manifest, &Vec::from_iter(self.world.trunk[base].iter().copied().chain(bug)));
+        self.ask_for_control_run(run);
+        self.prs[index].runs.push(run);
+        // The bot asks for these itself.
+        let awaits_retest =
+            self.service.verdict(run, &self.service.timeline()).changes.iter().any(Change::awaits_retest);
+        if awaits_retest && self.prs[index].runs.len() < MOST_ATTEMPTS as usize {
+            self.run_pr(index);
         }
     }
 
-    fn propose(&mut self, number: u64, base: &Code, mut toolkit: u32, newest: &mut u32) {
-        let mut code = self.project.child(base);
-        let mut place = Manifest { pr: Some(number), base: Some(base.sha.clone()), ..Manifest::default() };
-        if self.project.chance(0.04) {
-            *newest += 1;
-            toolkit = self.release(*newest, base);
-            place.changed.push("Dockerfile".into());
-        } else if self.project.chance(0.5) && self.plant(&mut code, toolkit, true) {
-            // Such a fault is met in a matrix of toolkits.
-            self.uploads.push(self.project.run(&code, toolkit - 1, &place));
-        }
-        let upload = self.project.run(&code, toolkit, &place);
-        self.follow_up(upload, &code, toolkit, &place);
+    /// A person starts the job, and looks at the check afterwards.
+    fn try_pr(&mut self, index: usize) {
+        self.run_pr(index);
+        let (is_green, pr) = (self.service.check(index as u64 + 1) == Conclusion::Success, &mut self.prs[index]);
+        pr.tries += 1;
+        pr.trunk_had_coverage &= !self.world.has_dead_gpu();
+        pr.got_through = (is_green || pr.tries == 3).then_some(is_green);
     }
 
-    /// Stores a run, and makes the runs that its verdict asks for.
-    fn follow_up(&mut self, upload: Upload, code: &Code, toolkit: u32, place: &Manifest) {
-        let mut head = Head { run: upload.run.id, early: Vec::new(), retest: None };
-        self.uploads.push(upload);
-        let first = verdicts(&self.uploads, &self.commits, &[head.run]).remove(0);
-
-        let asked = first.changes.iter().any(|change| change.awaits_retest() || change.cause() == Some(Cause::Machine));
-        // People also retest half of the red runs, whatever is wrong with them.
-        if asked || (first.conclusion == Conclusion::Failure && self.project.chance(0.5)) {
-            let again = self.project.run(code, toolkit, &Manifest { attempt: Some(2), ..place.clone() });
-            head.retest = Some(again.run.id);
-            self.uploads.push(again);
-            head.early.extend(verdicts(&self.uploads, &self.commits, head.retest.as_slice()));
+    /// A retest comes one commit after the run before it.
+    fn retest(&mut self) {
+        for index in 0..self.prs.len() {
+            match self.prs[index].got_through {
+                None if self.service.check(index as u64 + 1) == Conclusion::Success => {
+                    self.prs[index].got_through = Some(true)
+                }
+                None => self.try_pr(index),
+                Some(_) => {}
+            }
         }
-        let unknown = first.changes.iter().find(|change| change.cause() == Some(Cause::Unknown));
-        let old = unknown
-            .and_then(|change| place.base.clone().or(change.evidence.as_ref()?.compared_with.clone().map(|it| it.1)));
-        if let Some(old) = old {
-            self.uploads.push(self.project.run(&self.codes[&old], toolkit, &on_trunk(true)));
-        }
-        head.early.insert(0, first);
-        self.heads.push(head);
     }
+
+    /// Each upload's final verdict, without the ids that the order of uploads decides.
+    pub fn endings(&self) -> Vec<String> {
+        endings(&self.service, self.uploads.iter().map(|upload| upload.run))
+    }
+
+    pub fn shuffled_endings(&self) -> Vec<String> {
+        let mut order = Vec::from_iter(0..self.uploads.len());
+        self.world.dice.clone().shuffle(&mut order);
+        let (mut service, mut runs) = (Service::default(), BTreeMap::new());
+        for index in order {
+            runs.insert(index, service.upload(&self.uploads[index].manifest, &self.uploads[index].job));
+        }
+        endings(&service, runs.into_values())
+    }
+}
+
+fn endings(service: &Service, runs: impl Iterator<Item = RunId>) -> Vec<String> {
+    let timeline = service.timeline();
+    let ending = |run: RunId| {
+        let verdict = service.verdict(run, &timeline);
+        let changes = Vec::from_iter(verdict.changes.iter().map(|change| (change.test, change.kind, change.cause())));
+        format!("{} {changes:?}", verdict.conclusion)
+    };
+    runs.map(ending).collect()
 }

@@ -2,7 +2,8 @@
 
 use crate::model::{Lane, RunId};
 use crate::web::csv::Table;
-use crate::web::grid::{Column, Filter, Grid, Show};
+use crate::web::filter::{Filter, Show};
+use crate::web::grid::{Column, Grid};
 use crate::web::problem::Problem;
 use crate::web::site::Site;
 use crate::web::view::{View, Visit, unknown};
@@ -21,6 +22,8 @@ pub struct History {
     #[serde(skip)]
     server: String,
     lane: Lane,
+    /// It never blocks a PR.
+    advisory: bool,
     branch: String,
     /// The trunk branches that the lane has run on.
     branches: BTreeSet<String>,
@@ -51,13 +54,14 @@ impl View for History {
 
     async fn load(visit: &Visit, query: HistoryQuery) -> Result<Self, Problem> {
         let ((bot, repo), lane) = (visit.parts(), visit.lane(&query.lane).await?);
-        let history = bot.history(repo, lane.id).await?;
+        let history = bot.store.history(repo.id, lane.id).await?;
         let branches: BTreeSet<&str> = history.runs.iter().filter_map(|stored| stored.run.role.branch()).collect();
         let branch = query.branch.unwrap_or_else(|| repo.default_branch.clone());
         if branch != repo.default_branch && !branches.contains(&*branch) {
             return Err(unknown("branch", &branch, branches));
         }
-        let runs = history.timeline().latest(&branch, usize::MAX);
+        let timeline = history.timeline();
+        let runs = timeline.latest(&branch, usize::MAX);
         let end = match &query.until {
             Some(id) => {
                 1 + runs.iter().position(|run| run.id.to_string() == *id).ok_or_else(|| {
@@ -67,15 +71,18 @@ impl View for History {
             None => runs.len(),
         };
         let start = end.saturating_sub(RUNS);
-        let columns = (start..end)
-            .map(|at| Column::new(&lane.lane, runs[at], at.checked_sub(1).map(|before| runs[before])))
-            .collect();
+        let stacks =
+            bot.attempt_stacks(repo, &timeline, &runs[start..end], &runs[start.saturating_sub(RUNS)..end]).await?;
+        let column =
+            |(at, stack): (usize, _)| Column::new(&lane.lane, stack, at.checked_sub(1).map(|before| runs[before]));
+        let columns = (start..).zip(stacks).map(column).collect();
         Ok(Self {
             site: visit.site(),
             server: bot.setup.public_url.clone(),
             grid: Grid::load(visit, columns, true, &query.filter, Show::NotGreen).await?,
             older: runs[..start].last().map(|run| run.id),
             newer: runs[end..].iter().take(RUNS).next_back().map(|run| run.id),
+            advisory: repo.policy.is_advisory(&lane.lane),
             lane: lane.lane,
             branch,
             branches: branches.into_iter().filter(|branch| repo.tracks(branch)).map(str::to_owned).collect(),

@@ -1,9 +1,10 @@
 //! The repositories that a visitor may read.
 
 use crate::model::RepoName;
-use crate::web::App;
 use crate::web::access::may_read;
+use crate::web::app::App;
 use crate::web::problem::Problem;
+use crate::web::session;
 use crate::web::site::Layout;
 use askama::Template;
 use axum::extract::State;
@@ -15,11 +16,18 @@ use axum::response::Html;
 struct Home {
     repos: Vec<RepoName>,
     any_private: bool,
+    offers_github: bool,
     server: String,
 }
 
 pub async fn home(State(app): State<App>, headers: HeaderMap) -> Result<Html<String>, Problem> {
-    let mut home = Home { repos: Vec::new(), any_private: false, server: app.bot.setup.public_url.clone() };
+    let is_signed_in = session::cookie(&headers, session::SESSION).is_some();
+    let mut home = Home {
+        repos: Vec::new(),
+        any_private: false,
+        offers_github: app.trust.sign_in.is_some(),
+        server: app.bot.setup.public_url.clone(),
+    };
     for repo in app.bot.store.repos().await? {
         if may_read(&app, &repo, &headers).await? {
             home.repos.push(repo.name);
@@ -27,5 +35,5 @@ pub async fn home(State(app): State<App>, headers: HeaderMap) -> Result<Html<Str
             home.any_private = true;
         }
     }
-    Ok(Html(Layout::bare("Repositories", home.render()?).render()?))
+    Ok(Html(Layout { is_signed_in, ..Layout::bare("Repositories", home.render()?) }.render()?))
 }

@@ -1,15 +1,17 @@
 //! One suite's tests against its lanes, at a commit.
 
-use crate::model::{Lane, Run};
+use crate::judge::places::environments;
+use crate::model::Lane;
 use crate::web::csv::Table;
-use crate::web::grid::{Column, Filter, Grid, Show};
+use crate::web::filter::{Filter, Show};
+use crate::web::grid::{Column, Grid};
 use crate::web::problem::Problem;
 use crate::web::site::Site;
 use crate::web::view::{View, Visit, unknown};
 use askama::Template;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 const MOST_RUNS: usize = 200;
 
@@ -29,7 +31,7 @@ pub struct Matrix {
 pub struct LineupQuery {
     /// The suite that ran last, if not given.
     suite: Option<String>,
-    /// A commit, or its start. If not given, each lane's latest run on the default branch.
+    /// A commit, or its start. If not given, each lane's state on the default branch, in each of its environments.
     commit: Option<String>,
     /// Runs of one suite, joined by commas, instead of a commit.
     runs: Option<String>,
@@ -43,9 +45,16 @@ pub struct Lineup {
     pub suites: BTreeSet<String>,
     /// The suite's lanes that have no run at the commit.
     pub missing: Vec<Lane>,
+    /// Those whose run is incomplete.
+    pub incomplete: BTreeSet<Lane>,
 }
 
 impl Lineup {
+    fn of(suite: String, suites: BTreeSet<String>, missing: Vec<Lane>, columns: Vec<Column>) -> (Self, Vec<Column>) {
+        let incomplete = columns.iter().filter(|column| column.incomplete).map(|column| column.lane.clone()).collect();
+        (Self { suite, suites, missing, incomplete }, columns)
+    }
+
     pub async fn load(visit: &Visit, query: &LineupQuery) -> Result<(Self, Vec<Column>), Problem> {
         let ((bot, repo), histories, mut columns) =
             (visit.parts(), visit.histories(|_| true).await?, Vec::<Column>::new());
@@ -53,13 +62,17 @@ impl Lineup {
         if let Some(ids) = &query.runs {
             for id in ids.split(',').take(MOST_RUNS) {
                 let stored = visit.access.run(&visit.app, id.trim()).await?;
-                columns.push(Column::new(&bot.store.lane(repo.id, stored.lane).await?, &stored.run, None));
+                columns.push(Column::new(
+                    &bot.store.lane(repo.id, stored.lane).await?,
+                    bot.attempt_stack(repo, &stored).await?,
+                    None,
+                ));
             }
             let suite = columns[0].lane.suite.clone();
             if columns.iter().any(|column| column.lane.suite != suite) {
                 return Err(Problem::bad_request("The runs are of different suites, which have no tests in common."));
             }
-            return Ok((Self { suite, suites, missing: Vec::new() }, columns));
+            return Ok(Self::of(suite, suites, Vec::new(), columns));
         }
 
         let last = histories.iter().max_by_key(|(_, history)| history.runs.last().map(|stored| stored.run.id));
@@ -70,15 +83,28 @@ impl Lineup {
         let mut missing = Vec::new();
         for (lane, history) in histories.iter().filter(|(lane, _)| lane.lane.suite == suite) {
             let timeline = history.timeline();
-            let runs: Vec<&Run> = match query.commit.as_deref().map(|start| start.trim().to_ascii_lowercase()) {
+            let stacks = match query.commit.as_deref().map(|start| start.trim().to_ascii_lowercase()) {
                 Some(start) => {
-                    let at_commit = timeline.runs().iter().filter(|run| run.commit.as_str().starts_with(&start));
-                    at_commit.map(|run| (&run.environment, *run)).collect::<BTreeMap<_, _>>().into_values().collect()
+                    let at_commit = Vec::from_iter(
+                        timeline.runs().iter().copied().filter(|run| run.commit.as_str().starts_with(&start)),
+                    );
+                    bot.stacks(
+                        repo,
+                        &timeline,
+                        &Vec::from_iter(environments(&at_commit, &repo.policy).into_iter().map(|one| one.runs)),
+                    )
+                    .await?
                 }
-                None => timeline.latest(&repo.default_branch, 1),
+                None => bot
+                    .branch_state(repo, &timeline, &repo.default_branch)
+                    .await?
+                    .places
+                    .into_iter()
+                    .map(|place| place.stack)
+                    .collect(),
             };
-            missing.extend(runs.is_empty().then(|| lane.lane.clone()));
-            columns.extend(runs.into_iter().map(|run| Column::new(&lane.lane, run, None)));
+            missing.extend(stacks.is_empty().then(|| lane.lane.clone()));
+            columns.extend(stacks.into_iter().map(|stack| Column::new(&lane.lane, stack, None)));
         }
         if let Some(commit) = query.commit.as_ref().filter(|_| columns.is_empty()) {
             return Err(Problem::not_found(format!(
@@ -86,7 +112,7 @@ impl Lineup {
             )));
         }
         columns.truncate(MOST_RUNS);
-        Ok((Self { suite, suites, missing }, columns))
+        Ok(Self::of(suite, suites, missing, columns))
     }
 }
 

@@ -1,8 +1,11 @@
-//! The dashboard, one file for each view.
+//! The dashboard, one module for each view.
 
+mod causes;
 mod compare;
+mod device;
 mod history;
 mod home;
+mod lanes;
 mod matrix;
 mod overview;
 mod pivot;
@@ -14,10 +17,12 @@ mod test;
 mod triage;
 
 pub use compare::Compare;
+pub use device::Device;
 pub use history::History;
 pub use home::home;
+pub use lanes::LaneState;
 pub use matrix::Matrix;
-pub use overview::{LaneState, Overview};
+pub use overview::Overview;
 pub use pivot::Pivot;
 pub use posts::Posts;
 pub use pull::PullPage;

@@ -1,15 +1,18 @@
 //! What needs attention, and each device's lanes.
 
+use super::causes::{DRAWN, OpenIssue};
+use super::lanes::LaneState;
 use super::posts::Heading;
-use crate::judge::trend::is_stale;
-use crate::model::{Conclusion, Kind, Lane, Status};
-use crate::store::{History, StoredLane};
+use crate::judge::state::Condition;
+use crate::model::Cause;
+use crate::report::stage::Stage;
 use crate::web::csv::{self, Table};
 use crate::web::problem::Problem;
-use crate::web::site::{JudgedRun, Site, clipped};
+use crate::web::site::{Site, clipped};
 use crate::web::view::{NoQuery, View, Visit};
 use askama::Template;
-use jiff::Timestamp;
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -30,55 +33,28 @@ pub struct Overview {
     pulls: Vec<Heading>,
     /// Posts that GitHub refused, and work that keeps failing.
     troubles: usize,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct LaneState {
-    lane: Lane,
-    /// The default branch's latest runs, oldest first.
-    recent: Vec<JudgedRun>,
-    /// It has been silent for much longer than usual.
-    stale: bool,
-}
-
-impl LaneState {
-    pub async fn load(visit: &Visit, lane: &StoredLane, history: &History) -> Result<Self, Problem> {
-        let ((bot, repo), timeline) = (visit.parts(), history.timeline());
-        let runs = timeline.latest(&repo.default_branch, RECENT);
-        let recent =
-            runs.iter().zip(bot.briefs(repo, &timeline, &runs).await?).map(|(run, brief)| JudgedRun::of(run, &brief));
-        Ok(Self { lane: lane.lane.clone(), recent: recent.collect(), stale: is_stale(&runs, Timestamp::now()) })
-    }
-
-    /// A class and a few words. Only a fresh, complete run with nothing red is green.
-    pub fn headline(&self) -> (&'static str, String) {
-        let Some(last) = self.recent.last() else { return ("stale", "no runs".to_owned()) };
-        let new = last.changes.of(Kind::NewFail) + last.changes.of(Kind::NewXpass);
-        match (last.conclusion, last.run.counts.matching(Status::is_failing), last.run.counts.matching(Status::is_red))
-        {
-            (Conclusion::Failure, ..) if last.changes.of(Kind::NewFail) == 0 => ("failure", format!("{new} new XPASS")),
-            (Conclusion::Failure, ..) => ("failure", format!("{} new FAIL", last.changes.of(Kind::NewFail))),
-            (Conclusion::Incomplete, ..) => ("incomplete", "incomplete".to_owned()),
-            _ if self.stale => ("stale", "stale".to_owned()),
-            (_, 0, 0) => ("success", "passing".to_owned()),
-            (_, 0, xpass) => ("known", format!("{xpass} XPASS")),
-            (_, failing, _) => ("known", format!("{failing} failing")),
-        }
-    }
-
-    fn value(&self, key: &str) -> String {
-        clipped(self.recent.last().and_then(|last| last.run.environment.get(key)).unwrap_or_default())
-    }
+    /// One for each open issue, newest first.
+    causes: Vec<OpenIssue>,
+    /// The branches that have runs, and are not tracked.
+    untracked_branches: BTreeSet<String>,
+    retired_lanes: usize,
 }
 
 impl Overview {
-    /// Worst first.
-    fn attention(&self) -> Vec<(&LaneState, &JudgedRun)> {
-        let latest = self.lanes.iter().filter_map(|state| Some((state, state.recent.last()?)));
-        let mut found: Vec<_> =
-            latest.filter(|(state, last)| state.stale || last.conclusion != Conclusion::Success).collect();
-        found.sort_by_key(|(_, last)| std::cmp::Reverse(last.conclusion));
+    /// The lanes whose trouble no issue tells of yet, worst first.
+    fn attention(&self) -> Vec<&LaneState> {
+        let is_told = |state: &LaneState| {
+            self.causes.iter().any(|cause| {
+                cause.on.contains(&state.lane) && (state.state == Condition::Failure || cause.causes.is_empty())
+            })
+        };
+        let mut found = Vec::from_iter(self.lanes.iter().filter(|state| state.needs_attention() && !is_told(state)));
+        found.sort_by_key(|state| std::cmp::Reverse(state.state));
         found
+    }
+
+    fn has_runs(&self) -> bool {
+        self.lanes.iter().any(|state| state.run.is_some())
     }
 
     fn devices(&self) -> impl Iterator<Item = &[LaneState]> {
@@ -93,7 +69,7 @@ impl Overview {
                 state.value("gpu"),
                 state.value("driver"),
                 state.value("toolkit"),
-                state.headline().1,
+                state.summary.clone(),
                 last,
             ]
         };
@@ -109,8 +85,11 @@ impl View for Overview {
 
     async fn load(visit: &Visit, _: NoQuery) -> Result<Self, Problem> {
         let ((bot, repo), mut lanes) = (visit.parts(), Vec::new());
+        let (causes, mut untracked_branches) = (OpenIssue::all(visit).await?, BTreeSet::new());
         for (lane, history) in visit.histories(|_| true).await? {
-            lanes.push(LaneState::load(visit, &lane, &history).await?);
+            lanes.push(LaneState::load(visit, &lane.lane, &history.timeline(), &repo.default_branch, RECENT).await?);
+            let branches = history.runs.iter().rev().take(RECENT).filter_map(|stored| stored.run.role.branch());
+            untracked_branches.extend(branches.filter(|branch| !repo.tracks(branch)).map(str::to_owned));
         }
         lanes.sort_by(|a, b| a.lane.device.cmp(&b.lane.device));
         let failing = bot.store.queued(repo.id).await?.iter().filter(|job| job.failures >= 3).count();
@@ -119,9 +98,12 @@ impl View for Overview {
             server: bot.setup.public_url.clone(),
             default_branch: repo.default_branch.clone(),
             lanes,
-            open_issues: bot.store.open_issue_posts(repo.id).await?.iter().map(Heading::of).collect(),
+            open_issues: causes.iter().map(|cause| cause.issue.clone()).collect(),
+            causes,
+            untracked_branches,
+            retired_lanes: bot.store.lanes(repo.id).await?.iter().filter(|lane| lane.retired).count(),
             pulls: bot.store.latest_checks(repo.id).await?.iter().map(Heading::of).collect(),
-            troubles: bot.store.refusals(repo.id).await?.len() + failing,
+            troubles: bot.store.refusals(repo.id).await?.len() + failing + usize::from(repo.policy_error.is_some()),
         })
     }
 

@@ -1,11 +1,12 @@
 //! The matrix, folded by a parameter: operations against data types.
 
 use super::matrix::{Lineup, LineupQuery};
-use crate::judge::grid::pivot;
 use crate::model::{Lane, Status, TestId};
-use crate::store::{Packed, Want};
+use crate::report::cell::{Cell, cells};
+use crate::report::grid::Folded;
+use crate::store::Packed;
 use crate::web::csv::{self, Table};
-use crate::web::grid::{Paging, Show, worst};
+use crate::web::filter::{Paging, Show};
 use crate::web::problem::Problem;
 use crate::web::site::{Site, clipped};
 use crate::web::view::{View, Visit};
@@ -48,17 +49,28 @@ struct PivotRow {
 
 #[derive(Serialize, JsonSchema)]
 struct PivotCell {
+    /// `skip` where a lane is incomplete and nothing is red.
     worst: Status,
     /// The lanes that have the worst status, by their place in `lanes`.
     on: Vec<usize>,
+    /// It is not green because those lanes are incomplete.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    incomplete: bool,
+    /// One of its tests.
+    #[serde(skip)]
+    test: TestId,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct PivotQuery {
-    /// A parameter's name, such as `type_a`; `dtype`, the default, is the first data type in a test's name.
-    by: Option<String>,
     #[serde(flatten)]
     lineup: LineupQuery,
+}
+
+impl PivotCell {
+    fn class(&self) -> String {
+        if self.incomplete { "incomplete".to_owned() } else { self.worst.to_string() }
+    }
 }
 
 impl Pivot {
@@ -66,17 +78,19 @@ impl Pivot {
     fn whereabouts(&self, cell: &PivotCell) -> String {
         match cell.on[..] {
             _ if cell.on.len() == self.lanes.len() => "all".to_owned(),
-            [only] if self.lanes[only].place().len() < 24 => self.lanes[only].place(),
+            [only] if self.lanes[only].short_name().len() < 24 => self.lanes[only].short_name(),
             _ => format!("{} of {}", cell.on.len(), self.lanes.len()),
         }
     }
 
     /// The matrix of a cell's tests.
-    fn link(&self, row: &PivotRow, value: &str) -> String {
-        let name = crate::model::text::shorten(&row.name, 100).replace('…', "*");
-        let text = if row.name.contains('*') { name.replacen('*', value, 1) } else { format!("{name}(*{value}") };
-        let kept = ["commit", "runs"].map(|key| (key, self.site.asked(key)));
-        self.site.url("/matrix", &[("suite", &self.lineup.suite), kept[0], kept[1], ("status", "all"), ("q", &text)])
+    fn link(&self, cell: &PivotCell) -> String {
+        let kept = ["commit", "runs", "by", "q", "under"].map(|key| (key, self.site.asked(key)));
+        let like = cell.test.0.to_string();
+        self.site.url(
+            "/matrix",
+            &[[("suite", self.lineup.suite.as_str()), ("status", "all"), ("like", &like)].as_slice(), &kept].concat(),
+        )
     }
 
     fn table(&self) -> Table {
@@ -84,10 +98,10 @@ impl Pivot {
             self.values.iter().zip(&row.cells).filter_map(move |(value, cell)| Some((row, value, cell.as_ref()?)))
         });
         let lanes =
-            |cell: &PivotCell| cell.on.iter().map(|at| self.lanes[*at].place()).collect::<Vec<String>>().join(" ");
+            |cell: &PivotCell| cell.on.iter().map(|at| self.lanes[*at].short_name()).collect::<Vec<String>>().join(" ");
         csv::table(
             ["test", &self.by, "worst", "on"],
-            cells.map(|(row, value, cell)| [row.name.clone(), value.clone(), cell.worst.to_string(), lanes(cell)]),
+            cells.map(|(row, value, cell)| [row.name.clone(), value.clone(), cell.class(), lanes(cell)]),
         )
     }
 }
@@ -100,24 +114,20 @@ impl View for Pivot {
 
     async fn load(visit: &Visit, query: PivotQuery) -> Result<Self, Problem> {
         let ((bot, repo), filter) = (visit.parts(), &query.lineup.filter);
-        let ((lineup, columns), by) =
-            (Lineup::load(visit, &query.lineup).await?, query.by.unwrap_or("dtype".to_owned()));
-        let results =
-            bot.store.results(&Vec::from_iter(columns.iter().map(|column| column.run.id)), Want::Statuses).await?;
-        let runs: Vec<&Packed> = columns.iter().map(|column| &results[&column.run.id]).collect();
+        let ((lineup, columns), by) = (Lineup::load(visit, &query.lineup).await?, filter.by().to_owned());
+        let states = bot.test_states(&Vec::from_iter(columns.iter().map(|column| &column.stack))).await?;
+        let runs = states.of_stacks();
         let (sets, present) = (block_in_place(|| Packed::status_sets(&runs)), Show::All.filter());
         let tests: Vec<TestId> = (0..sets.len()).filter(|test| present(sets[*test])).map(TestId::at).collect();
 
-        let (names, wanted) = (bot.store.names(repo.id, &lineup.suite, &tests).await?, filter.names()?);
-        let (mut families, mut values, mut count) =
-            (BTreeMap::<String, BTreeMap<String, Vec<TestId>>>::new(), BTreeMap::new(), 0);
+        let (names, wanted) =
+            (bot.store.names(repo.id, &lineup.suite, &tests).await?, filter.names(visit, &lineup.suite).await?);
+        let (mut folded, mut count) = (Folded::new(&by), 0);
         for tests in tests.chunks(MOST_TESTS / 10) {
             let mut gather = |test: TestId, name: &str| {
-                let matches = wanted(name);
-                count += usize::from(matches);
-                if let Some((family, value)) = matches.then(|| pivot(name, &by)).flatten() {
-                    *values.entry(value.to_owned()).or_insert(0) += 1;
-                    families.entry(family).or_default().entry(value.to_owned()).or_default().push(test);
+                if wanted(name) {
+                    count += 1;
+                    folded.add(test, name);
                 }
             };
             block_in_place(|| names.each_of(tests, &mut gather))?;
@@ -125,6 +135,8 @@ impl View for Pivot {
                 break;
             }
         }
+        let (families, mut values) = (block_in_place(|| folded.finish()), BTreeMap::<String, usize>::new());
+        families.values().flatten().for_each(|(value, tests)| *values.entry(value.clone()).or_default() += tests.len());
         let mut values: Vec<(String, usize)> = values.into_iter().collect();
         let cut = count > MOST_TESTS || values.len() > MOST_VALUES;
         values.sort_by_key(|(_, tests)| Reverse(*tests));
@@ -132,9 +144,17 @@ impl View for Pivot {
         values.sort();
 
         let cell = |tests: &Vec<TestId>| {
-            let each = worst(tests, &runs, &sets);
-            let worst = each.iter().filter_map(|cell| cell.0).max_by_key(|status| status.severity())?;
-            Some(PivotCell { worst, on: (0..each.len()).filter(|at| each[*at].0 == Some(worst)).collect() })
+            let each = cells(tests, &runs, &sets);
+            let worst = each.iter().filter_map(Cell::worst).max_by_key(|status| status.severity())?;
+            let incomplete = !worst.is_red() && columns.iter().any(|column| column.incomplete);
+            let is_on =
+                |at: &usize| if incomplete { columns[*at].incomplete } else { each[*at].worst() == Some(worst) };
+            Some(PivotCell {
+                worst: if incomplete { Status::Skip } else { worst },
+                on: (0..each.len()).filter(is_on).collect(),
+                incomplete,
+                test: tests[0],
+            })
         };
         let show = filter.status.unwrap_or(Show::All);
         let shown = show.filter();

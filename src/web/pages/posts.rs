@@ -1,8 +1,8 @@
 //! The bot's posts, as they look or would look on GitHub.
 
 use crate::github::markdown::to_html;
-use crate::model::{Conclusion, IssueId, PostKind, PostState, Sha};
-use crate::store::{Outline, StoredPost};
+use crate::model::{Conclusion, IssueId, PostKey, PostKind, PostState, Sha};
+use crate::store::StoredPost;
 use crate::web::problem::Problem;
 use crate::web::site::Site;
 use crate::web::view::{View, Visit};
@@ -40,6 +40,8 @@ struct Shown {
     conclusion: Option<Conclusion>,
     /// An issue's number on GitHub.
     number: Option<u64>,
+    /// Those that a pull request changes.
+    files: Vec<String>,
     /// GitHub shows this text.
     sent: bool,
     /// Why GitHub will not take it.
@@ -58,7 +60,8 @@ impl Shown {
             body: wanted.body,
             commit: wanted.commit,
             conclusion: wanted.conclusion,
-            number: post.remote.filter(|_| wanted.kind == PostKind::Issue),
+            number: post.remote.filter(|_| matches!(wanted.kind, PostKind::Issue | PostKind::Pull)),
+            files: wanted.files.into_iter().map(|file| file.path).collect(),
             sent,
             refusal: post.refusal,
         }
@@ -70,7 +73,7 @@ impl Shown {
 }
 
 /// A post in a list.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Heading {
     pub id: i64,
     pub title: String,
@@ -92,18 +95,19 @@ impl Heading {
     }
 }
 
-/// Newest first.
-pub async fn open_issues(visit: &Visit) -> Result<Vec<(Heading, Outline)>, Problem> {
-    let (bot, repo) = visit.parts();
-    let posts = bot.store.open_issue_posts(repo.id).await?;
-    let heading = |id: IssueId| posts.iter().find(|post| post.subject == format!("issue {id}")).map(Heading::of);
-    Ok(bot
-        .store
-        .outlines(repo.id)
-        .await?
-        .into_iter()
-        .filter_map(|(id, outline)| Some((heading(id)?, outline)))
-        .collect())
+/// What is known of issues, with the headings of those that are open here or in their home.
+pub async fn with_headings<T>(
+    visit: &Visit,
+    issues: Vec<(IssueId, T)>,
+    home: fn(&T) -> Option<u64>,
+) -> Result<Vec<(IssueId, Heading, T)>, Problem> {
+    let posts = visit.app.bot.store.open_issue_posts(visit.access.repo.id).await?;
+    let headed = |(id, known): (IssueId, T)| {
+        let post = posts.iter().find(|post| post.key == PostKey::Issue(id))?;
+        let heading = Heading { number: home(&known).or(post.remote), ..Heading::of(post) };
+        (post.wanted.state == PostState::Open || home(&known).is_some()).then_some((id, heading, known))
+    };
+    Ok(issues.into_iter().filter_map(headed).collect())
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,7 +1,9 @@
 //! A PR: the verdict on its latest push, and all its runs.
 
 use super::run::changes;
-use crate::model::{Conclusion, Lane, Sha};
+use crate::model::Proposed;
+use crate::model::{Conclusion, Lane, Sha, Thread};
+use crate::report::answer::{Tested, answer};
 use crate::web::csv::Table;
 use crate::web::findings::Findings;
 use crate::web::problem::Problem;
@@ -41,6 +43,8 @@ pub struct PullPage {
 struct Deciding {
     lane: Lane,
     run: JudgedRun,
+    /// It never blocks.
+    advisory: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,16 +64,25 @@ impl View for PullPage {
         let absent = || Problem::not_found(format!("PR {} has no runs here.", visit.access.param("pr")));
         let pr = u64::from(visit.access.param("pr").parse::<std::num::NonZeroU32>().map_err(|_| absent())?.get());
         let (runs, known) = (bot.store.pr_runs(repo.id, pr).await?, bot.store.pull(repo.id, pr).await?);
-        let proposal = match (bot.reported(repo, &runs, &known).await?, known.heads.last()) {
+        let proposal = match (bot.latest_proposal(repo, &runs, &known).await?, known.heads.last()) {
             (Some(proposal), _) => proposal,
-            (None, head) => bot.proposal(repo, &runs, head.ok_or_else(absent)?, known.moved).await?,
+            (None, head) => {
+                bot.proposal(
+                    repo,
+                    &runs,
+                    Proposed { commit: head.ok_or_else(absent)?.clone(), pr: Some(pr) },
+                    known.pushed.unwrap_or_default(),
+                )
+                .await?
+            }
         };
         let (pull, judgements, lanes) = (proposal.pull(repo), &proposal.judgements, bot.store.lanes(repo.id).await?);
         if judgements.is_empty() && pull.awaited.is_empty() {
             return Err(absent());
         }
-        let requests = bot.store.requests(repo.id, Some(pr)).await?;
-        let requests = requests.iter().rev().filter(|request| request.thread == pr).take(50).map(ToString::to_string);
+        let requests = bot.store.requests(repo.id, Some(Thread::Pr(pr))).await?;
+        let requests =
+            requests.iter().rev().filter(|request| request.thread == Thread::Pr(pr)).take(50).map(ToString::to_string);
         let earlier = runs
             .iter()
             .rev()
@@ -83,11 +96,8 @@ impl View for PullPage {
             });
         let deciding = judgements.iter().map(|each| Deciding {
             lane: each.lane.clone(),
-            run: JudgedRun {
-                run: RunSummary::of(&each.run),
-                conclusion: each.verdict.conclusion,
-                changes: each.tally.clone(),
-            },
+            run: JudgedRun::of_judgement(each),
+            advisory: repo.policy.is_advisory(&each.lane),
         });
         Ok(Self {
             site: visit.site(),
@@ -96,8 +106,8 @@ impl View for PullPage {
             commit: proposal.commit.clone(),
             ahead: known.heads.last().filter(|head| **head != proposal.commit).cloned(),
             conclusion: pull.conclusion(),
-            answer: pull.answer("This PR"),
-            findings: tokio::task::block_in_place(|| Findings::new(visit.site(), judgements, "This PR")),
+            answer: answer(&pull, Tested::Pr),
+            findings: tokio::task::block_in_place(|| Findings::new(visit.site(), judgements, Tested::Pr)),
             lanes: deciding.collect(),
             requests: proposal
                 .notices

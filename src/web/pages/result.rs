@@ -2,6 +2,7 @@
 
 use crate::model::text::{duration, number};
 use crate::model::{Lane, Measurement, Status, TestId};
+use crate::report::reproduce::Setup;
 use crate::store::Want;
 use crate::web::problem::Problem;
 use crate::web::site::{Named, RunSummary, Site, clipped};
@@ -27,6 +28,8 @@ pub struct ResultPage {
     /// The file and line, where the report gives them.
     place: Option<String>,
     expectation: Option<String>,
+    /// For a red result, a shell script that runs this test alone.
+    reproduction: Option<String>,
 }
 
 impl View for ResultPage {
@@ -39,10 +42,19 @@ impl View for ResultPage {
         let (lane, run) = (bot.store.lane(repo.id, stored.lane).await?, stored.run.id);
         let absent = || Problem::not_found(format!("Run {run} does not have this test."));
         let id = TestId(visit.access.param("test").parse().map_err(|_| absent())?);
-        let case =
-            bot.store.one_test(id, &[(run, Want::Everything)], [run].into()).await?.remove(&run).ok_or_else(absent)?;
+        let wanted = Vec::from_iter(
+            bot.attempt_stack(repo, &stored).await?.layers().iter().map(|layer| (layer.run.id, Want::Everything)),
+        );
+        let mut cases = bot.store.one_test(id, &wanted, wanted.iter().map(|(run, _)| *run).collect()).await?;
+        // A retry inherits what it did not run again.
+        let (source, case) = wanted.iter().find_map(|(run, _)| cases.remove_entry(run)).ok_or_else(absent)?;
+        let stored = if source == run { stored } else { visit.access.run(&visit.app, &source.to_string()).await? };
         let name = bot.store.names_of(repo.id, &lane.suite, vec![id]).await?.remove(&id).unwrap_or_default();
         let detail = case.detail;
+        let shard = detail.position.and_then(|position| stored.run.part_at(position)).map(|part| part.shard.index);
+        let setup = Setup::of_run(&lane, &stored.run, shard);
+        let reproduction =
+            case.status.is_red().then(|| [setup.preparation(), vec![setup.test(&name)]].concat().join("\n"));
         Ok(Self {
             site: visit.site(),
             test: Named { id, name },
@@ -54,6 +66,7 @@ impl View for ResultPage {
             measurements: detail.measurements,
             place: detail.file.map(|file| detail.line.iter().fold(file, |file, line| format!("{file}:{line}"))),
             expectation: detail.expected.map(|expected| expected.to_string()),
+            reproduction,
         })
     }
 

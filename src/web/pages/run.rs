@@ -1,11 +1,13 @@
 //! One run and its verdict.
 
-use crate::judge::published::PublishedVerdict;
 use crate::model::{Conclusion, EnvironmentChange, Judgement, Lane, RunId, Sha, Tally};
+use crate::report::answer::Tested;
+use crate::report::published::PublishedVerdict;
 use crate::store::StoredUpload;
 use crate::web::csv::{self, Table};
 use crate::web::findings::Findings;
 use crate::web::problem::Problem;
+use crate::web::site::JudgedRun;
 use crate::web::site::{RunSummary, Site, clipped};
 use crate::web::view::{NoQuery, View, Visit};
 use askama::Template;
@@ -26,6 +28,10 @@ pub struct RunPage {
     base: Option<Sha>,
     conclusion: Conclusion,
     changes: Tally,
+    /// The changes in words, with why any new ones do not count.
+    summary: String,
+    /// Its lane never blocks a PR.
+    advisory: bool,
     baseline: Option<RunId>,
     environment_changes: Vec<EnvironmentChange>,
     #[serde(flatten)]
@@ -39,7 +45,7 @@ pub struct RunPage {
     notes: Vec<String>,
     /// The end of the command's output, when it ended badly.
     log_tails: Vec<String>,
-    uploads: Vec<StoredUpload>,
+    uploads: Vec<Upload>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -49,6 +55,21 @@ struct Sibling {
     contrast: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "StoredUpload")]
+struct Upload {
+    id: i64,
+    is_bundle: bool,
+    /// False once retention has removed its bytes.
+    kept: bool,
+}
+
+impl From<StoredUpload> for Upload {
+    fn from(StoredUpload { id, is_bundle, kept }: StoredUpload) -> Self {
+        Self { id, is_bundle, kept }
+    }
+}
+
 /// Every change of the runs that speak for a commit.
 pub async fn changes(visit: &Visit, judgements: &[Judgement]) -> Result<Table, Problem> {
     let ((bot, repo), mut rows) = (visit.parts(), Vec::new());
@@ -56,16 +77,16 @@ pub async fn changes(visit: &Visit, judgements: &[Judgement]) -> Result<Table, P
         let mut verdict = bot.verdict(repo, &visit.access.run(&visit.app, &run.id.to_string()).await?).await?;
         verdict.changes.truncate(visit.room(0).saturating_sub(rows.len()));
         let names = bot.store.names_of(repo.id, &lane.suite, verdict.tests()).await?;
-        rows.extend(PublishedVerdict::new(verdict, Tally::default(), &names).changes.into_iter().map(|it| {
+        rows.extend(PublishedVerdict::new(verdict, Tally::default(), &names).changes.into_iter().map(|change| {
             [
                 lane.to_string(),
-                it.test,
-                it.kind.to_string(),
-                csv::cell(it.before),
-                csv::cell(it.after),
-                csv::cell(it.cause),
-                it.evidence,
-                it.signature,
+                change.test,
+                change.kind.to_string(),
+                csv::cell(change.before),
+                csv::cell(change.after),
+                csv::cell(change.cause),
+                change.evidence,
+                change.signature,
             ]
         }));
     }
@@ -82,7 +103,7 @@ impl View for RunPage {
         let ((bot, repo), stored) = (visit.parts(), visit.access.run(&visit.app, visit.access.param("id")).await?);
         let (run, lane) = (&stored.run, bot.store.lane(repo.id, stored.lane).await?);
         let judged = [bot.judgement(repo, &lane, &stored).await?];
-        let (history, proposals) = (bot.history(repo, stored.lane).await?, bot.proposals(&stored).await?);
+        let (history, proposals) = (bot.store.history(repo.id, stored.lane).await?, bot.sibling_runs(&stored).await?);
         let siblings = history
             .runs
             .iter()
@@ -90,18 +111,21 @@ impl View for RunPage {
             .chain(&proposals)
             .rev()
             .filter(|other| other.same_code(run) && other.id != run.id);
-        let subject = if run.role.pr().is_some() { "This PR" } else { "This commit" };
+        let tested = if run.role.pr().is_some() { Tested::Pr } else { Tested::Commit };
         let distinct = |texts: &mut dyn Iterator<Item = &String>| {
             texts.cloned().collect::<BTreeSet<String>>().into_iter().take(20).collect()
         };
         let (findings, table) = (
-            tokio::task::block_in_place(|| Findings::new(visit.site(), &judged, subject)),
+            tokio::task::block_in_place(|| Findings::new(visit.site(), &judged, tested)),
             changes(visit, &judged).await?,
         );
+        let summary = JudgedRun::of_judgement(&judged[0]).summary;
         let [Judgement { verdict, tally, .. }] = judged;
         Ok(Self {
             site: visit.site(),
             table,
+            summary,
+            advisory: repo.policy.is_advisory(&lane),
             lane,
             run: RunSummary::of(run),
             pr: run.role.pr(),
@@ -123,7 +147,7 @@ impl View for RunPage {
             runners: distinct(&mut run.parts.iter().flat_map(|part| &part.runner)),
             notes: distinct(&mut run.parts.iter().flat_map(|part| &part.notes)),
             log_tails: run.parts.iter().filter_map(|part| part.log_tail.clone()).take(3).collect(),
-            uploads: bot.store.uploads_of(run.id).await?,
+            uploads: bot.store.uploads_of(run.id).await?.into_iter().map(Upload::from).collect(),
         })
     }
 

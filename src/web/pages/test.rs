@@ -1,9 +1,12 @@
 //! One test on every lane of its suite.
 
-use super::posts::{Heading, open_issues};
-use crate::judge::trend::{Flips, turn};
+use super::posts::{Heading, with_headings};
+use crate::judge::Timeline;
+use crate::judge::flip::FlipCounter;
+use crate::model::Case;
 use crate::model::{EnvironmentChange, Lane, Measurement, Run, RunId, Sha, Status, TestId, statement};
-use crate::store::{History, StoredLane, Want};
+use crate::report::trend::last_pass_and_first_failure;
+use crate::store::{LaneHistory, StoredLane, Want};
 use crate::web::csv::{self, Table};
 use crate::web::plot::{Plot, Point};
 use crate::web::problem::Problem;
@@ -12,11 +15,13 @@ use crate::web::view::{View, Visit, each_lane, unknown};
 use askama::Template;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const MOST_RUNS: usize = 1000;
 /// How many of a lane's latest runs have their numbers read.
 const PLOTTED: usize = 50;
+/// How many older runs are read at a time, in search of the last pass.
+const BATCH: usize = 200;
 /// The page's size is bounded by its cells and its plots.
 const CELLS: usize = 2000;
 const PLOTS: usize = 24;
@@ -27,6 +32,7 @@ pub struct TestPage {
     #[serde(skip)]
     site: Site,
     suite: String,
+    branch: String,
     test: Named,
     /// The open issues that own it.
     issues: Vec<Heading>,
@@ -37,12 +43,16 @@ pub struct TestPage {
 #[derive(Serialize, JsonSchema)]
 struct OnLane {
     lane: Lane,
-    /// In the latest run.
+    /// The worst of its environments. Null if it is absent, or passed in a run that is incomplete.
     status: Option<Status>,
+    /// A run that speaks for the lane is incomplete.
+    incomplete: bool,
+    /// It never blocks a PR.
+    advisory: bool,
     message: String,
     expectation: Option<String>,
     last_pass: Option<RunSummary>,
-    /// The first since the last pass.
+    /// The first since the last pass, however long ago.
     first_failure: Option<RunSummary>,
     /// At how many commits it flipped, among `results`.
     flips: usize,
@@ -58,6 +68,11 @@ struct InRun {
     seconds: Option<f32>,
     measurements: BTreeMap<String, Measurement>,
     environment_changes: Vec<EnvironmentChange>,
+    /// The measurements that were NaN or infinite.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    non_finite: BTreeMap<String, String>,
+    /// The run was cut short, or tested too little.
+    incomplete: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -69,33 +84,80 @@ pub struct TestQuery {
     id: Option<TestId>,
     /// Only this lane.
     lane: Option<String>,
-    /// How many of the default branch's latest runs, up to 1000; 50 if not given.
+    /// The default branch, if not given.
+    branch: Option<String>,
+    /// How many of the branch's latest runs, up to 1000; 50 if not given.
     runs: Option<std::num::NonZeroUsize>,
 }
 
+/// A test's result in each run, under any of its `ids`.
+async fn cases(
+    visit: &Visit,
+    ids: &[TestId],
+    wanted: &[(RunId, Want)],
+    with_details: BTreeSet<RunId>,
+) -> Result<HashMap<RunId, Case>, Problem> {
+    let mut cases = HashMap::new();
+    for id in ids.iter().rev() {
+        cases.extend(visit.app.bot.store.one_test(*id, wanted, with_details.clone()).await?);
+    }
+    Ok(cases)
+}
+
 impl OnLane {
-    async fn load(visit: &Visit, lane: &Lane, runs: &[&Run], test: TestId) -> Result<Self, Problem> {
-        let want = |at: usize| match runs.len() - at {
-            1 => Want::Everything,
-            ..=PLOTTED => Want::Durations,
-            _ => Want::Statuses,
+    /// `count` of the branch's runs are shown, and `ids` are those that the test has had.
+    async fn load(
+        visit: &Visit,
+        lane: &Lane,
+        timeline: &Timeline<'_>,
+        (branch, count): (&str, usize),
+        ids: &[TestId],
+    ) -> Result<Self, Problem> {
+        let ((bot, repo), all) = (visit.parts(), timeline.latest(branch, usize::MAX));
+        let (older, runs) = all.split_at(all.len().saturating_sub(count));
+        let places = bot.branch_state(repo, timeline, branch).await?.places;
+        let speaking = Vec::from_iter(places.iter().flat_map(|place| place.stack.layers()).map(|layer| layer.run.id));
+        let level_at = |at: usize| if runs.len() - at <= PLOTTED { Want::Durations } else { Want::Statuses };
+        let mut wanted: BTreeMap<RunId, Want> = (0..runs.len()).map(|at| (runs[at].id, level_at(at))).collect();
+        wanted.extend(speaking.iter().map(|run| (*run, Want::Everything)));
+        let is_measured = runs.iter().any(|run| run.measured);
+        let with_details = runs.iter().filter(|_| is_measured).map(|run| run.id).chain(speaking).collect();
+        let mut cases = cases(visit, ids, &Vec::from_iter(wanted), with_details).await?;
+
+        let states = places.iter().filter_map(|place| place.stack.test_state(|run| Some(cases.get(&run)?.status)));
+        let state = states.max_by_key(|(status, _)| status.severity());
+        let failing = state
+            .filter(|(status, _)| status.is_failing())
+            .and_then(|(_, id)| all.iter().copied().find(|run| run.id == id));
+        let turn = |runs: &[&Run], cases: &HashMap<RunId, Case>| {
+            let statuses = Vec::from_iter(runs.iter().map(|run| (*run, cases.get(&run.id).map(|case| case.status))));
+            let (pass, failure) = last_pass_and_first_failure(&statuses, failing, &repo.policy);
+            (pass.map(RunSummary::of), failure.map(RunSummary::of))
         };
-        let wanted: Vec<(RunId, Want)> = (0..runs.len()).map(|at| (runs[at].id, want(at))).collect();
-        let with_details: BTreeSet<RunId> =
-            runs.iter().filter(|run| run.measured).chain(runs.last()).map(|run| run.id).collect();
-        let cases = visit.app.bot.store.one_test(test, &wanted, with_details).await?;
-        let statuses: Vec<(&Run, Option<Status>)> =
-            runs.iter().map(|run| (*run, cases.get(&run.id).map(|case| case.status))).collect();
-        let (last_pass, first_failure) = turn(&statuses);
+        let (mut ends, mut start) = (turn(runs, &cases), older.len());
+        for batch in older.rchunks(BATCH).take(if failing.is_some() { usize::MAX } else { MOST_RUNS / BATCH }) {
+            if ends.0.is_some() || (failing.is_none() && !cases.is_empty()) {
+                break;
+            }
+            let wanted = Vec::from_iter(
+                batch.iter().filter(|run| !cases.contains_key(&run.id)).map(|run| (run.id, Want::Statuses)),
+            );
+            cases.extend(self::cases(visit, ids, &wanted, BTreeSet::new()).await?);
+            start -= batch.len();
+            ends = turn(&all[start..], &cases);
+        }
+
         let result = |at: usize| {
             let (run, case) = (runs[at], cases.get(&runs[at].id));
             let before = &runs[at.saturating_sub(1)].environment;
             InRun {
                 run: run.id,
                 commit: run.commit.clone(),
-                status: statuses[at].1,
+                status: case.map(|case| case.status),
                 seconds: case.and_then(|case| case.seconds),
                 measurements: case.map(|case| case.detail.measurements.clone()).unwrap_or_default(),
+                non_finite: case.map(|case| case.detail.non_finite.clone()).unwrap_or_default(),
+                incomplete: !run.is_filtered() && !timeline.sets_usual_count(run),
                 environment_changes: if *before == run.environment {
                     Vec::new()
                 } else {
@@ -103,61 +165,84 @@ impl OnLane {
                 },
             }
         };
-        let latest = runs.last().and_then(|run| cases.get(&run.id));
+        let results = Vec::from_iter((0..runs.len()).map(result));
+        let (shown, incomplete) =
+            (state.and_then(|(_, run)| cases.get(&run)), places.iter().any(|place| place.stack.incomplete().is_some()));
         Ok(Self {
             lane: lane.clone(),
-            status: latest.map(|case| case.status),
-            message: latest.map(|case| clipped(statement(&case.detail.message))).unwrap_or_default(),
-            expectation: latest.and_then(|case| case.detail.expected.as_ref()).map(ToString::to_string),
-            last_pass: last_pass.map(RunSummary::of),
-            first_failure: first_failure.map(RunSummary::of),
-            flips: Flips::over(runs).of(&Vec::from_iter(statuses.iter().map(|(_, status)| *status))),
-            results: (0..runs.len()).map(result).collect(),
+            status: state
+                .map(|(status, _)| status)
+                .filter(|status| !incomplete || status.is_red() || !status.is_passing()),
+            incomplete,
+            advisory: repo.policy.is_advisory(lane),
+            message: shown.map(|case| clipped(statement(&case.detail.message))).unwrap_or_default(),
+            expectation: shown.and_then(|case| case.detail.expected.as_ref()).map(ToString::to_string),
+            last_pass: ends.0,
+            first_failure: ends.1,
+            flips: FlipCounter::over(runs, &repo.policy)
+                .count(&Vec::from_iter(results.iter().map(|result| result.status))),
+            results,
         })
     }
 
+    fn has_the_test(&self) -> bool {
+        self.status.is_some() || self.last_pass.is_some() || self.results.iter().any(|result| result.status.is_some())
+    }
+
+    /// The numbers with a limit come first, and the duration last.
     fn plots(&self, room: usize) -> Vec<Plot> {
         let results = &self.results[self.results.len().saturating_sub(PLOTTED)..];
-        let points = |number: &dyn Fn(&InRun) -> Option<Measurement>| {
-            let point = |it: &InRun| Point {
-                run: it.run,
-                commit: it.commit.short().to_owned(),
-                status: it.status,
-                value: number(it).map(|number| number.value),
-                limit: number(it).and_then(|number| number.limit),
-                upgrade: crate::model::text::shorten(&EnvironmentChange::list(&it.environment_changes), 44),
+        let points = |name: Option<&String>| {
+            let point = |result: &InRun| {
+                let number = name.map_or_else(
+                    || Measurement::new(result.seconds?.into(), None),
+                    |name| result.measurements.get(name).copied(),
+                );
+                // torch and ggml put a NaN into the message alone.
+                let unmeasured = (number.is_none() && result.status.is_some_and(Status::is_failing))
+                    .then(|| "no finite value".to_owned());
+                Point {
+                    run: result.run,
+                    commit: result.commit.short().to_owned(),
+                    status: result.status,
+                    value: number.map(|number| number.value),
+                    limit: number.and_then(|number| number.limit),
+                    off_scale: name.and_then(|name| result.non_finite.get(name).cloned().or(unmeasured)),
+                    upgrade: crate::model::text::shorten(&EnvironmentChange::list(&result.environment_changes), 44),
+                }
             };
             results.iter().map(point).collect()
         };
-        let names: BTreeSet<(bool, &String)> =
-            results.iter().flat_map(|it| &it.measurements).map(|(name, it)| (it.limit.is_none(), name)).collect();
-        let measured = names
-            .into_iter()
-            .filter_map(|(_, name)| Plot::new(name, false, points(&|it| it.measurements.get(name).copied())));
-        let duration = Plot::new("duration", true, points(&|it| Measurement::new(it.seconds?.into(), None)));
-        measured.take(room.saturating_sub(1)).chain(duration).take(room).collect()
+        let mut names =
+            BTreeMap::from_iter(results.iter().flat_map(|result| result.non_finite.keys()).map(|name| (name, false)));
+        names.extend(
+            results.iter().flat_map(|result| &result.measurements).map(|(name, number)| (name, number.limit.is_none())),
+        );
+        let names = BTreeSet::from_iter(names.into_iter().map(|(name, is_unlimited)| (is_unlimited, name)));
+        let measured = names.into_iter().filter_map(|(_, name)| Plot::new(name, false, points(Some(name))));
+        measured.take((room - 1).max(1)).chain(Plot::new("duration", true, points(None))).take(room).collect()
     }
 }
 
 impl TestPage {
     fn plots(&self, at: &usize) -> Vec<Plot> {
-        let room = (PLOTS / self.lanes.len()).max(2);
-        self.lanes[*at].plots(if (at + 1) * room <= PLOTS { room } else { 0 })
+        self.lanes[*at].plots((PLOTS / self.lanes.len()).max(1))
     }
 
     fn table(&self) -> Table {
         let results = self.lanes.iter().flat_map(|on| on.results.iter().map(move |result| (on, result)));
-        let rows = results.flat_map(|(on, it)| {
-            let numbers = it.measurements.iter().map(Some).chain(it.measurements.is_empty().then_some(None));
+        let rows = results.flat_map(|(on, result)| {
+            let numbers = result.measurements.iter().map(Some).chain(result.measurements.is_empty().then_some(None));
             numbers.map(move |number| {
-                let (name, value, limit) =
-                    (number.map(|it| it.0), number.map(|it| it.1.value), number.and_then(|it| it.1.limit));
+                let name = number.map(|(name, _)| name);
+                let value = number.map(|(_, measurement)| measurement.value);
+                let limit = number.and_then(|(_, measurement)| measurement.limit);
                 [
                     on.lane.to_string(),
-                    it.run.to_string(),
-                    it.commit.to_string(),
-                    csv::cell(it.status),
-                    csv::cell(it.seconds),
+                    result.run.to_string(),
+                    result.commit.to_string(),
+                    csv::cell(result.status),
+                    csv::cell(result.seconds),
                     csv::cell(name),
                     csv::cell(value),
                     csv::cell(limit),
@@ -203,26 +288,38 @@ impl View for TestPage {
             None => None,
         };
         let (suite, test) = find(visit, &query, only.as_ref()).await?;
-        let histories =
-            visit.histories(|it| it.lane.suite == suite && only.as_ref().is_none_or(|only| *only == it.lane)).await?;
+        let histories = visit
+            .histories(|stored| stored.lane.suite == suite && only.as_ref().is_none_or(|only| *only == stored.lane))
+            .await?;
         let count = query
             .runs
             .map_or(PLOTTED, usize::from)
             .min(MOST_RUNS)
             .min((visit.room(CELLS) / histories.len().max(1)).max(5));
-        let on_lane = async |(lane, history): &(StoredLane, History)| {
-            OnLane::load(visit, &lane.lane, &history.timeline().latest(&repo.default_branch, count), test.id).await
+        let branch = query.branch.clone().unwrap_or_else(|| repo.default_branch.clone());
+        let ids = visit.app.bot.store.ids_of_test(repo.id, &suite, test.id).await?;
+        let on_lane = async |(lane, history): &(StoredLane, LaneHistory)| {
+            OnLane::load(visit, &lane.lane, &history.timeline(), (&branch, count), &ids).await
         };
         let mut lanes = each_lane(histories.iter().map(on_lane).collect()).await?;
-        lanes.retain(|on| on.results.iter().any(|result| result.status.is_some()));
-        lanes.sort_by_key(|on| std::cmp::Reverse((on.status.map(Status::severity), on.flips)));
-        let mut issues = open_issues(visit).await?;
-        issues.retain(|(_, outline)| outline.tests.get(&suite).is_some_and(|tests| tests.contains(&test.id)));
+        lanes.retain(OnLane::has_the_test);
+        lanes.sort_by_key(|on| {
+            std::cmp::Reverse((
+                on.status.is_some_and(Status::is_red),
+                on.incomplete,
+                on.status.map(Status::severity),
+                on.flips,
+            ))
+        });
+        let mut issues =
+            with_headings(visit, visit.app.bot.store.outlines(repo.id).await?, |outline| outline.home).await?;
+        issues.retain(|(.., outline)| outline.tests.get(&suite).is_some_and(|tests| tests.contains(&test.id)));
         Ok(Self {
             site: visit.site(),
             suite,
+            branch,
             test,
-            issues: issues.into_iter().map(|(heading, _)| heading).collect(),
+            issues: issues.into_iter().map(|(_, heading, _)| heading).collect(),
             lanes,
         })
     }

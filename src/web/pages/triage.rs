@@ -1,9 +1,11 @@
 //! Everything that someone should look at, so that it can drain to zero.
 
-use super::posts::{Heading, open_issues};
-use crate::judge::trend::Flips;
-use crate::model::{Cause, Lane, Outcomes, Run, RunId, Status, StatusSet, TestId};
-use crate::store::{History, Notice, Packed, Want};
+use super::causes::OpenIssue;
+use super::lanes::LaneState;
+use crate::judge::Timeline;
+use crate::model::{Cause, Lane, Run, RunId, TestId};
+use crate::report::trend::flaky_and_lost;
+use crate::store::{Notice, Packed, Want};
 use crate::web::csv::{self, Table};
 use crate::web::problem::Problem;
 use crate::web::site::{Named, Site, clipped};
@@ -24,6 +26,8 @@ pub struct Triage {
     #[serde(skip)]
     site: Site,
     findings: Vec<OpenIssue>,
+    /// Those that are failing, incomplete or silent, on any tracked branch.
+    lanes: Vec<LaneState>,
     /// Those that flip most.
     flaky: Ranked,
     /// Tests that ran lately and no longer do, the latest losses first.
@@ -31,20 +35,10 @@ pub struct Triage {
     stale_expectations: Vec<Remark>,
     incidents: Vec<Remark>,
     /// Posts that GitHub refused, and work that was given up.
-    refusals: Vec<Notice>,
+    refusals: Vec<Refusal>,
     /// The runs that have been asked for and have not come.
     requests: Vec<String>,
     queue: Vec<QueuedJob>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct OpenIssue {
-    issue: Heading,
-    causes: BTreeSet<Cause>,
-    tests: usize,
-    lanes: usize,
-    /// How many findings are skipped or marked, and so not fixed.
-    disabled: usize,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -58,6 +52,7 @@ struct Ranked {
 struct RankedTest {
     test: Named,
     lane: Lane,
+    branch: String,
     /// Its flips, or the runs since it last ran.
     count: usize,
     /// How many runs were looked at.
@@ -79,12 +74,26 @@ struct QueuedJob {
     error: Option<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Notice")]
+struct Refusal {
+    subject: String,
+    message: String,
+}
+
+impl From<Notice> for Refusal {
+    fn from(Notice { key, message }: Notice) -> Self {
+        Self { subject: key.to_string(), message }
+    }
+}
+
 impl Ranked {
-    fn add(&mut self, lane: &Lane, of: usize, found: Vec<(TestId, usize)>) {
+    fn add(&mut self, lane: &Lane, branch: &str, of: usize, found: Vec<(TestId, usize)>) {
         self.total += found.len();
         self.tests.extend(found.into_iter().map(|(id, count)| RankedTest {
             test: Named { id, name: String::new() },
             lane: lane.clone(),
+            branch: branch.to_owned(),
             count,
             of,
         }));
@@ -94,58 +103,50 @@ impl Ranked {
         let (bot, repo) = visit.parts();
         self.tests.sort_by_key(rank);
         self.tests.truncate(visit.room(ROWS));
-        for suite in self.tests.iter().map(|it| it.lane.suite.clone()).collect::<BTreeSet<String>>() {
-            let ids = self.tests.iter().filter(|it| it.lane.suite == suite).map(|it| it.test.id).collect();
+        for suite in self.tests.iter().map(|entry| entry.lane.suite.clone()).collect::<BTreeSet<String>>() {
+            let ids = self.tests.iter().filter(|entry| entry.lane.suite == suite).map(|entry| entry.test.id).collect();
             let names = bot.store.names_of(repo.id, &suite, ids).await?;
             self.tests
                 .iter_mut()
-                .filter(|it| it.lane.suite == suite)
-                .for_each(|it| it.test.name = names.get(&it.test.id).cloned().unwrap_or_default());
+                .filter(|entry| entry.lane.suite == suite)
+                .for_each(|entry| entry.test.name = names.get(&entry.test.id).cloned().unwrap_or_default());
         }
         Ok(())
     }
 }
 
-/// The tests that flip, with how often, and those that the latest whole run lacks or skips, with for how many runs.
-fn scan(runs: &[&Run], packed: &[&Packed]) -> [Vec<(TestId, usize)>; 2] {
-    let (sets, whole) = (Packed::status_sets(packed), runs.iter().rposition(|run| run.is_whole()));
-    let [passing, failing, retried, ran] =
-        [Status::is_passing, Status::is_failing, |status| status == Status::Flaky, Status::ran].map(StatusSet::of);
-    let (flips, mut flaky, mut lost) = (Flips::over(runs), Vec::new(), Vec::new());
-    for (test, set) in (0..).map(TestId).zip(sets).filter(|(_, set)| set.is_mixed() || set.meets(retried)) {
-        if set.meets(retried) || (set.meets(passing) && set.meets(failing)) {
-            let statuses: Vec<Option<Status>> = packed.iter().map(|results| results.status(test)).collect();
-            flaky.extend(Some((test, flips.of(&statuses))).filter(|(_, flips)| *flips > 0));
-        }
-        let last_ran =
-            packed.iter().rposition(|results| results.status(test).is_some_and(Status::ran)).filter(|_| set.meets(ran));
-        lost.extend(last_ran.filter(|at| Some(*at) < whole).map(|at| (test, runs.len() - 1 - at)));
-    }
-    [flaky, lost]
-}
-
 impl Triage {
-    async fn add_lane(&mut self, visit: &Visit, lane: &Lane, history: &History) -> Result<(), Problem> {
-        let ((bot, repo), timeline) = (visit.parts(), history.timeline());
-        let mut runs = timeline.latest(&repo.default_branch, repo.policy.flake_window);
+    async fn add_lane(
+        &mut self,
+        visit: &Visit,
+        lane: &Lane,
+        timeline: &Timeline<'_>,
+        branch: &str,
+    ) -> Result<(), Problem> {
+        let (bot, repo) = visit.parts();
+        self.lanes
+            .extend(Some(LaneState::load(visit, lane, timeline, branch, 1).await?).filter(LaneState::needs_attention));
+        let mut runs = timeline.latest(branch, repo.policy.flake_window);
         let remark = |run: &Run, text: String| Remark { lane: lane.clone(), run: run.id, text };
         self.stale_expectations.extend(
-            runs.last().into_iter().flat_map(|run| run.warnings.iter().map(|warning| remark(run, warning.clone()))),
+            runs.last().into_iter().flat_map(|run| run.warnings.iter().map(|warning| remark(run, warning.to_string()))),
         );
         let mut recent = runs[runs.len().saturating_sub(RECENT)..].to_vec();
-        recent.retain(|run| !run.is_calm(&repo.policy));
-        for (run, brief) in recent.iter().zip(bot.briefs(repo, &timeline, &recent).await?) {
-            self.incidents.extend(brief.verdict.incidents.iter().map(|incident| remark(run, incident.to_string())));
+        recent.retain(|run| !run.is_free_of_incidents(&repo.policy));
+        for (run, gist) in recent.iter().zip(bot.gists(repo, timeline, &recent).await?) {
+            self.incidents.extend(gist.incidents.iter().map(|incident| remark(run, incident.to_string())));
         }
         // An incident's victims fail once between two passes too.
-        if runs.iter().any(|run| !run.mishap) {
-            runs.retain(|run| !run.mishap);
+        if runs.iter().any(|run| !run.device_trouble) {
+            runs.retain(|run| !run.device_trouble);
         }
         let results = bot.store.results(&Vec::from_iter(runs.iter().map(|run| run.id)), Want::Statuses).await?;
-        let [flaky, lost] =
-            tokio::task::block_in_place(|| scan(&runs, &Vec::from_iter(runs.iter().map(|run| &results[&run.id]))));
-        self.flaky.add(lane, runs.len(), flaky);
-        self.lost.add(lane, runs.len(), lost);
+        let [flaky, lost] = tokio::task::block_in_place(|| {
+            let packed = Vec::from_iter(runs.iter().map(|run| &results[&run.id]));
+            flaky_and_lost(&runs, &packed, &Packed::status_sets(&packed), timeline, &repo.policy)
+        });
+        self.flaky.add(lane, branch, runs.len(), flaky);
+        self.lost.add(lane, branch, runs.len(), lost);
         Ok(())
     }
 
@@ -153,13 +154,23 @@ impl Triage {
         let row = |list: &str, lane: String, what: &str, count: Option<usize>| {
             [list.to_owned(), lane, what.to_owned(), csv::cell(count)]
         };
-        let mut rows: Vec<[String; 4]> =
-            self.findings.iter().map(|it| row("issue", String::new(), &it.issue.title, Some(it.tests))).collect();
+        let mut rows: Vec<[String; 4]> = self
+            .findings
+            .iter()
+            .map(|finding| row("issue", String::new(), &finding.issue.title, Some(finding.tests)))
+            .collect();
+        rows.extend(
+            self.lanes.iter().map(|state| {
+                row("lane", state.lane.to_string(), &format!("{} on {}", state.summary, state.branch), None)
+            }),
+        );
         for (list, ranked) in [("flaky", &self.flaky), ("lost", &self.lost)] {
-            rows.extend(ranked.tests.iter().map(|it| row(list, it.lane.to_string(), &it.test.name, Some(it.count))));
+            rows.extend(
+                ranked.tests.iter().map(|entry| row(list, entry.lane.to_string(), &entry.test.name, Some(entry.count))),
+            );
         }
         for (list, remarks) in [("expectation", &self.stale_expectations), ("incident", &self.incidents)] {
-            rows.extend(remarks.iter().map(|it| row(list, it.lane.to_string(), &it.text, None)));
+            rows.extend(remarks.iter().map(|remark| row(list, remark.lane.to_string(), &remark.text, None)));
         }
         csv::table(["list", "lane", "what", "count"], rows)
     }
@@ -174,28 +185,27 @@ impl View for Triage {
 
     async fn load(visit: &Visit, _: NoQuery) -> Result<Self, Problem> {
         let (bot, repo) = visit.parts();
-        let findings = open_issues(visit).await?.into_iter().take(visit.room(200)).map(|(issue, outline)| OpenIssue {
-            issue,
-            tests: outline.tests.values().map(BTreeSet::len).sum(),
-            lanes: outline.lanes.len(),
-            causes: outline.causes,
-            disabled: outline.disabled,
-        });
         let queue = bot.store.queued(repo.id).await?.into_iter().map(|job| QueuedJob {
             task: job.task.replace(['{', '}', '"'], "").replace(':', " "),
             due: job.due.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
             failures: job.failures,
             error: job.error,
         });
+        let notices = repo
+            .policy_notice()
+            .into_iter()
+            .chain(bot.store.refusals(repo.id).await?)
+            .chain(bot.store.notices(repo.id).await?);
         let (flaky, lost, stale_expectations, incidents) = Default::default();
         let mut view = Self {
             site: visit.site(),
-            findings: findings.collect(),
+            findings: OpenIssue::all(visit).await?,
+            lanes: Vec::new(),
             flaky,
             lost,
             stale_expectations,
             incidents,
-            refusals: [bot.store.refusals(repo.id).await?, bot.store.notices(repo.id).await?].concat(),
+            refusals: notices.map(Refusal::from).collect(),
             requests: bot
                 .store
                 .requests(repo.id, None)
@@ -207,10 +217,16 @@ impl View for Triage {
             queue: queue.collect(),
         };
         for (lane, history) in visit.histories(|_| true).await? {
-            view.add_lane(visit, &lane.lane, &history).await?;
+            let timeline = history.timeline();
+            for branch in BTreeSet::from_iter(timeline.runs().iter().filter_map(|run| run.role.branch()))
+                .into_iter()
+                .filter(|branch| repo.tracks(branch))
+            {
+                view.add_lane(visit, &lane.lane, &timeline, branch).await?;
+            }
         }
-        view.flaky.finish(visit, |it| Reverse(it.count)).await?;
-        view.lost.finish(visit, |it| it.count).await?;
+        view.flaky.finish(visit, |entry| Reverse(entry.count)).await?;
+        view.lost.finish(visit, |entry| entry.count).await?;
         view.incidents.sort_by_key(|incident| Reverse(incident.run));
         view.incidents.truncate(visit.room(ROWS));
         view.stale_expectations.truncate(visit.room(2 * ROWS));

@@ -82,3 +82,20 @@ fn third_party_webhooks_are_all_taken() {
         assert_eq!(reply.status, 202, "{path:?}: {}", reply.body);
     }
 }
+
+#[test]
+fn a_lane_of_the_last_push_is_awaited_until_the_workflows_have_ended_well() {
+    for (ending, expected) in [("failure", "c pending"), ("success", "c success")] {
+        let world = world(Database::Sqlite, "");
+        push(&world, 7, "b");
+        ["h100", "arc-a750"]
+            .iter()
+            .for_each(|device| _ = world.ran(&format!("{device} pr7@b^a toolkit=12"), "add; mul"));
+        push(&world, 7, "c");
+        world.ran("h100 pr7@c^a toolkit=12", "add; mul");
+        assert_eq!(checks(&world).last().unwrap(), "c pending");
+        world.github.state().workflow(51, "pull_request", "c", &["success", ending]);
+        finish(&world, 51);
+        assert_eq!(checks(&world).last().unwrap(), expected);
+    }
+}

@@ -1,6 +1,7 @@
 //! `/retest` and its kin, and the runs that the bot asks for by itself.
 
 use super::*;
+use crate::github::Fault;
 use crate::github::app::{KEY, sign};
 
 on_both_databases!(retest_starts_the_failing_lanes_once, an_unknown_cause_gets_one_control_run);
@@ -59,6 +60,17 @@ fn what_cannot_be_done_gets_a_reply() {
 }
 
 #[test]
+fn a_command_is_carried_out_though_its_reaction_fails() {
+    for fault in [Fault::Forbidden, Fault::Down] {
+        let world = world(Database::Sqlite, "");
+        red_pr(&world);
+        world.github.state().traps.extend([("POST", "/reactions", fault); 100]);
+        assert_has(&command(&world, "/kernelwatch help"), &["`/retest base`"]);
+        assert_eq!(world.github.state().requests("POST", "/reactions"), 1);
+    }
+}
+
+#[test]
 fn a_request_lapses_when_the_head_moves_even_with_no_webhook() {
     let world = world(Database::Sqlite, "");
     red_pr(&world);
@@ -94,17 +106,21 @@ fn an_unknown_cause_gets_one_control_run(database: Database) {
 
     // The job says that it is a push to trunk; the request makes it a control run of the base.
     let upload = |query: &str| {
-        let token = sign(&world.github.state().claims("workflow_dispatch", "refs/heads/main", "f"), &KEY);
+        let mut claims = world.github.state().claims("workflow_dispatch", "refs/heads/main", "f");
+        claims["run_id"] = if query.ends_with("other") { "901" } else { "900" }.into();
+        let token = sign(&claims, &KEY);
         let url = format!(
             "{}/api/v1/repos/acme/kernels/runs?suite=kernels&device=h100&env=toolkit%3D13&branch=main&{query}",
             world.url
         );
-        world::send(world::request(reqwest::Method::POST, &url).bearer_auth(token).body(junit::junit("add; mul fail")))
-            .status
+        world::send(
+            world::request(reqwest::Method::POST, &url).bearer_auth(token).body(notation::junit("add; mul fail")),
+        )
+        .status
     };
     assert_eq!(
-        [upload("request=2"), upload("request=1&commit=f"), upload("request=1"), upload("request=1")],
-        [403, 403, 200, 200]
+        ["request=2", "request=1&commit=f", "request=1&runner=other", "request=1", "request=1"].map(upload),
+        [403, 403, 403, 200, 200]
     );
     assert_has(&comment(&world), &["This PR breaks nothing", "Caused by the environment", "has come in."]);
     assert_eq!((world.github.state().dispatches.len(), world.posts("issue").len()), (1, 0));
@@ -132,8 +148,8 @@ fn retest_base_dispatches_for_the_failing_lanes() {
 }
 
 #[test]
-fn a_flaky_history_gets_one_retest() {
-    let world = world(Database::Sqlite, "");
+fn a_flaky_history_is_retested_until_chance_is_ruled_out() {
+    let world = world(Database::Sqlite, "chance_percent = 40");
     for (n, cases) in (1..).zip(["add; mul flaky", "add; mul flaky", "add; mul"]) {
         world.ran(&format!("h100 main@{n}f toolkit=12"), cases);
     }

@@ -146,7 +146,9 @@ fn a_burst_of_fifty_lanes_is_a_few_edits() {
     let start = std::time::Instant::now();
     for device in 0..50 {
         world::send(
-            world.post(&format!("suite=kernels&device=d{device}&commit=b&pr=7&base=a")).body(junit::junit("add fail")),
+            world
+                .post(&format!("suite=kernels&device=d{device}&commit=b&pr=7&base=a"))
+                .body(notation::junit("add fail")),
         )
         .json();
     }

@@ -6,7 +6,7 @@ use std::io::{Cursor, Write};
 
 on_both_databases!(only_github_says_where_a_forks_results_belong);
 
-fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in files {
         zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -15,11 +15,18 @@ fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-/// A bundle, as upload-artifact wraps it.
+/// Of the h100, with toolkit 12 unless the manifest says otherwise.
+pub fn bundle(mut manifest: Value, cases: &str) -> Vec<u8> {
+    (manifest["suite"], manifest["device"]) = ("kernels".into(), "h100".into());
+    manifest.as_object_mut().unwrap().entry("environment").or_insert(json!({"toolkit": "12"}));
+    zip(&[("manifest.json", manifest.to_string().as_bytes()), ("reports/1/a.xml", notation::junit(cases).as_bytes())])
+}
+
+/// A bundle with settings of its own, as upload-artifact wraps it.
 pub fn artifact(mut manifest: Value, cases: &str) -> Vec<u8> {
     (manifest["suite"], manifest["device"], manifest["environment"]) =
         ("kernels".into(), "h100".into(), json!({"toolkit": "12"}));
-    let (manifest, report) = (manifest.to_string(), junit::junit(cases));
+    let (manifest, report) = (manifest.to_string(), notation::junit(cases));
     let files: [(&str, &[u8]); 3] = [
         ("manifest.json", manifest.as_bytes()),
         ("kernelwatch.toml", b"advisory_lanes = ['*']"),
@@ -88,11 +95,11 @@ fn an_artifact_that_is_refused_leaves_the_pr_incomplete() {
     for (bytes, size, reason) in refusals {
         let world = world(Database::Sqlite, "");
         fork(&world);
-        world.github.state().add_artifact(50, "kernelwatch-bad", bytes)["size_in_bytes"] = size.into();
+        world.github.state().add_artifact(50, "kernelwatch-501-1-bad", bytes)["size_in_bytes"] = size.into();
         world.github.state().add_artifact(50, "kernelwatch-good", artifact(json!({}), "add; mul"));
         finish(&world, 50);
         assert_eq!(checks(&world), ["b action_required"]);
-        assert_has(&comment(&world), &["`kernelwatch-bad` was refused", reason]);
+        assert_has(&comment(&world), &["`kernelwatch-501-1-bad` was refused", reason]);
     }
 }
 

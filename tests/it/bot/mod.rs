@@ -2,10 +2,16 @@
 
 mod checks;
 mod commands;
+mod description;
 mod faults;
 pub mod forks;
+mod jobs;
+mod mend;
 mod oidc;
+mod owners;
+mod rate_limit;
 mod setup;
+mod strangers;
 
 use crate::support::*;
 use serde_json::json;

@@ -7,7 +7,7 @@ use reqwest::Method;
 
 fn upload(world: &World, token: &str, query: &str) -> Reply {
     let url = format!("{}/api/v1/repos/{REPO}/runs?suite=kernels&device=h100&{query}", world.url);
-    send(request(Method::POST, &url).bearer_auth(token).body(junit::junit("add")))
+    send(request(Method::POST, &url).bearer_auth(token).body(notation::junit("add")))
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_job_with_no_secret_uploads_and_reads_its_verdict() {
     let mut job = world.runner("run");
     job.env_remove("KERNELWATCH_TOKEN").env("ACTIONS_ID_TOKEN_REQUEST_TOKEN", REQUEST_TOKEN);
     job.env("ACTIONS_ID_TOKEN_REQUEST_URL", world.github.url.replace("/api/v3", "/job-token?api-version=2.0"));
-    let report = world.file("report.xml", junit::junit("add"));
+    let report = world.file("report.xml", notation::junit("add"));
     assert_eq!(
         run(job.args(world.flags("h100 main@a")).args(["--json", "--", "cat"]).arg(report)).ok().json()["conclusion"],
         "success"

@@ -31,6 +31,11 @@ fn setup_makes_an_app_that_doctor_finds_sound_and_that_comments() {
         |code: &str, state: &str| get(&format!("{}?code={code}&state={state}", text(&manifest["redirect_url"]))).status;
     assert_eq!([back("good-code", "forged"), back("bad-code", state), back("good-code", state)], [403, 502, 303]);
     assert!(setup.0.wait().unwrap().success());
+    assert_has(
+        &std::fs::read_to_string(world.dir.path().join("kernelwatch-app.json")).unwrap(),
+        &["Iv1.client", crate::github::app::CLIENT_SECRET],
+    );
+    assert_eq!(manifest["callback_urls"][0], "https://ci.example.org/github/callback");
     #[cfg(unix)]
     assert_eq!(
         std::os::unix::fs::MetadataExt::mode(&world.dir.path().join("kernelwatch-app.json").metadata().unwrap())

@@ -121,6 +121,9 @@ fn a_browser_goes_from_the_overview_to_the_tanh_plot_and_the_upgrade() {
     let follow = |words: &str| browser.click(&format!("//a[contains(., '{words}')]"));
     browser.call("url", json!({"url": overview}));
     browser.look("overview", "Needs attention");
+    browser.click("//tr[@class='device']//a[.='h100']");
+    browser.look("device", "h100");
+    follow("Overview");
 
     browser.click("//tbody[contains(., 'H100')]//a[contains(., 'fast-math')]");
     browser.look("history", "numerics/h100/fast-math");
@@ -142,7 +145,15 @@ fn a_browser_goes_from_the_overview_to_the_tanh_plot_and_the_upgrade() {
     browser.look("compare", "toolkit 12.4 → 13.0");
 
     follow("Matrix");
+    browser.find("//p[@class='caption'][contains(., 'are real')]");
     browser.look("matrix", "disagree");
+    follow("What does this mean?");
+    browser.look("manual", "red");
+    follow("kernelwatch");
+    follow("demo/made-up");
+    browser.find("//p[@class='caption'][contains(., 'are made up')]");
+    browser.look("made-up", "Needs attention");
+    follow("Matrix");
     follow("by parameter");
     browser.look("pivot", "disagree");
     follow("Triage");
@@ -151,6 +162,10 @@ fn a_browser_goes_from_the_overview_to_the_tanh_plot_and_the_upgrade() {
     browser.look("long-history", "made-up-c");
     follow("Show all");
     browser.look("rollup", "made-up-c");
+    assert_eq!(
+        browser.script("return [...document.querySelectorAll('.grid a')].filter((link) => link.tabIndex == 0).length"),
+        1
+    );
     follow("Posts");
     browser.look("posts", "Posts");
     follow("on PR 43");
@@ -159,4 +174,28 @@ fn a_browser_goes_from_the_overview_to_the_tanh_plot_and_the_upgrade() {
     browser.look("run", "made-up-b");
     follow("kernelwatch");
     browser.look("home", "Repositories");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_browser_signs_in_with_github_and_out() {
+    let mut world = World::with_app(Database::Sqlite);
+    world.ran("h100 main@a", "add");
+    world.github.state().people.visitor = "ada";
+    // GitHub must send the browser back to an address that it can reach.
+    let url = world.url.clone();
+    world.variables.push(("KERNELWATCH_PUBLIC_URL", url.clone()));
+    world.server = None;
+    let _server = world::start(&mut world.admin(&["serve", "--listen", url.trim_start_matches("http://")]));
+    let browser = Browser::start();
+    browser.call("url", json!({"url": format!("{url}/acme/kernels/triage")}));
+    browser.find("//h1[.='Sign in']");
+    browser.call("se/log", json!({"type": "browser"}));
+    browser.look("sign-in", "Sign in");
+    browser.click("//a[.='Sign in with GitHub']");
+    browser.look("signed-in", "Triage");
+    browser.click("//button[.='Sign out']");
+    browser.find("//p[contains(., 'Private repositories')]");
+    browser.call("back", json!({}));
+    browser.find("//h1[.='Sign in']");
 }

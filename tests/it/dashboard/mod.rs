@@ -2,6 +2,9 @@
 
 mod browser;
 mod routes;
+mod sign_in;
+mod truth;
+mod upgrades;
 mod views;
 
 use crate::support::*;

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 on_both_databases!(every_route_of_a_private_repository_needs_a_token_and_is_as_described);
 
 /// The routes that say nothing of any repository, or that check another credential.
-const OPEN: [&str; 7] = ["/", "/style.css", "/keys.js", "/icon.svg", "/healthz", "/metrics", "/github/webhook"];
+const OPEN: [&str; 8] =
+    ["/", "/style.css", "/keys.js", "/icon.svg", "/-/docs/{page}", "/healthz", "/metrics", "/github/webhook"];
 
 fn every_route_of_a_private_repository_needs_a_token_and_is_as_described(database: Database) {
     let world = World::new(database);
@@ -18,10 +19,22 @@ fn every_route_of_a_private_repository_needs_a_token_and_is_as_described(databas
     world.settle();
     let stranger = run(&mut world.admin(&["repo", "add", "other/project"])).ok().out;
     let document = world.get("/api/v1/openapi.json").json();
-    for (template, methods) in document["paths"].as_object().unwrap() {
-        let parts = [("{owner}/{name}", REPO), ("{id}", "2"), ("{test}", "0"), ("{upload}", "2"), ("{pr}", "7")];
+    // These redirect, and have tests of their own.
+    let is_sign_in = |path: &str| ["/github/sign-in", "/github/callback", "/sign-out"].contains(&path);
+    for (template, methods) in document["paths"].as_object().unwrap().iter().filter(|(path, _)| !is_sign_in(path)) {
+        let parts = [
+            ("{owner}/{name}", REPO),
+            ("{id}", "2"),
+            ("{test}", "0"),
+            ("{upload}", "2"),
+            ("{pr}", "7"),
+            ("{request}", "1"),
+            ("{number}", "100"),
+            ("{page}", "accuracy.md"),
+        ];
         let path = parts.iter().fold(template.clone(), |path, (name, value)| path.replace(name, value));
-        let query = if path.contains("compare") { "base=1&head=2" } else { "lane=kernels/h100&name=secret_test" };
+        let query =
+            if path.contains("compare") { "base=1&head=2" } else { "lane=kernels/h100&name=secret_test&device=h100" };
         for (method, operation) in methods.as_object().unwrap() {
             let ask = |token: &str| {
                 let ask = request(
@@ -37,7 +50,7 @@ fn every_route_of_a_private_repository_needs_a_token_and_is_as_described(databas
                 assert_lacks(&reply.body.replace(&query.replace('&', "&#38;"), ""), &["secret_test", "h100"]);
                 assert!(!OPEN.contains(&template.as_str()) || !reply.body.contains(REPO), "{path}");
             }
-            if method == "get" {
+            if method == "get" && !path.ends_with("/sign-in") {
                 let reply = ask(&world.token);
                 let (media_type, described) =
                     operation["responses"]["2XX"]["content"].as_object().unwrap().iter().next().unwrap();

@@ -25,8 +25,11 @@ fn an_upgrade_is_compared_on_every_lane_that_has_run_both(database: Database) {
 
     let view = world.view("/compare?key=toolkit&from=12.4&to=13.0");
     assert_eq!(each(&view["effects"], "/effect"), json!(["breaks", "error-grew", "slower", "xfail-can-go"]));
-    assert_eq!(each(&view["effects"][0]["changes"], "/test/name"), json!([TANH]));
-    assert_eq!(each(&view["pairs"], "/code_differs"), json!([true, false]));
+    assert_eq!(
+        each(&view["effects"][0]["changes"], "/test/name"),
+        json!(["test_numerics.py::test_math[rsqrt-f32]", TANH])
+    );
+    assert_eq!(each(&view["pairs"], "/code_differs"), json!([true, true]));
     assert_eq!(each(&view["untried"], "/device"), json!(["t4"]));
     assert_eq!(world.view("/compare")["choices"], json!({"toolkit": ["12.4.127", "13.0.88"]}));
     assert_eq!(world.view("/compare?base=1&head=3")["effects"][0]["count"], 2);
@@ -74,7 +77,7 @@ fn a_history_hides_green_rolls_up_filters_and_pages_both_ways() {
             commit - 1,
             commit / 20
         );
-        world::send(world.post(&query).body(junit::junit(&format!("vk.green; vk.skipped skip; {cases} {last}"))))
+        world::send(world.post(&query).body(notation::junit(&format!("vk.green; vk.skipped skip; {cases} {last}"))))
             .json();
     }
     let view = |query: &str| world.view(&format!("/history?lane=kernels/h100&{query}"));
@@ -149,7 +152,7 @@ fn triage_lists_what_is_flaky_lost_stale_and_sick() {
         (json!(["c"]), json!([4]))
     );
     assert_has(&view["stale_expectations"].to_string(), &["matches no test"]);
-    assert_has(text(&view["findings"][0]["issue"]["title"]), &["e: wrong result"]);
+    assert_has(text(&view["findings"][0]["issue"]["title"]), &["e fails on h100"]);
 }
 
 #[test]
@@ -162,7 +165,7 @@ fn a_badge_is_green_only_for_a_fresh_complete_run_with_nothing_red() {
     };
     assert_has(&badge("a", &now, &["add"]), &["kernels/a: passing"]);
     assert_has(&badge("b", "", &["add"]), &[": stale"]);
-    assert_has(&badge("c", &now, &["add fail", "add fail"]), &[": 1 failing"]);
+    assert_has(&badge("c", &now, &["add fail; mul", "add fail; mul"]), &[": 1 failing"]);
     assert_has(&badge("d", &now, &["add", "add fail"]), &[": 1 new FAIL"]);
     assert_has(&badge("e", &now, &["add", "add skip"]), &[": incomplete"]);
 }
@@ -170,7 +173,7 @@ fn a_badge_is_green_only_for_a_fresh_complete_run_with_nothing_red() {
 #[test]
 fn a_run_gives_back_its_report_and_a_pr_its_attempts() {
     let world = World::new(Database::Sqlite);
-    let report = junit::junit("add");
+    let report = notation::junit("add");
     world::send(world.post(&format!("suite=kernels&device=h100&branch=main&commit={}", sha("a"))).body(report.clone()))
         .json();
     assert_eq!(world.get("/acme/kernels/runs/1/uploads/1").body, report);

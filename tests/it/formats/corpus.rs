@@ -144,6 +144,7 @@ fn third_party_backend_ops_output() {
             "{file}"
         );
         assert_eq!(report["complete"], complete, "{file}");
+        assert!(items(&report["cases"]).iter().all(|case| case["device"] == "BLAS"), "{file}");
         let limits = items(&report["cases"]).iter().filter(|case| case["measurements"]["ERR"]["limit"] == 0.0005);
         assert_eq!(limits.count(), fail / 2, "{file}");
     }

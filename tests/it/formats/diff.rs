@@ -1,7 +1,7 @@
 //! Comparing and converting with no server, and the text that people read.
 
 use super::*;
-use crate::support::junit::junit;
+use crate::support::notation::junit;
 use serde_json::json;
 
 fn diff(base: impl AsRef<[u8]>, head: impl AsRef<[u8]>, output: &[&str]) -> Ran {
@@ -128,4 +128,14 @@ fn converted_junit_reads_back_the_same() {
         assert_eq!((&back["cases"], &back["complete"]), (&direct["cases"], &direct["complete"]), "{name}");
     }
     run(kernelwatch(dir.path()).args(["read", "out.xml", "--junit", "out.xml"])).refused(&["would overwrite"]);
+}
+
+#[test]
+fn a_device_side_assert_blames_one_test_and_not_those_on_its_poisoned_context() {
+    let dir = tempfile::tempdir().unwrap();
+    let reports = ["clean", "assert"].map(|name| fixture(&format!("field/torch-{name}.xml")));
+    let verdict = run(kernelwatch(dir.path()).args(["diff", "--json"]).args(reports)).json();
+    let blamed = Vec::from_iter(news(&verdict).into_iter().filter(|change| !change.ends_with(" machine")));
+    assert_eq!(blamed, ["new-fail test_ops.py::test_op[gather-f16] unknown"]);
+    assert_eq!((text(&verdict["conclusion"]), &verdict["incidents"][0]["victims"]), ("failure", &14.into()));
 }

@@ -4,6 +4,7 @@ mod corpus;
 mod diff;
 mod junit;
 mod limits;
+mod messages;
 mod native;
 mod saved;
 

@@ -4,8 +4,10 @@ use super::state::{error, reply};
 use super::{Reply, Request, State};
 use crate::support::{sha, text};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Workflow {
     pub run: Value,
     /// Of every attempt.
@@ -23,7 +25,8 @@ impl State {
     /// attempt each id is 1000 higher.
     pub fn workflow(&mut self, id: u64, event: &str, commit: &str, conclusions: &[&str]) -> &mut Workflow {
         let run = json!({
-            "id": id, "event": event, "status": "completed", "run_attempt": 1, "head_sha": sha(commit), "head_branch": "topic",
+            "id": id, "workflow_id": 1, "conclusion": conclusions.iter().find(|ended| **ended != "success").unwrap_or(&"success"),
+            "event": event, "status": "completed", "run_attempt": 1, "head_sha": sha(commit), "head_branch": if event == "pull_request" { "topic" } else { "main" },
             "head_repository": {"id": 77, "full_name": self.name}, "run_started_at": "2026-01-01T00:00:00Z", "updated_at": Timestamp::now(),
         });
         let job = |(n, conclusion): (u64, &&str)| json!({"id": id * 10 + n, "run_id": id, "run_attempt": 1, "name": format!("job {n}"), "conclusion": conclusion});
@@ -35,7 +38,7 @@ impl State {
 
     pub fn finish(&mut self, id: u64) -> Value {
         self.workflows.get_mut(&id).unwrap().run["status"] = "completed".into();
-        json!({"action": "completed", "workflow_run": {"id": id}})
+        json!({"action": "completed", "workflow_run": self.workflows[&id].run})
     }
 
     pub fn add_artifact(&mut self, run: u64, name: &str, zip: Vec<u8>) -> &mut Value {
@@ -74,7 +77,12 @@ impl State {
                 self.page_in(
                     request,
                     "workflow_runs",
-                    runs.filter(|run| run["event"].as_str() == request.query("event")).collect(),
+                    runs.filter(|run| {
+                        ["event", "head_sha", "status"]
+                            .iter()
+                            .all(|key| request.query(key).is_none_or(|wanted| run[key] == wanted))
+                    })
+                    .collect(),
                 )
             }
             (_, ["runs", ..], _) if !self.workflows.contains_key(&id) => error(404, "Not Found"),
@@ -104,12 +112,17 @@ impl State {
             }
             ("POST", ["workflows", "control.yml", "dispatches"], _) => {
                 let (id, inputs) = (900 + self.dispatches.len() as u64, &request.body["inputs"]);
-                self.dispatches.push(request.body.clone());
+                let is_declared = |name: &&String| ["commit", "lane", "request", "toolkit"].contains(&name.as_str());
+                if let Some(name) = inputs.as_object().unwrap().keys().find(|name| !is_declared(name)) {
+                    return error(422, &format!("Unexpected inputs provided: [\"{name}\"]"));
+                }
+                self.dispatches.push(json!({"ref": request.body["ref"], "inputs": inputs}));
                 let run = &mut self.workflow(id, "workflow_dispatch", "f", &[]).run;
                 run["display_title"] =
                     format!("Control run {} on {}", text(&inputs["request"]), text(&inputs["lane"])).into();
                 run["status"] = "queued".into();
-                reply(204, Value::Null)
+                let details = json!({"workflow_run_id": id, "run_url": self.url, "html_url": self.url});
+                if request.body["return_run_details"] == true { reply(200, details) } else { reply(204, Value::Null) }
             }
             ("POST", ["workflows", ..], _) => error(404, "Not Found"),
             _ => self.no_endpoint(request),

@@ -15,6 +15,8 @@ use std::sync::LazyLock;
 pub const INSTALLATION_TOKEN: &str = "ghs_the_token_of_the_installation";
 pub const REQUEST_TOKEN: &str = "the_token_that_asks_for_oidc_tokens";
 
+pub const CLIENT_SECRET: &str = "the_secret_of_the_client";
+
 pub fn new_key() -> String {
     rsa::RsaPrivateKey::new(&mut rsa::rand_core::OsRng, 2048).unwrap().to_pkcs1_pem(LineEnding::LF).unwrap().to_string()
 }
@@ -48,7 +50,7 @@ pub struct App {
 
 impl State {
     pub fn credentials(&self) -> Value {
-        json!({"id": 5, "pem": *KEY, "webhook_secret": WEBHOOK_SECRET, "html_url": format!("https://github.example.org/apps/{BOT}")})
+        json!({"id": 5, "pem": *KEY, "webhook_secret": WEBHOOK_SECRET, "client_id": "Iv1.client", "client_secret": CLIENT_SECRET, "html_url": format!("https://github.example.org/apps/{BOT}")})
     }
 
     fn issuer(&self) -> String {

@@ -3,17 +3,17 @@
 //! Requests must be valid as they are. Replies may leave fields out, since the fake gives only those
 //! that are read, but every field that they have must be GitHub's, with GitHub's type.
 
-use super::{Reply, Request};
+use super::{Reply, Request, State};
 use crate::support::shared;
 use serde_json::{Value, json};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, Mutex};
 
 static DESCRIPTION: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_slice(&std::fs::read(shared("github/openapi-subset.json")).unwrap()).unwrap());
 
 /// What GitHub is known to answer, though its description omits it: moves, limits, faults and refusals.
-const UNDESCRIBED: [u16; 9] = [301, 307, 401, 403, 404, 410, 422, 429, 502];
+const UNDESCRIBED: [u16; 10] = [301, 304, 307, 401, 403, 404, 410, 422, 429, 502];
 
 fn resolve(value: &Value) -> &Value {
     value["$ref"].as_str().map_or(value, |pointer| resolve(DESCRIPTION.pointer(&pointer[1..]).unwrap()))
@@ -60,13 +60,33 @@ fn validate(name: String, holder: &Value, value: &Value, partial: bool) -> Resul
     validator.validate(value).map_err(|error| format!("{name}: {error} at {}", error.instance_path()))
 }
 
-pub fn check(request: &Request, reply: &Reply) -> Result<(), String> {
+impl State {
+    /// Panics at an exchange that GitHub does not describe. Gives the operations that have succeeded.
+    pub fn check_against_description(&self) -> BTreeSet<String> {
+        let mut succeeded = BTreeSet::new();
+        for (request, reply) in self.exchanges.iter().filter(|(request, _)| is_in_subset(request)) {
+            let operation = check(request, reply).unwrap();
+            succeeded.extend((!UNDESCRIBED.contains(&reply.status)).then_some(operation));
+        }
+        succeeded
+    }
+}
+
+/// The subset of the description lacks the trees, and the writes that make a PR.
+fn is_in_subset(request: &Request) -> bool {
+    let is_write = request.method != "GET" && (request.path.contains("/git/") || request.path.contains("/pulls"));
+    !is_write && !request.path.contains("/git/trees/")
+}
+
+/// Gives the operation, such as `get /user`.
+fn check(request: &Request, reply: &Reply) -> Result<String, String> {
     // A moved repository is addressed by its id, which the description does not list.
     let path = request.path.replace("/repositories/77", "/repos/owner/name");
     let (method, segments) = (request.method.as_str().to_lowercase(), path.split('/').collect::<Vec<_>>());
     let fits = |template: &str| {
         let parts: Vec<&str> = template.split('/').collect();
-        let open_ended = template.ends_with("{path}") && parts.len() < segments.len();
+        let open_ended =
+            (template.ends_with("{path}") || template.ends_with("/git/ref/{ref}")) && parts.len() < segments.len();
         (parts.len() == segments.len() || open_ended)
             && parts.iter().zip(&segments).all(|(part, segment)| part.starts_with('{') || part == segment)
     };
@@ -89,9 +109,9 @@ pub fn check(request: &Request, reply: &Reply) -> Result<(), String> {
         validate(name.clone(), &operation["requestBody"], &request.body, false)?;
     }
     match operation["responses"].get(reply.status.to_string()) {
-        _ if UNDESCRIBED.contains(&reply.status) => Ok(()),
-        Some(_) if reply.body.is_null() => Ok(()),
-        Some(response) => validate(format!("{name} {}", reply.status), response, &reply.body, true),
+        _ if UNDESCRIBED.contains(&reply.status) => Ok(name),
+        Some(_) if reply.body.is_null() => Ok(name),
+        Some(response) => validate(format!("{name} {}", reply.status), response, &reply.body, true).map(|()| name),
         None => Err(format!("{name} never answers {}", reply.status)),
     }
 }
@@ -105,9 +125,10 @@ fn third_party_what_github_does_not_describe_is_caught() {
             path: format!("/repos/o/n{path}"),
             query: Vec::new(),
             bearer: String::new(),
+            if_none_match: String::new(),
             body,
         };
-        check(&request, &super::state::reply(status, answer))
+        check(&request, &super::state::reply(status, answer)).map(drop)
     };
     assert_eq!(exchange("PATCH", "/issues/comments/1", json!({"body": "a"}), 200, json!({"id": 1})), Ok(()));
     // octocrab's own `update_comment` sends this.

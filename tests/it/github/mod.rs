@@ -2,11 +2,15 @@
 
 mod actions;
 pub mod app;
+mod contents;
 mod contract;
+mod people;
 mod routes;
+mod saved;
 mod state;
 
 pub use actions::Workflow;
+
 pub use state::{Fault, State};
 
 use crate::support::RUNTIME;
@@ -27,6 +31,7 @@ pub struct Request {
     pub path: String,
     pub query: Vec<(String, String)>,
     pub bearer: String,
+    pub if_none_match: String,
     pub body: Value,
 }
 
@@ -69,8 +74,9 @@ impl Drop for FakeGitHub {
         if !std::thread::panicking() {
             let state = self.state();
             assert_eq!(state.complaints, Vec::<String>::new());
+            // Where the description is missing, the ignored test in `bot::description` shows that this is not done.
             if std::env::var_os("KERNELWATCH_SHARED").is_some() {
-                state.exchanges.iter().for_each(|(request, reply)| contract::check(request, reply).unwrap());
+                state.check_against_description();
             }
         }
     }
@@ -84,6 +90,9 @@ async fn answer(
     body: Bytes,
 ) -> Response {
     let header = |name: &str| headers.get(name).map_or("", |value| value.to_str().unwrap());
+    if uri.path().starts_with("/login/oauth/") {
+        return state.lock().unwrap().oauth(&uri, header("accept"), &body);
+    }
     let Some(path) = uri.path().strip_prefix(PREFIX) else {
         return state.lock().unwrap().outside(&uri, header("authorization"));
     };
@@ -92,6 +101,7 @@ async fn answer(
         path: path.to_owned(),
         query: url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
         bearer: header("authorization").trim_start_matches("Bearer ").to_owned(),
+        if_none_match: header("if-none-match").to_owned(),
         body: serde_json::from_slice(&body).unwrap_or_default(),
     };
     let reply = {

@@ -14,6 +14,9 @@ impl State {
         if let Some(reply) = self.app_route(request) {
             return reply;
         }
+        if let Some(login) = request.bearer.strip_prefix("ghu_").filter(|_| request.path == "/user") {
+            return reply(200, user(login));
+        }
         if request.bearer != TOKEN && request.bearer != app::INSTALLATION_TOKEN {
             return error(401, "Bad credentials");
         }
@@ -60,6 +63,9 @@ impl State {
         let (number, body) = (|text: &str| text.parse::<u64>().unwrap(), &request.body);
         let as_app = request.bearer != TOKEN;
         let us = if as_app { format!("{BOT}[bot]") } else { BOT.to_owned() };
+        if let Some(reply) = self.contents(request, path, &us) {
+            return reply;
+        }
         match (request.method.as_str(), path) {
             ("GET", []) => reply(200, self.repository()),
             (_, ["actions", rest @ ..]) => self.actions(request, rest),
@@ -84,7 +90,13 @@ impl State {
                 let on_trunk =
                     range.strip_suffix("...main").is_some_and(|base| self.trunk.iter().any(|commit| commit == base));
                 let files: Vec<Value> = self.changed_files.iter().map(|name| json!({"filename": name})).collect();
-                reply(200, json!({"status": if on_trunk { "ahead" } else { "diverged" }, "files": files}))
+                let between = self.trunk.iter().skip_while(|commit| !range.starts_with(*commit)).skip(1);
+                let until = between.clone().position(|commit| range.ends_with(commit)).map_or(0, |last| last + 1);
+                let commits = Vec::from_iter(between.take(until).map(|commit| self.described_commit(commit)));
+                reply(
+                    200,
+                    json!({"status": if on_trunk { "ahead" } else { "diverged" }, "files": files, "commits": commits}),
+                )
             }
             ("POST", ["issues", thread, "comments"]) if self.locked.contains(&number(thread)) => {
                 error(403, "Unable to create comment because issue is locked.")
@@ -92,7 +104,13 @@ impl State {
             ("POST", ["issues"]) if self.issues_disabled => error(410, "Issues are disabled for this repo"),
             ("GET", ["collaborators", login, "permission"]) => {
                 // On a public repository a stranger can read, and a maintainer shows as `write`.
-                let (permission, role) = if *login == "maintainer" { ("write", "maintain") } else { ("read", "read") };
+                let (permission, role) = if self.people.without_access.contains(login) {
+                    ("none", "none")
+                } else if *login == "maintainer" {
+                    ("write", "maintain")
+                } else {
+                    ("read", "read")
+                };
                 reply(200, json!({"permission": permission, "role_name": role, "user": user(login)}))
             }
             ("GET", ["issues", thread, "comments"]) => self.page(

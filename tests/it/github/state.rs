@@ -5,6 +5,7 @@ use crate::support::sha;
 use crate::support::{text, world::REPO};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -18,6 +19,8 @@ pub enum Fault {
     /// The hourly limit, for a second or two.
     PrimaryLimit,
     SecondaryLimit,
+    /// 403, as for a permission that the App lacks.
+    Forbidden,
 }
 
 #[derive(Default)]
@@ -44,6 +47,7 @@ pub struct State {
     pub issues_disabled: bool,
     /// The default branch, oldest first.
     pub trunk: Vec<String>,
+    pub git: super::contents::Git,
     pub changed_files: Vec<&'static str>,
     pub pulls: BTreeMap<u64, Value>,
     pub checks: Vec<Value>,
@@ -51,10 +55,11 @@ pub struct State {
     pub artifacts: Vec<(u64, Value, Vec<u8>)>,
     pub dispatches: Vec<Value>,
     pub app: super::app::App,
+    pub people: super::people::People,
     pub exchanges: Vec<(Request, Reply)>,
     /// What the client did that GitHub would not take kindly.
     pub complaints: Vec<String>,
-    next_id: u64,
+    pub(super) next_id: u64,
 }
 
 pub fn user(login: &str) -> Value {
@@ -67,6 +72,18 @@ pub fn reply(status: u16, body: Value) -> Reply {
 
 pub fn error(status: u16, message: &str) -> Reply {
     reply(status, json!({"message": message, "documentation_url": "https://docs.github.com/rest"}))
+}
+
+fn conditional(request: &Request, mut whole: Reply) -> Reply {
+    if request.method != "GET" || whole.status != 200 {
+        return whole;
+    }
+    let tag = format!("W/\"{:x}\"", Sha256::digest(whole.body.to_string()));
+    if request.if_none_match == tag {
+        return reply(304, Value::Null);
+    }
+    whole.headers.push(("etag", tag));
+    whole
 }
 
 impl State {
@@ -95,12 +112,20 @@ impl State {
         let head = json!({"sha": sha(head), "ref": branch, "label": format!("{}:{branch}", if fork { "stranger" } else { "acme" }), "repo": {"id": repo}});
         self.pulls.insert(
             number,
-            json!({"number": number, "state": "open", "head": head, "base": {"sha": sha(base), "ref": "main"}}),
+            json!({"number": number, "state": "open", "head": head, "base": {"sha": sha(base), "ref": "main", "repo": {"id": 77}}, "user": user(if fork { "stranger" } else { "maintainer" })}),
         );
     }
 
     pub fn rename(&mut self, name: &str) {
         self.former_name = Some(std::mem::replace(&mut self.name, name.to_owned()));
+    }
+
+    /// The requests that count towards the rate limit.
+    pub fn spent(&self) -> usize {
+        self.exchanges
+            .iter()
+            .filter(|(request, reply)| request.path.starts_with("/repo") && reply.status != 304)
+            .count()
     }
 
     pub fn writes(&self) -> usize {
@@ -142,8 +167,9 @@ impl State {
             self.complaints.push(format!("{} was sent during a rate limit", request.path));
         }
         let reply = match fault {
-            None => self.route(&request),
+            None => conditional(&request, self.route(&request)),
             Some(Fault::Down) => error(502, "Bad Gateway"),
+            Some(Fault::Forbidden) => error(403, "Resource not accessible by integration"),
             Some(Fault::ReplyLost | Fault::Hang) => {
                 self.route(&request);
                 error(502, "Bad Gateway")

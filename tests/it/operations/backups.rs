@@ -35,12 +35,14 @@ fn lived_in() -> World {
     world.upload("big main@a^9", format!("<testsuite>{many}{skipped}</testsuite>"));
     fork(&world);
     world.ran("arc pr7@b^a --workflow-run=50 --job=501", "a fail");
-    world.github.state().add_artifact(50, "kernelwatch-1", b"not a zip".to_vec());
+    world.github.state().add_artifact(50, "kernelwatch-502-1-abcdef", b"not a zip".to_vec());
     let finished = world.github.state().finish(50);
     world.webhook("workflow_run", finished);
     world.settle();
     world.say("maintainer", 7, "/retest");
-    world.command(&format!("delete-run {REPO} {}", world.ran("arc main@c^a", "a"))).ok();
+    let mistakes = [world.ran("arc main@c^a", "a"), world.ran("arc pr8@d^a", "a fail")];
+    world.command(&format!("delete-run {REPO} {} {}", mistakes[0], mistakes[1])).ok();
+    world.command(&format!("test rename {REPO} t1 t2")).ok();
     world.settle();
     world
 }
@@ -105,7 +107,7 @@ fn everything_goes_to_this_engine_and_back(database: Database) {
     world.move_to(there);
     assert_eq!(contents(&world), before);
     // Run 7 was deleted, and links to it must not lead to another.
-    assert_eq!(world.ran("arc main@c^a", "a"), 8);
+    assert_eq!(world.ran("arc main@c^a", "a"), 9);
     world.settle();
     assert_eq!(world.github.state().issues.len(), 1);
 }
@@ -145,7 +147,7 @@ fn a_damaged_export_or_a_database_in_use_is_refused(database: Database) {
         (flipped(good.len() - 1), "cannot import bad"),
         (flipped(good.len() / 2), "cannot import bad"),
         (edited(text.lines().last().unwrap(), ""), "cut short"),
-        (edited(r#""schema":1"#, r#""schema":99"#), "newer kernelwatch"),
+        (edited(r#""schema":"#, r#""schema":99"#), "newer kernelwatch"),
         (edited(r#""name":"jobs""#, r#""name":"jobs; DROP TABLE runs""#), "unknown table"),
     ] {
         world.file("bad", bytes);
@@ -215,7 +217,14 @@ fn every_release(open: impl Fn(&World, &Path) -> String) {
     let releases: Vec<_> = fixture("releases").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!releases.is_empty());
     for release in releases {
-        let then: Value = serde_json::from_slice(&std::fs::read(release.join("expected.json")).unwrap()).unwrap();
+        let mut then: Value = serde_json::from_slice(&std::fs::read(release.join("expected.json")).unwrap()).unwrap();
+        // Today's rules find the changes again, and word the issues.
+        let pages = then["contents"].as_object_mut().unwrap().values_mut().filter_map(Value::as_object_mut);
+        for page in pages {
+            page.remove("changes");
+            let issues = page.get_mut("issues").and_then(Value::as_array_mut).into_iter().flatten();
+            issues.for_each(|issue| _ = issue.as_object_mut().unwrap().remove("title"));
+        }
         let mut world = World::stopped(Database::Sqlite);
         world.token = text(&then["token"]).to_owned();
         world.move_to(open(&world, &release));

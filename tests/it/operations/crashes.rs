@@ -1,7 +1,7 @@
 //! Every acknowledged upload is there afterwards, whole, and no other is half there.
 
 use super::ledger::{audit, audit_and_complete, send, upload};
-use crate::support::junit::junit;
+use crate::support::notation::junit;
 use crate::support::world::{self, REPO, request};
 use crate::support::*;
 use sqlx::{AnyConnection, Connection, Executor};
@@ -55,6 +55,11 @@ fn the_server_is_killed_at_random_over_200_uploads(database: Database) {
     });
     assert!((20..200).contains(&acknowledged.len()), "{} were acknowledged", acknowledged.len());
     audit_and_complete(&world, &acknowledged, 200);
+    // A job that three kills in a row have hit is set aside for ten minutes, which are skipped.
+    wait_until("the queue is empty", || {
+        world::sql(&world.database, "UPDATE jobs SET due = 0 WHERE set_aside = 1");
+        world.get("/healthz").json()["backlog"] == 0
+    });
     assert_eq!(world.posts("issue").iter().filter(|issue| issue["state"] == "open").count(), 1);
 }
 
@@ -139,6 +144,19 @@ fn postgres_crashes_and_comes_back() {
     assert_eq!(world.posts("issue").iter().filter(|issue| issue["state"] == "open").count(), 1);
 }
 
+#[test]
+#[ignore = "needs Debian's PostgreSQL programs"]
+fn with_postgres_down_the_health_check_and_the_log_name_it() {
+    let dir = tempfile::tempdir().unwrap();
+    let (postgres, url) = Postgres::start(dir.path());
+    let mut world = World::stopped_on(|_| url);
+    world.restart();
+    postgres.tell("stop").ok();
+    let health = world.get("/healthz");
+    assert_eq!((health.status, &*health.body), (503, r#"{"error":"the PostgreSQL database does not answer"}"#));
+    assert_has(&world.log(), &["PostgreSQL at 127.0.0.1:", "does not answer"]);
+}
+
 /// SQLite has no server to restart. What comes nearest is another program that takes the file, and dies.
 #[test]
 fn sqlite_is_held_by_a_writer_that_never_commits() {
@@ -187,6 +205,9 @@ fn fill_the_disk(disk: &Disk, mut world: World) {
     world.variables.push(("TMPDIR", disk.0.path().display().to_string()));
     world.restart();
     let (mut acknowledged, mut numbers) = (BTreeMap::new(), 0..2000);
+    acknowledged.insert(0, upload(&world.url, &world.token, numbers.next().unwrap()).unwrap());
+    world.settle();
+    world::sql(&world.database, "DELETE FROM verdicts");
     // With no room the upload cannot be received; with a little, it is the database that runs out.
     for leaving in [0, 40 << 10, 200 << 10] {
         let (ballast, mut refusals) = (disk.fill(leaving), 0);
@@ -197,9 +218,15 @@ fn fill_the_disk(disk: &Disk, mut world: World) {
                 200 => _ = acknowledged.insert(number, reply.json()["run"].as_i64().unwrap()),
                 status => {
                     assert_eq!((status, reply.headers.contains_key("retry-after")), (503, true), "{}", reply.body);
+                    assert_has(&reply.body, &["is full", "try again"]);
                     refusals += 1;
                 }
             }
+        }
+        // Verdicts that are not cached yet are judged, and cannot be.
+        let pages = ["", "/triage", "/matrix", "/posts"].map(|page| format!("/{REPO}{page}"));
+        for page in pages.into_iter().chain(acknowledged.values().map(|run| format!("/{REPO}/runs/{run}"))) {
+            assert_eq!(world.get(&page).status, 200, "{page}");
         }
         drop(ballast);
         let number = numbers.next().unwrap();

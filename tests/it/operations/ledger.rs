@@ -1,6 +1,6 @@
 //! Numbered uploads, and the audit that each is stored whole or not at all.
 
-use crate::support::junit::junit;
+use crate::support::notation::junit;
 use crate::support::world::{REPO, Reply, request, sql, try_send};
 use crate::support::*;
 use reqwest::Method;

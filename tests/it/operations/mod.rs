@@ -4,5 +4,6 @@ mod backups;
 #[cfg(unix)]
 mod crashes;
 mod ledger;
+mod log;
 mod requests;
 mod upkeep;

@@ -1,7 +1,7 @@
 //! Clients that stall or go away, too many of them, a signal, and what the server tells of it all.
 
 use super::ledger::{audit, query, report, send, upload};
-use crate::support::world::{Process, REPO};
+use crate::support::world::{self, Process, REPO};
 use crate::support::*;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -55,11 +55,29 @@ fn a_client_that_stalls_or_drops_leaves_nothing_and_holds_up_nobody(database: Da
 }
 
 #[test]
-#[ignore = "waits half a minute"]
-fn a_client_that_stalls_for_good_is_cut_off() {
+#[ignore = "waits ten seconds"]
+fn a_client_that_trickles_is_cut_off() {
     let world = World::new(Database::Sqlite);
-    assert_has(&Half::send(&world, 0).reply(), &["408", "stalled"]);
+    let mut half = Half::send(&world, 0);
+    for byte in half.1.bytes().take(4) {
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        half.0.write_all(&[byte]).unwrap();
+    }
+    assert_has(&half.reply(), &["408", "slower than 16 KiB a second"]);
     assert_eq!(world.count("uploads"), 0);
+}
+
+#[test]
+fn one_repository_s_uploads_leave_places_for_the_others() {
+    let mut world = World::stopped(Database::Sqlite);
+    world.variables.push(("KERNELWATCH_MAX_UPLOADS", "2".to_owned()));
+    world.restart();
+    let token = world.command("repo add acme/other").ok().out.trim().to_owned();
+    let slow = Half::send(&world, 0);
+    assert_eq!(send(&world.url, &world.token, 1).unwrap().status, 429);
+    let url = format!("{}/api/v1/repos/acme/other/runs?{}", world.url, query(1));
+    assert_eq!(world::send(world::request(reqwest::Method::POST, &url).bearer_auth(token).body(report(1))).status, 200);
+    assert_has(&slow.finish(), &["200 OK"]);
 }
 
 fn sigterm_lets_an_upload_finish(database: Database) {
@@ -86,8 +104,8 @@ fn an_overloaded_server_names_a_time_and_the_uploader_comes_back() {
     let mut uploader = world.runner("upload");
     uploader.arg(world.file("r.xml", report(1))).args(world.flags("h100 main@a"));
     let mut uploader = Process(uploader.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
-    let mut said = BufReader::new(uploader.0.stderr.take().unwrap()).lines();
-    assert_has(&said.next().unwrap().unwrap(), &["busy", "429", "trying again in 2.0 s"]);
+    let mut said = BufReader::new(uploader.0.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert_has(&said.find(|line| line.contains("busy")).unwrap(), &["429", "trying again in 2.0 s"]);
     first.finish();
     assert!(uploader.0.wait().unwrap().success());
     assert_eq!(world.count("runs"), 2);

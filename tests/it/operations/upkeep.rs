@@ -125,6 +125,7 @@ fn a_retired_lane_is_left_out_until_it_runs_again(database: Database) {
     world.ran("h100 main@a", "add");
     world.ran("v100 main@a", "add");
     world.ran("v100 pr7@d^a", "add fail");
+    world.github.state().push(7, "e", "a", false);
     world.ran("h100 pr7@e^a", "add");
     let red = world.ran("v100 main@b^a", "add fail");
     assert_eq!(world.posts("check")[0]["conclusion"], json!(null));

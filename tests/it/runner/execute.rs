@@ -1,7 +1,7 @@
 //! `kernelwatch run`.
 
 use super::Host;
-use crate::support::junit::junit;
+use crate::support::notation::junit;
 use crate::support::world::{Process, REPO};
 use crate::support::{Database, Ran, World, assert_has, assert_lacks, fixture, news, run, sha, text, wait_until};
 use serde_json::{Value, json};
@@ -113,6 +113,57 @@ fn a_run_that_ends_badly_is_stored_as_incomplete() {
         assert_has(&verdict["problems"].to_string(), &[problem]);
         assert_eq!(unpacked(world.dir.path()).1["log_tail"] == "last words", code == 139);
     }
+}
+
+#[test]
+fn a_crash_names_its_victim_alike_on_the_runner_and_on_the_server() {
+    let world = World::new(Database::Sqlite);
+    let host = Host::h100(world.dir.path());
+    let started = "printf '=== test session starts ===\\nt.py::a PASSED [ 50%%]\\nt.py::b '";
+    let cut = "echo '<testsuite><testcase name=\"a\"/><testc' >r.xml";
+    for (flags, script, victim, status, said) in [
+        ("", format!("{started}; echo bad pointer >&2; kill -SEGV $$"), "t.py::b", "error", "SIGSEGV (signal 11)"),
+        ("", format!("{started}; : >r.xml; kill -ABRT $$"), "t.py::b", "error", "SIGABRT (signal 6)"),
+        ("", format!("{started}; {cut}; exit 137"), "t.py::b", "error", "SIGKILL (signal 9)"),
+        ("--timeout 1", format!("{started}; sleep 600"), "t.py::b", "timeout", "timed out after 1 s"),
+        ("", "echo last words; kill -SEGV $$".to_owned(), "(harness)", "error", "SIGSEGV (signal 11)\nlast words"),
+    ] {
+        let ran = run(&mut on_trunk(&world, "a", &format!("--json --bundle b.zip --report r.xml {flags}"), &script));
+        assert_has(&ran.err, &[&format!("1 {status}")]);
+        let report = run(&mut host.kernelwatch("read b.zip --json")).json();
+        let case = report["cases"].as_array().unwrap().last().unwrap();
+        assert_eq!([text(&case["id"]), text(&case["status"])], [victim, status], "{script}");
+        assert_has(text(&case["message"]), &[said]);
+        let stored = &world.view(&format!("/runs/{}", ran.json()["run"]))["run"];
+        assert_eq!((&stored["counts"][status], &stored["complete"]), (&json!(1), &json!(false)));
+    }
+}
+
+#[test]
+fn a_rename_holds_wherever_reports_are_read() {
+    let world = World::new(Database::Sqlite);
+    let host = Host::h100(world.dir.path());
+    let write = |name: &str, text: &str| std::fs::write(world.dir.path().join(name), text).unwrap();
+    write("s.toml", "[[read.rename]]\npattern = '-driver\\d+'\nreplacement = ''");
+    write("old.xml", &junit("add-driver1 fail"));
+    write("new.xml", &junit("add-driver2 fail"));
+    let changes = |verdict: &Value| {
+        let changes = verdict["changes"].as_array().unwrap().iter();
+        changes.map(|change| format!("{} {}", text(&change["kind"]), text(&change["test"]))).collect::<Vec<_>>()
+    };
+    assert_eq!(run(&mut host.kernelwatch("read new.xml --settings s.toml --json")).json()["cases"][0]["id"], "add");
+    let local = run(&mut host.kernelwatch("diff old.xml new.xml --settings s.toml --json")).json();
+    assert_eq!(changes(&local), ["still-failing add"]);
+
+    run(&mut on_trunk(&world, "a", "--settings s.toml --report r.xml", "cp old.xml r.xml")).ok();
+    let stored = run(&mut on_trunk(&world, "b", "--json --settings s.toml --report r.xml", "cp new.xml r.xml")).json();
+    assert_eq!(changes(&world.verdict(stored["run"].as_i64().unwrap())), ["still-failing add"]);
+
+    let flags =
+        format!("new.xml --json --settings s.toml --suite other --device h100 --branch main --commit {}", sha("c"));
+    let uploaded = run(world.runner("upload").args(flags.split(' '))).json();
+    let verdict = world.verdict(uploaded["run"].as_i64().unwrap());
+    assert_eq!(verdict["changes"][0]["test"], "add");
 }
 
 #[test]

@@ -1,15 +1,21 @@
 //! The machine with the GPU: probing it, running a suite, and the files that set it up.
 
 #[cfg(unix)]
+mod bisect;
+#[cfg(unix)]
 mod execute;
+#[cfg(unix)]
+mod first_day;
 #[cfg(unix)]
 mod live_probes;
 mod saved_probes;
 #[cfg(unix)]
 mod scripts;
+#[cfg(unix)]
+mod settle;
 
 #[cfg(unix)]
-use host::Host;
+pub use host::Host;
 
 #[cfg(unix)]
 mod host {
@@ -27,7 +33,7 @@ mod host {
             std::fs::create_dir(host.bin()).unwrap();
             symlink(env!("CARGO_BIN_EXE_kernelwatch"), host.bin().join("kernelwatch")).unwrap();
             let path = std::env::var_os("PATH").unwrap();
-            for name in "sh bash cat cp env git grep gzip hostname mktemp setsid sleep timeout touch".split(' ') {
+            for name in "sh bash cat cp env git grep gzip hostname mktemp rm setsid sleep timeout touch".split(' ') {
                 let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.exists());
                 found.into_iter().for_each(|file| symlink(file, host.bin().join(name)).unwrap());
             }

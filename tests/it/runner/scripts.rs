@@ -1,10 +1,10 @@
 //! The composite action's script and the runner's health check, run as Actions runs them.
 
 use super::Host;
-use crate::support::junit::junit;
+use crate::support::git;
+use crate::support::notation::junit;
 use crate::support::world::REPO;
 use crate::support::{Database, Ran, World, assert_has, project, run, text};
-use crate::uploads::git;
 use std::process::Command;
 
 fn script(host: &Host<'_>, path: &str) -> Command {
@@ -30,6 +30,7 @@ fn action(world: &World, event: &str, inputs: &[(&str, &str)]) -> (Ran, String) 
         ("GITHUB_REPOSITORY", REPO),
         ("GITHUB_REF", "refs/heads/main"),
         ("KERNELWATCH_JOB", "501"),
+        ("KERNELWATCH_RETRY", "2"),
     ]);
     (run(&mut command), std::fs::read_to_string(outputs).unwrap())
 }
@@ -65,6 +66,13 @@ fn the_action_uploads_gates_and_leaves_an_artifact() {
     action(&world, "workflow_dispatch", &control).0.ok();
     let stored = &world.view("/runs/3")["run"];
     assert_eq!((text(&stored["role"]), text(&stored["commit"])), ("control run of main", first.as_str()));
+
+    git(dir, "checkout -q main");
+    let with_build =
+        [("build", "echo \"it's\" >built\ngit rev-parse HEAD >>built"), control[0], control[1], control[2]];
+    let (ran, outputs) = action(&world, "workflow_dispatch", &with_build);
+    assert_eq!((ran.code, std::fs::read_to_string(dir.join("built")).unwrap()), (0, format!("it's\n{first}\n")));
+    assert_has(&outputs, &[&format!("original={}", git(dir, "rev-parse main"))]);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! What the tests share.
 
-pub mod junit;
+pub mod checkout;
+pub mod notation;
+mod reading;
 pub mod world;
 
 use serde_json::Value;
@@ -9,6 +11,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use checkout::git;
+pub use notation::sha;
+pub use reading::*;
 pub use world::{Database, World};
 
 /// Runs each `fn(Database)` on SQLite and, when asked for, on PostgreSQL.
@@ -46,7 +51,11 @@ pub fn kernelwatch(dir: &Path) -> Command {
             command.env_remove(name);
         }
     }
-    command.current_dir(dir).env("GIT_CEILING_DIRECTORIES", dir.parent().unwrap());
+    command
+        .env("KERNELWATCH_RETRY", "2")
+        .env_remove("CI")
+        .current_dir(dir)
+        .env("GIT_CEILING_DIRECTORIES", dir.parent().unwrap());
     command
 }
 
@@ -84,24 +93,11 @@ pub fn run(command: &mut Command) -> Ran {
 }
 
 #[track_caller]
-pub fn assert_has(text: &str, words: &[&str]) {
-    for word in words {
-        assert!(text.contains(word), "{word:?} is not in:\n{text}");
-    }
-}
-
-#[track_caller]
-pub fn assert_lacks(text: &str, words: &[&str]) {
-    for word in words {
-        assert!(!text.contains(word), "{word:?} is in:\n{text}");
-    }
-}
-
-#[track_caller]
 pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
-        assert!(start.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
+        // It guards against a hang, and says nothing of speed: an unoptimised build on a busy machine must pass.
+        assert!(start.elapsed() < Duration::from_secs(300), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(15));
     }
 }
@@ -117,33 +113,6 @@ pub fn recorded(name: &str) -> String {
 /// Material that may not be copied into the project.
 pub fn shared(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("KERNELWATCH_SHARED").expect("KERNELWATCH_SHARED is not set")).join(path)
-}
-
-/// A commit named by a few hex digits.
-pub fn sha(name: &str) -> String {
-    format!("{name:0<40}")
-}
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("not a list: {list}"))
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("not text: {value}"))
-}
-
-/// A verdict's changes as "KIND TEST CAUSE", without those that are still failing or added.
-pub fn news(verdict: &Value) -> Vec<String> {
-    let eventful = items(&verdict["changes"])
-        .iter()
-        .filter(|change| change["kind"] != "still-failing" && change["kind"] != "added");
-    eventful
-        .map(|c| {
-            format!("{} {} {}", text(&c["kind"]), text(&c["test"]), c["cause"].as_str().unwrap_or_default())
-                .trim()
-                .to_owned()
-        })
-        .collect()
 }
 
 pub fn fixture(path: &str) -> PathBuf {

@@ -1,6 +1,6 @@
 //! A real server on a scratch database, with a fake GitHub and one repository.
 
-use super::{RUNTIME, Ran, items, kernelwatch, run, sha, wait_until};
+use super::{RUNTIME, Ran, items, kernelwatch, run, wait_until};
 use crate::github::FakeGitHub;
 use hmac::{Hmac, Mac};
 use reqwest::{Method, RequestBuilder};
@@ -234,36 +234,19 @@ impl World {
         command
     }
 
-    /// The flags in a line such as `h100/fast-math pr7@b^a toolkit=13.0 --attempt=2`: a lane, whose
-    /// suite is `kernels`; a branch, `control` or `prN` with a commit and its parent or base; and the rest.
+    /// The flags of a line in the story notation. Each run starts ten minutes after the one before.
     pub fn flags(&self, line: &str) -> Vec<String> {
-        let mut words = line.split_whitespace();
-        let (lane, place) = (words.next().unwrap(), words.next().unwrap());
-        let (device, variant) = lane.split_once('/').unwrap_or((lane, ""));
-        let (role, commits) = place.split_once('@').unwrap();
-        let (commit, parent) =
-            commits.split_once('^').map_or((commits, None), |(commit, parent)| (commit, Some(sha(parent))));
-        let mut flags = vec![
-            "--suite=kernels".to_owned(),
-            format!("--device={device}"),
-            format!("--variant={variant}"),
-            format!("--commit={}", sha(commit)),
-        ];
-        match role.strip_prefix("pr") {
-            Some(pr) => flags.extend([format!("--pr={pr}"), format!("--base={}", parent.unwrap())]),
-            None if role == "control" => flags.extend(["--branch=main".to_owned(), "--control".to_owned()]),
-            None => flags.extend(
-                [format!("--branch={role}")].into_iter().chain(parent.map(|parent| format!("--parent={parent}"))),
-            ),
-        }
-        if !line.contains("--started") {
-            flags.push(format!("--started={}", 1_767_225_600 + 600 * self.clock.fetch_add(1, Ordering::Relaxed)));
-        }
-        flags.extend(words.map(|word| if word.starts_with("--") { word.to_owned() } else { format!("--env={word}") }));
-        flags
+        super::notation::flags(line, 1_767_225_600 + 600 * self.clock.fetch_add(1, Ordering::Relaxed) as i64)
     }
 
+    /// The PR that a line names is opened, if GitHub has none of its number.
     pub fn try_upload(&self, line: &str, report: impl AsRef<[u8]>) -> Ran {
+        if let Some(found) = regex::Regex::new(r" pr(\d+)@(\w+)\^(\w+)").unwrap().captures(line) {
+            let (number, mut github) = (found[1].parse().unwrap(), self.github.state());
+            if !github.pulls.contains_key(&number) {
+                github.push(number, &found[2], &found[3], false);
+            }
+        }
         run(self.runner("upload").arg(self.file("report.xml", report)).arg("--json").args(self.flags(line)))
     }
 
@@ -275,7 +258,7 @@ impl World {
     /// Uploads the cases that `junit` describes.
     #[track_caller]
     pub fn ran(&self, line: &str, cases: &str) -> i64 {
-        self.upload(line, super::junit::junit(cases))
+        self.upload(line, super::notation::junit(cases))
     }
 
     /// An upload as plain curl makes it.
@@ -315,11 +298,16 @@ impl World {
         sql(&self.database, &format!("SELECT COUNT(*) FROM {table}")).unwrap()
     }
 
-    pub fn webhook_signed(&self, event: &str, body: &str, secret: &str) -> Reply {
+    /// A webhook, ready to be sent.
+    pub fn webhook_request(&self, event: &str, body: &str, secret: &str) -> RequestBuilder {
         let signature =
             Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(body).finalize().into_bytes();
         let request = request(Method::POST, &format!("{}/github/webhook", self.url)).header("x-github-event", event);
-        send(request.header("x-hub-signature-256", format!("sha256={}", hex::encode(signature))).body(body.to_owned()))
+        request.header("x-hub-signature-256", format!("sha256={}", hex::encode(signature))).body(body.to_owned())
+    }
+
+    pub fn webhook_signed(&self, event: &str, body: &str, secret: &str) -> Reply {
+        send(self.webhook_request(event, body, secret))
     }
 
     #[track_caller]

@@ -1,0 +1,101 @@
+name: kernelwatch
+description: Runs a GPU test suite, and sends its results to kernelwatch
+branding:
+  icon: cpu
+  color: green
+
+inputs:
+  run:
+    description: The test command, as a bash script
+    required: true
+  server:
+    description: The kernelwatch server's URL. Write it out, since a fork's job gets no `vars`
+  suite:
+    description: The suite's name
+    required: true
+  device:
+    description: The device's name, if it is not to be taken from the probe
+  variant:
+    description: Keeps a backend, OS or build apart from others on the device
+  reports:
+    description: Globs of the reports that the command writes, one a line; without any, its output is read
+  env:
+    description: More of the environment, as KEY=VALUE, one a line
+  shard:
+    description: Which part of the suite this is, as I/N
+  timeout:
+    description: Seconds until the command is ended; keep it under the job's own limit
+  build:
+    description: A bash script that builds the code. It runs first, and again at each commit that is tried
+  settle:
+    description: Minutes that the job may spend on new failures, repeating them, running the base and bisecting
+  gate:
+    description: Whether the step fails by the verdict rather than by the command's exit code
+    default: "true"
+  token:
+    description: An upload token. Without one, the job's OIDC token is used
+  commit:
+    description: In a control run, the commit that was asked for. With `build`, the action checks it out
+  request:
+    description: In a control run, the request's id
+  version:
+    description: The release to install, if not the action's own; `installed` takes the one on the PATH
+  checksum:
+    description: The archive's SHA-256, to pin it. Without one, the release's own list of checksums is used
+  releases:
+    description: A mirror of the releases, which has vVERSION/FILE
+
+outputs:
+  url:
+    description: The run's page
+    value: ${{ steps.run.outputs.url }}
+  conclusion:
+    description: success, failure or incomplete; empty when there is no verdict
+    value: ${{ steps.run.outputs.conclusion }}
+
+runs:
+  using: composite
+  steps:
+    - if: inputs.version != 'installed'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/workflows/action/install.sh"
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        INPUT_VERSION: ${{ inputs.version }}
+        INPUT_CHECKSUM: ${{ inputs.checksum }}
+        INPUT_RELEASES: ${{ inputs.releases }}
+    # Inputs travel as variables, so that none is read as shell code.
+    - id: run
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/workflows/action/run.sh"
+      env:
+        KERNELWATCH_SERVER: ${{ inputs.server }}
+        KERNELWATCH_TOKEN: ${{ inputs.token }}
+        KERNELWATCH_JOB: ${{ job.check_run_id }}
+        INPUT_RUN: ${{ inputs.run }}
+        INPUT_SUITE: ${{ inputs.suite }}
+        INPUT_DEVICE: ${{ inputs.device }}
+        INPUT_VARIANT: ${{ inputs.variant }}
+        INPUT_REPORTS: ${{ inputs.reports }}
+        INPUT_ENV: ${{ inputs.env }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_TIMEOUT: ${{ inputs.timeout }}
+        INPUT_BUILD: ${{ inputs.build }}
+        INPUT_SETTLE: ${{ inputs.settle }}
+        INPUT_GATE: ${{ inputs.gate }}
+        INPUT_COMMIT: ${{ inputs.commit }}
+        INPUT_REQUEST: ${{ inputs.request }}
+    # Actions reads a local action again when the job ends, and the old commit may lack it.
+    - if: always() && steps.run.outputs.original != ''
+      shell: bash
+      run: git -c safe.directory="$GITHUB_WORKSPACE" checkout --quiet --force "$ORIGINAL" --
+      env:
+        ORIGINAL: ${{ steps.run.outputs.original }}
+    # The server fetches what a job could not upload, such as a fork's, when the workflow run ends.
+    - if: always() && steps.run.outputs.unsent != ''
+      uses: actions/upload-artifact@v6
+      with:
+        name: ${{ steps.run.outputs.artifact }}
+        path: ${{ steps.run.outputs.unsent }}
+        compression-level: 0
+        retention-days: 7

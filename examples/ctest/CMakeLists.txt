@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(kernels CXX)
+find_package(GTest REQUIRED)
+enable_testing()
+add_executable(blas blas.cpp)
+target_link_libraries(blas GTest::gtest_main)
+add_test(NAME blas COMMAND blas)

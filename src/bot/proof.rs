@@ -1,0 +1,129 @@
+//! Gathers trunk's results for the marks that an issue says are outdated.
+
+use super::Bot;
+use crate::judge::places::{InEnvironment, environments};
+use crate::mend::{Place, Proof};
+use crate::model::{Cause, Issue, Kind, Lane, Run, Status, Statuses, TestId};
+use crate::store::{Repo, Want};
+use anyhow::Result;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A test that has failed after a pass, within so many runs of an environment, passes by chance.
+const RECENT: usize = 10;
+const MOST_RUNS: usize = 500;
+
+/// What a test does in an environment, by its statuses there, oldest first.
+fn summary(statuses: &[Option<Status>]) -> Option<Status> {
+    let fails = |status: &&Status| status.is_failing() || matches!(status, Status::Xfail | Status::Flaky);
+    let has_relapsed =
+        statuses.iter().flatten().skip_while(|status| **status != Status::Xpass).any(|status| fails(&status));
+    statuses.last()?.map(|last| if last.is_passing() && has_relapsed { Status::Flaky } else { last })
+}
+
+/// The part of an id that the cases of a parametrised test share.
+fn family(name: &str) -> &str {
+    name.split('[').next().unwrap_or(name)
+}
+
+impl Bot {
+    pub async fn proof(&self, repo: &Repo, issue: &Issue) -> Result<Proof> {
+        let xpasses = || {
+            issue
+                .still_red()
+                .filter(|finding| finding.kind == Kind::NewXpass && finding.onset.branch == repo.default_branch)
+        };
+        let suites = BTreeSet::from_iter(xpasses().map(|finding| &finding.onset.lane.suite));
+        let mut proof = Proof { sought: xpasses().map(|finding| finding.name.clone()).collect(), places: Vec::new() };
+        let (mut by_id, mut notable) = (Vec::new(), BTreeMap::<String, BTreeSet<TestId>>::new());
+        for lane in self
+            .store
+            .lanes(repo.id)
+            .await?
+            .into_iter()
+            .filter(|lane| !lane.retired && suites.contains(&lane.lane.suite))
+        {
+            let history = self.store.history(repo.id, lane.id).await?;
+            let timeline = history.timeline();
+            let all = environments(&timeline.latest(&repo.default_branch, MOST_RUNS), &repo.policy);
+            for InEnvironment { runs, is_replaced } in &all {
+                let recent = &runs[runs.len().saturating_sub(RECENT)..];
+                let briefs = self.briefs(repo, &timeline, recent).await?;
+                let whole = recent
+                    .iter()
+                    .zip(&briefs)
+                    .filter(|(run, brief)| !run.is_filtered() && brief.verdict.has_coverage());
+                let whole = Vec::from_iter(whole);
+                let speaking: Vec<&Run> = if whole.is_empty() {
+                    recent[recent.len() - 1..].to_vec()
+                } else {
+                    whole.iter().map(|(run, _)| **run).collect()
+                };
+                let results =
+                    self.store.results(&Vec::from_iter(speaking.iter().map(|run| run.id)), Want::Statuses).await?;
+                let last = speaking[speaking.len() - 1];
+                let of_test =
+                    |test: TestId| summary(&Vec::from_iter(speaking.iter().map(|run| results[&run.id].status(test))));
+                let mut statuses = Vec::from_iter((0..results[&last.id].span()).map(TestId::at).map(of_test));
+                let changes = whole.last().into_iter().flat_map(|(_, brief)| &brief.verdict.changes);
+                changes
+                    .filter(|change| change.kind == Kind::NewXpass && change.cause() == Some(Cause::Flaky))
+                    .for_each(|change| statuses[change.test.index()] = Some(Status::Flaky));
+
+                let odd = (0..)
+                    .map(TestId::at)
+                    .zip(&statuses)
+                    .filter(|(_, status)| !matches!(status, None | Some(Status::Pass)));
+                notable.entry(lane.lane.suite.clone()).or_default().extend(odd.map(|(test, _)| test));
+                let other = all.iter().map(|other| other.runs[0]).find(|other| other.id != runs[0].id);
+                by_id.push((place(&lane.lane, last, other, *is_replaced, !whole.is_empty()), statuses));
+            }
+        }
+
+        let families = BTreeSet::from_iter(proof.sought.iter().map(|name| family(name)));
+        for (suite, tests) in notable {
+            let names = self.store.names_of(repo.id, &suite, tests.into_iter().collect()).await?;
+            for (place, statuses) in
+                by_id.iter().filter(|(place, _)| place.lane.as_ref().is_some_and(|lane| lane.suite == suite))
+            {
+                let tests = names.iter().filter_map(|(test, name)| Some((name, (*statuses.get(test.index())?)?)));
+                // A third of a conformance suite is skipped.
+                let tests = tests.filter(|(name, status)| status.ran() || families.contains(family(name)));
+                proof.places.push(Place {
+                    tests: tests.map(|(name, status)| (name.clone(), status)).collect(),
+                    ..place.clone()
+                });
+            }
+        }
+        Ok(proof)
+    }
+}
+
+/// `other` is a run of the lane in another environment.
+fn place(lane: &Lane, run: &Run, other: Option<&Run>, is_replaced: bool, is_whole: bool) -> Place {
+    let with = other.map(|other| format!(" with {}", run.environment.contrast(&other.environment))).unwrap_or_default();
+    Place {
+        name: lane.short_name() + &with,
+        lane: Some(lane.clone()),
+        environment: run.environment.clone(),
+        command: run.command.clone(),
+        commit: Some(run.commit.clone()),
+        is_replaced,
+        is_whole,
+        hides_xfail: run.hides_xfail,
+        tests: BTreeMap::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::Status::*;
+
+    #[test]
+    fn a_pass_that_has_come_and_gone_is_flaky() {
+        let of = |statuses: [_; 3]| super::summary(&statuses.map(Some)).unwrap();
+        assert_eq!(
+            [[Xfail, Xfail, Xpass], [Xpass, Xfail, Xpass], [Xpass, Xpass, Xfail]].map(of),
+            [Xpass, Flaky, Xfail]
+        );
+    }
+}

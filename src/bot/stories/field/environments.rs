@@ -1,0 +1,85 @@
+//! Environments that move.
+
+use super::*;
+
+#[test]
+fn a_linux_patch_does_not_hide_a_guilty_pr() {
+    let mut team = Team::new();
+    (0..8).for_each(|n| _ = team.trunk(&format!("c{n} kernel=6.8.{n}"), ""));
+    let run = team.pr(1, "c7 kernel=6.8.8", GEMM_FAILS);
+    assert_eq!(team.of(run, "gemm"), "new-fail code");
+}
+
+#[test]
+fn a_retest_after_a_linux_patch_is_an_attempt_of_the_same_run() {
+    let mut team = Team::new();
+    team.trunk("a kernel=6.8.0", "");
+    team.pr(1, "a kernel=6.8.0", ATOMICS_FAILS);
+    team.trunk("a kernel=6.8.1 --event=schedule", "");
+    team.pr(1, "a kernel=6.8.1", "");
+    assert_eq!(team.gate(1), "success");
+}
+
+#[test]
+fn a_linux_patch_is_a_cause_only_while_the_failure_lasts() {
+    for (afterwards, cause) in [("", "new-fail flaky"), (GEMM_FAILS, "new-fail environment")] {
+        let mut team = Team::new();
+        team.trunk("a kernel=6.8.0", "");
+        let run = team.trunk("a kernel=6.8.1 --event=schedule", GEMM_FAILS);
+        team.trunks("b c d", "kernel=6.8.1", afterwards);
+        assert_eq!(team.of(run, "gemm"), cause);
+    }
+}
+
+#[test]
+fn a_setting_makes_a_key_hard() {
+    let mut team = Team::new();
+    team.settings("soft_environment = []");
+    team.trunk("a kernel=6.8.0", "");
+    let run = team.pr(1, "a kernel=6.8.1", GEMM_FAILS);
+    assert_eq!(team.of(run, "gemm"), "new-fail unknown");
+}
+
+#[test]
+fn a_rollback_fixes_nothing_and_the_issue_closes_when_its_environment_retires() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    let run = team.trunk("a driver=570", FFT_FAILS);
+    team.trunk("b driver=570", FFT_FAILS);
+    team.trunks("c d e f g", "", "");
+    assert_eq!((team.of(run, "fft"), team.states()), ("new-fail environment".into(), vec!["open".into()]));
+    team.wait_hours(15 * 24);
+    team.trunk("h", "");
+    assert_has(&team.issues().concat(), &["closed", "not fixed", "environment was retired"]);
+}
+
+#[test]
+fn one_driver_that_breaks_three_suites_has_one_issue() {
+    let mut team = Team::new();
+    for (driver, cases) in [("550", ""), ("570", FFT_FAILS)] {
+        for suite in ["unit", "ops", "e2e"] {
+            team.trunk(&format!("a --suite={suite} driver={driver}"), cases);
+        }
+    }
+    assert_eq!(team.titles(), ["open: fft fails on h100 since driver 570"]);
+}
+
+#[test]
+fn a_busy_trunk_does_not_close_the_issue_of_its_nightly_toolkit() {
+    let mut team = Team::new();
+    for day in 0..2 {
+        (0..22).for_each(|n| _ = team.trunk(&format!("d{day}c{n} toolkit=12.4"), ""));
+        assert_eq!(team.states(), vec!["open"; day]);
+        team.trunk(&format!("d{day}c21 toolkit=13.0 --event=schedule"), FFT_FAILS);
+        assert_eq!(team.states(), ["open"]);
+    }
+}
+
+#[test]
+fn a_pr_that_bumps_a_pin_answers_for_what_the_new_version_breaks() {
+    let mut team = Team::new();
+    team.trunk("a triton=3.1", "");
+    team.trunk("a triton=3.2 --event=schedule", FFT_FAILS);
+    let run = team.pr(1, "a triton=3.2 --changed=requirements.txt", FFT_FAILS);
+    assert_eq!(team.told(run), "failure: new-fail fft environment");
+}

@@ -1,0 +1,18 @@
+//! Histories from a GPU project's life, each with the ending that a maintainer expects.
+
+mod crashes;
+mod environments;
+mod flakes;
+mod git;
+mod guards;
+mod lanes;
+mod manual;
+mod nights;
+mod pools;
+mod suites;
+mod team;
+mod titles;
+mod trials;
+
+use super::reading::*;
+use team::*;

@@ -1,0 +1,174 @@
+//! `kernelwatch bisect`
+
+use super::options::{print_json, seconds};
+use super::service::stop_token;
+use super::terminal::{self, BOLD, DIM};
+use crate::model::full_statement;
+use crate::model::text::{count, one_line, shorten};
+use crate::runner::origin;
+use crate::runner::search::bisect::{Bisection, Culprit, End, Found};
+use crate::runner::search::describe;
+use crate::runner::suite::Suite;
+use anyhow::{Result, ensure};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+/// Finds the commit or the version that broke a test, with no server
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kernelwatch bisect --good v1.4 --bad main --build 'cmake -B build && cmake --build build' -- ctest --test-dir build -V
+  kernelwatch bisect --over CUDA_HOME=/opt/cuda-12.4,/opt/cuda-12.6,/opt/cuda-13.0 --test '*tanh*' -- pytest -v
+
+It exits with 0 when it has an answer or the narrowest range that exists, and with 1 if the ends do not differ or the
+trials ran out. After Ctrl-C, the same command resumes.")]
+#[command(group = clap::ArgGroup::new("space").args(["good", "over"]).required(true).multiple(true))]
+pub struct Bisect {
+    /// A commit at which the tests were not red
+    #[arg(long, value_name = "REV", requires = "bad")]
+    good: Option<String>,
+    /// A later one at which they are
+    #[arg(long, value_name = "REV", requires = "good")]
+    bad: Option<String>,
+    /// Versions, oldest first; each is the value of the variable NAME for the build and the command
+    #[arg(long, value_name = "NAME=V1,V2,…", value_parser = versions)]
+    over: Option<(String, Vec<String>)>,
+    /// A test to seek, or a pattern with * and ? [default: every test that is red at the bad end only]
+    #[arg(long, value_name = "PATTERN")]
+    test: Vec<String>,
+    /// A shell command that builds each commit or version
+    #[arg(long, value_name = "COMMAND")]
+    build: Option<String>,
+    /// The reports that the command writes; `-` is its output, which is also the default
+    #[arg(long, value_name = "GLOB")]
+    report: Vec<String>,
+    /// The reports' format, if it is not to be recognised from their content
+    #[arg(long)]
+    format: Option<String>,
+    /// Ends a trial after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Gives up after so many trials
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    max_trials: usize,
+    /// Runs the whole suite in each trial, for a failure that needs the tests before it
+    #[arg(long)]
+    unfiltered: bool,
+    /// The settings file, if it is not .github/kernelwatch.toml
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+    /// The test command and its arguments
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+fn versions(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let (name, values) = text.split_once('=').unwrap_or_default();
+    let values = Vec::from_iter(values.split(',').map(|value| value.trim().to_owned()));
+    let is_valid = !name.trim().is_empty() && values.len() > 1 && values.iter().all(|value| !value.is_empty());
+    is_valid
+        .then(|| (name.trim().to_owned(), values))
+        .ok_or("write a variable and two or more values, as in TOOLKIT=12.4,13.0")
+}
+
+impl Bisect {
+    pub async fn run(mut self) -> Result<ExitCode> {
+        ensure!(
+            self.good.is_none() || self.build.is_some(),
+            "give --build, or each commit would be tested with one binary; `--build true` says that there is nothing to build"
+        );
+        let stop = stop_token()?;
+        if self.report.is_empty() {
+            self.report.extend(super::canary::recognise(&self.command).map(|canary| canary.report));
+        }
+        let settings_text = origin::settings_text(self.settings.as_deref())?;
+        let variable = self.over.as_ref().map(|(name, _)| name.clone()).unwrap_or_default();
+        let bisection = Bisection {
+            suite: Suite {
+                command: self.command,
+                build: self.build,
+                reports: self.report,
+                settings_text,
+                timeout: self.timeout,
+            },
+            revisions: self.good.zip(self.bad),
+            over: self.over,
+            tests: self.test,
+            format: self.format,
+            max_trials: self.max_trials,
+            is_filtered: !self.unfiltered,
+        };
+        let found = bisection.run(&stop).await?;
+        if self.json {
+            print_json(&found)?
+        } else {
+            show(&mut terminal::stdout(), &found, &variable)?
+        }
+        Ok(ExitCode::from(match found.end {
+            End::Finished => u8::from(found.culprits.is_empty()),
+            End::OutOfTrials => 1,
+            End::Interrupted => 130,
+        }))
+    }
+}
+
+fn list(tests: &[String]) -> String {
+    let more = tests.len().checked_sub(5).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    one_line(&tests[..tests.len().min(5)].join(", ")) + &more.unwrap_or_default()
+}
+
+fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str) -> io::Result<()> {
+    let Culprit { tests, commits, values, confidence, message } = culprit;
+    let what = match (commits.len(), values.len()) {
+        (1, 0) => "the commit".to_owned(),
+        (0, 1) => "the version".to_owned(),
+        (1, 1) => "the commit and the version together".to_owned(),
+        (commits, 0) => format!("one of {commits} commits"),
+        (0, values) => format!("one of {values} versions"),
+        (commits, values) => format!("among {} and {}", count(commits, "commit"), count(values, "version")),
+    };
+    writeln!(
+        out,
+        "{BOLD}{}{BOLD:#}: it is {what}, with {:.1}% confidence",
+        list(tests),
+        (1000.0 * confidence).floor() / 10.0
+    )?;
+    for (at, commit) in commits.iter().enumerate() {
+        match at {
+            _ if at < 10 || at + 1 == commits.len() => {
+                writeln!(out, "  {} {}", commit.short(), one_line(&describe(commit)))?
+            }
+            10 => writeln!(out, "  …")?,
+            _ => {}
+        }
+    }
+    values.iter().try_for_each(|value| writeln!(out, "  {}", one_line(&format!("{variable}={value}"))))?;
+    let said = full_statement(message);
+    if said.is_empty() { Ok(()) } else { writeln!(out, "  {DIM}{}{DIM:#}", one_line(&shorten(&said, 300))) }
+}
+
+fn show(out: &mut impl Write, found: &Found, variable: &str) -> io::Result<()> {
+    found.culprits.iter().try_for_each(|culprit| show_culprit(out, culprit, variable))?;
+    if !found.failing_at_good_end.is_empty() {
+        writeln!(out, "Red at the good end too: {}", list(&found.failing_at_good_end))?;
+    }
+    if !found.not_reproduced.is_empty() {
+        writeln!(
+            out,
+            "Red only once: {}. If that needs other tests to run first, give --unfiltered.",
+            list(&found.not_reproduced)
+        )?;
+    }
+    let ending = match found.end {
+        End::Finished if found.culprits.is_empty() => "The ends do not differ, after",
+        End::Finished => "It took",
+        End::OutOfTrials => "The trials ran out; --max-trials allows more. It took",
+        End::Interrupted => "Stopped; the same command resumes. So far it took",
+    };
+    writeln!(out, "{ending} {} and {}.", count(found.builds, "build"), count(found.trials, "trial"))?;
+    out.flush()
+}

@@ -1,0 +1,173 @@
+//! `kernelwatch mend`
+
+use super::files;
+use super::options::{Destination, ReadOptions, print_json, settings};
+use crate::formats::bundle::Upload;
+use crate::mend::{self, Files, Listing, Place, Plan, Proof};
+use crate::model::Sha;
+use crate::model::text::one_line;
+use crate::model::{Expectation, Status};
+use crate::runner::console::say;
+use crate::runner::git;
+use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// Removes the XFAIL marks that results have outdated, in this checkout
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kernelwatch mend arc.json pvc.json | git apply
+  kernelwatch mend --issue 12 --write --server https://ci.example.org
+
+Give the results of every device: a mark goes only if all that are given pass.")]
+#[command(group = clap::ArgGroup::new("results").args(["reports", "issue"]).required(true).multiple(true))]
+pub struct Mend {
+    /// A report, a folder of reports or a bundle, for each lane and environment
+    #[arg(value_name = "REPORT_OR_BUNDLE")]
+    reports: Vec<PathBuf>,
+    /// One of kernelwatch's issues; the server has every lane's results
+    #[arg(long, value_name = "N")]
+    issue: Option<u32>,
+    /// Changes the files, instead of printing the patch
+    #[arg(long)]
+    write: bool,
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+/// One for each device in a run.
+fn places(path: &Path, Upload { manifest, report, .. }: &Upload) -> Vec<Place> {
+    let place = |(device, cases): (&Option<String>, &crate::model::Cases)| Place {
+        name: Vec::from_iter([path.display().to_string()].into_iter().chain(device.clone())).join(" on "),
+        lane: manifest.lane(device.as_deref().filter(|_| manifest.device.is_none())).ok(),
+        environment: manifest.environment.clone(),
+        command: manifest.command.clone(),
+        commit: manifest.commit.clone(),
+        is_replaced: false,
+        is_whole: report.is_complete() && !report.filtered && !manifest.filtered,
+        hides_xfail: report.hides_xfail,
+        tests: (0..cases.len()).map(|row| (cases.id(row), cases.status(row))).collect(),
+    };
+    let unread = Place { name: path.display().to_string(), lane: manifest.lane(None).ok(), ..Place::default() };
+    Some(Vec::from_iter(report.devices.iter().map(place))).filter(|places| !places.is_empty()).unwrap_or(vec![unread])
+}
+
+/// Seeks each XPASS, and each pass that an expectation covers. Tests that pass everywhere are dropped.
+fn seek(proof: &mut Proof, expectations: &[Expectation]) {
+    let mut notable = BTreeSet::new();
+    for (place, (test, status)) in
+        proof.places.iter().flat_map(|place| place.tests.iter().map(move |test| (place, test)))
+    {
+        let covers = |entry: &Expectation| {
+            entry.tests.matches(test)
+                && place.lane.as_ref().is_none_or(|lane| {
+                    entry.covers(lane) && entry.lapse(&place.environment, jiff::civil::Date::MIN).is_none()
+                })
+        };
+        let is_sought = *status == Status::Xpass || (*status == Status::Pass && expectations.iter().any(covers));
+        proof.sought.extend(is_sought.then(|| test.clone()));
+        notable.extend((is_sought || *status != Status::Pass).then(|| test.clone()));
+    }
+    proof.places.iter_mut().for_each(|place| place.tests.retain(|test, _| notable.contains(test)));
+}
+
+/// The files that git knows or would take, or outside a repository all that are here.
+fn paths(root: &Path) -> Result<BTreeSet<String>> {
+    if let Ok(listed) = git::run(root, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"]) {
+        return Ok(listed.split_terminator('\0').map(str::to_owned).collect());
+    }
+    Ok(glob::glob("**/*")?.flatten().map(|path| path.to_string_lossy().replace('\\', "/")).collect())
+}
+
+/// Those of the paths that are files, and that no link leads to.
+fn read(root: &Path, paths: BTreeSet<String>) -> Result<Files> {
+    let is_own =
+        |path: &String| root.join(path).canonicalize().is_ok_and(|real| real == root.join(path) && real.is_file());
+    let read = |path: String| {
+        Ok((path.clone(), std::fs::read(root.join(&path)).with_context(|| format!("cannot read {path}"))?))
+    };
+    paths.into_iter().filter(is_own).map(read).collect()
+}
+
+/// Those of the files that git cannot show to be as they were tested.
+fn changed_since(root: &Path, proof: &Proof, files: &Files) -> BTreeSet<String> {
+    let is_as_at = |commit: &Sha, path: &str| {
+        let tested = git::run(root, &["rev-parse", &format!("{commit}:{path}")]).ok();
+        tested.is_some() && tested == git::run(root, &["hash-object", "--", path]).ok()
+    };
+    let commits = proof.tested_commits();
+    files
+        .keys()
+        .filter(|path| commits.is_empty() || !commits.iter().all(|commit| is_as_at(commit, path)))
+        .cloned()
+        .collect()
+}
+
+fn write(root: &Path, plan: &Plan) -> Result<()> {
+    for (path, bytes) in &plan.edited {
+        let (path, mut new) = (root.join(path), files::beside(&root.join(path))?);
+        new.write_all(bytes)?;
+        new.as_file().set_permissions(path.metadata()?.permissions())?;
+        new.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+impl Mend {
+    pub async fn run(self) -> Result<ExitCode> {
+        let root = git::root().unwrap_or(".".into()).canonicalize()?;
+        let given = self.destination.settings.as_deref();
+        let (expectations, policy) =
+            settings(given, |settings| Ok((settings.expectations?, settings.policy.unwrap_or_default())))?;
+        let mut proof = Proof::default();
+        for path in &self.reports {
+            proof.places.extend(places(path, &ReadOptions::by_settings(given).read(std::slice::from_ref(path))?));
+        }
+        seek(&mut proof, &expectations);
+        if let Some(issue) = self.issue {
+            let repo = self.destination.repo.clone().or_else(git::repo).context("name the repository with --repo")?;
+            let of_trunk: Proof =
+                self.destination.any_client()?.get(&format!("/api/v1/repos/{repo}/issues/{issue}/proof")).await?;
+            proof.sought.extend(of_trunk.sought);
+            proof.places.extend(of_trunk.places);
+        }
+
+        let listing = Listing { paths: &paths(&root)?, folders: &policy.test_folders };
+        let files = read(&root, listing.wanted(&proof))?;
+        let plan = mend::plan(&proof, &listing, &files, &changed_since(&root, &proof, &files));
+        if self.write {
+            write(&root, &plan)?;
+        }
+        let patch = plan.patch(&files);
+        if self.json {
+            print_json(
+                &serde_json::json!({"marks": plan.marks, "patch": String::from_utf8_lossy(&patch), "written": self.write}),
+            )?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        if !self.write {
+            std::io::stdout().write_all(&patch)?;
+        }
+        for mark in &plan.marks {
+            let tests = Vec::from_iter(mark.tests.iter().take(5).map(String::as_str)).join(", ");
+            let place = mark.file.as_ref().zip(mark.line).map_or(tests, |(file, line)| format!("{file}:{line}"));
+            let trackers: String = mark.trackers.iter().map(|tracker| format!(" ({tracker})")).collect();
+            anstream::eprintln!("{}", one_line(&format!("{place}: {}{trackers}", mark.fate)));
+        }
+        match (plan.edited.is_empty(), self.write) {
+            (true, _) => say(if proof.sought.is_empty() {
+                "no test is an XPASS, so there is nothing to mend"
+            } else {
+                "nothing changes"
+            }),
+            (false, false) => say("no file was changed; --write does that"),
+            (false, true) => {}
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

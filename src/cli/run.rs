@@ -1,0 +1,150 @@
+//! `kernelwatch run`
+
+use super::options::{Destination, Probing, print_json};
+use super::options::{minutes, seconds};
+use super::service::stop_token;
+use super::terminal;
+use crate::model::Flags;
+use crate::model::text::one_line;
+use crate::runner::console::say;
+use crate::runner::execute::Screen;
+use crate::runner::job::Job;
+use crate::runner::origin;
+use crate::runner::outcome::Outcome;
+use crate::runner::suite::Suite;
+use crate::runner::suite_run::SuiteRun;
+use anyhow::Result;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+/// Probes the machine, runs a test command, and uploads its results
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kernelwatch run --suite backend-ops --timeout 3600 -- build/bin/test-backend-ops
+  kernelwatch run --suite e2e --report 'out/*.xml' --gate -- ninja check-sycl-e2e
+  kernelwatch run --suite canary -- kernelwatch canary --junit canary.xml
+
+It exits as the command did, and with 124 after a timeout. With no server or no token it only writes the bundle.")]
+pub struct Run {
+    /// The reports that the command writes; `-` is its output, which is also the default
+    #[arg(long, value_name = "GLOB")]
+    report: Vec<String>,
+    /// Keeps the bundle here, also once it is uploaded
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
+    /// Ends the command and all that it started after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// A shell command that builds the code: first, and again at each commit that is tried
+    #[arg(long, value_name = "COMMAND")]
+    build: Option<String>,
+    /// Spends up to this long on new failures: repeats them, runs them at the base, and on trunk bisects
+    #[arg(long, value_name = "MINUTES", value_parser = minutes)]
+    settle: Option<Duration>,
+    /// Exits by the verdict, so that known failures do not block
+    #[arg(long)]
+    gate: bool,
+    /// Leaves the kernel compile caches as they are, instead of giving the run its own
+    #[arg(long)]
+    shared_cache: bool,
+    /// Prints the outcome as JSON; the command's output goes to standard error
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    probing: Probing,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    flags: Flags,
+    /// The test command and its arguments
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+impl Run {
+    pub async fn run(mut self) -> Result<ExitCode> {
+        let stop = stop_token()?;
+        let mut manifest = origin::discover(&self.flags)?;
+        origin::warn_of_ancestry(&manifest);
+        manifest.repo = self.destination.repo.clone().or(manifest.repo);
+        if let Some(mut canary) = super::canary::recognise(&self.command) {
+            self.report.extend(self.report.is_empty().then_some(canary.report));
+            self.probing.backend.get_or_insert(canary.backend);
+            canary.environment.0.append(&mut manifest.environment.0);
+            manifest.environment = canary.environment;
+        }
+        let settings_text = origin::settings_text(self.destination.settings.as_deref())?;
+        let run = SuiteRun {
+            suite: Suite {
+                command: self.command,
+                build: self.build,
+                reports: self.report,
+                settings_text,
+                timeout: self.timeout,
+            },
+            backend: self.probing.backend,
+            probe_timeout: self.probing.limit(),
+            shared_cache: self.shared_cache,
+            screen: if self.json { Screen::Stderr } else { Screen::AsItIs },
+            bundle: self.bundle,
+            for_server: self.destination.server.is_some(),
+        };
+        let client =
+            run.for_server.then(|| self.destination.any_client()).transpose()?.map(|client| client.until(stop.clone()));
+        let job = Job { run, client, settle: self.settle.filter(|limit| !limit.is_zero()), stop };
+        if job.search_if_ordered(&manifest).await? {
+            return Ok(ExitCode::SUCCESS);
+        }
+        let outcome = job.run(manifest).await?;
+        print_outcome(&outcome)?;
+        outcome.tell_workflow()?;
+        if self.json {
+            print_json(&outcome_json(&outcome))?;
+        }
+        Ok(ExitCode::from(outcome.exit_code(self.gate)))
+    }
+}
+
+fn print_outcome(outcome: &Outcome) -> Result<()> {
+    say(&outcome.report.counts().to_string());
+    terminal::remarks(&mut anstream::stderr(), &outcome.report.problems, &outcome.report.notes)?;
+    for (url, verdict) in outcome.verdicts() {
+        let conclusion = terminal::conclusion(verdict.conclusion);
+        anstream::eprintln!("kernelwatch: {conclusion}: {}  {}", verdict.counts, one_line(&url));
+        let holding_back =
+            Vec::from_iter(verdict.changes.iter().filter(|change| change.blocks || change.awaits_retest));
+        for change in holding_back.iter().take(20) {
+            let cause = change.cause.map(|cause| format!(", cause: {cause}")).unwrap_or_default();
+            let culprit =
+                change.culprit.as_ref().map(|commit| format!(", culprit: {}", commit.short())).unwrap_or_default();
+            say(&format!("  {} {}{cause}{culprit}. {}", change.kind.label(), change.test, change.evidence));
+        }
+        holding_back.len().checked_sub(21).iter().for_each(|more| say(&format!("  and {} more", more + 1)));
+    }
+    if let Some(new) = outcome.unexcused() {
+        say(&format!("of the red tests, {} not known from trunk", new.len()));
+        new.iter().take(20).for_each(|test| say(&format!("  {test}")));
+    }
+    match (&outcome.stored, &outcome.bundle) {
+        (Some(stored), _) if outcome.conclusion().is_none() => {
+            say(&format!("stored as run {}: {}", stored.run, stored.url))
+        }
+        (None, Some(path)) => say(&format!("the bundle is {0}; `kernelwatch upload {0}` sends it", path.display())),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn outcome_json(outcome: &Outcome) -> serde_json::Value {
+    let stored = outcome.stored.as_ref();
+    serde_json::json!({
+        "run": stored.map(|stored| stored.run),
+        "url": stored.map(|stored| &stored.url),
+        "runs": stored.map_or(&[][..], |stored| &stored.runs),
+        "conclusion": outcome.conclusion(),
+        "bundle": outcome.bundle.as_ref().map(|path| path.to_string_lossy()),
+        "complete": outcome.report.is_complete(),
+        "problems": outcome.report.problems,
+    })
+}

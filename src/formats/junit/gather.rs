@@ -1,0 +1,75 @@
+//! Gathers junit-parser's cases into a report.
+
+use super::aside::Aside;
+use super::{dialect, status};
+use crate::formats::properties::measure;
+use crate::formats::tidy::tidy;
+use crate::formats::{Fault, Harness};
+use crate::model::{Case, Report, Status};
+use junit_parser::TestCase;
+
+#[derive(Default)]
+pub struct Gatherer {
+    pub report: Report,
+    harness: Harness,
+    /// The suite being read, and the row of its first case.
+    suite: (usize, usize),
+    beyond_collection: bool,
+}
+
+impl Gatherer {
+    pub fn add(&mut self, parsed: &TestCase, aside: &Aside) -> Result<(), Fault> {
+        let suite = &aside.suite;
+        self.harness = suite.harness;
+        self.beyond_collection |= aside.class.as_deref() != Some("");
+        let Some(status) = status::status(parsed, aside, &mut self.report) else {
+            return Ok(());
+        };
+        let mut case =
+            Case::new(dialect::id(parsed, aside), status).with_message(status::message(parsed, suite.harness));
+        case.seconds = aside.timed.then_some(parsed.time as f32);
+        measure(&mut case.detail, &parsed.properties.vec, &mut self.report);
+        if status.is_red() {
+            // pytest counts lines from zero.
+            let line = parsed.line.map(|line| line + u64::from(suite.harness == Harness::Pytest));
+            (case.detail.file, case.detail.line) = (parsed.file.clone(), line.and_then(|line| line.try_into().ok()));
+        }
+        let case = tidy(case);
+        if suite.harness == Harness::Pytest {
+            let cases = self.report.cases(None)?;
+            if self.suite.0 != suite.number {
+                self.suite = (suite.number, cases.len());
+            }
+            if let Some(row) = cases.find(&case.id).filter(|row| *row >= self.suite.1) {
+                cases.replace(row, pytest_repeat(cases.get(row), case));
+                return Ok(());
+            }
+        }
+        self.report.push(suite.device.as_deref(), case)?;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> (Harness, Report) {
+        let report = &mut self.report;
+        report.hides_xfail = matches!(self.harness, Harness::Lit | Harness::Deqp);
+        match self.harness {
+            // Both can write their failures alone, and nothing in the file says so.
+            Harness::Lit | Harness::Deqp => report.failures_only = report.is_all_red(),
+            Harness::Pytest if !self.beyond_collection && report.counts().matching(Status::is_failing) > 0 => {
+                report.problem("pytest stopped at an error during collection");
+            }
+            _ => {}
+        }
+        (self.harness, self.report)
+    }
+}
+
+/// pytest writes a test again for a teardown error, and once, bare, for each failed try of a rerun.
+fn pytest_repeat(earlier: Case, later: Case) -> Case {
+    match (earlier.status, later.status) {
+        (Status::Pass | Status::Flaky, Status::Pass) => Case { status: Status::Flaky, ..later },
+        (status, _) if status.is_failing() => earlier,
+        (Status::Xpass, status) if !status.is_failing() => earlier,
+        _ => later,
+    }
+}

@@ -1,0 +1,57 @@
+use crate::formats::input::{Budget, Input};
+use crate::model::{Case, Status, signature};
+
+fn cases(xml: &str) -> Vec<Case> {
+    let (_, report) = super::read(&mut Input::new(xml.as_bytes(), &Budget::default())).unwrap();
+    report.devices.values().flat_map(|cases| cases.as_reported()).collect()
+}
+
+/// The one failure in a recording of PyTorch on an H100.
+fn torch_failure(name: &str) -> Case {
+    let path = format!("{}/tests/fixtures/field/torch-{name}.xml", env!("CARGO_MANIFEST_DIR"));
+    cases(&std::fs::read_to_string(path).unwrap()).into_iter().find(|case| case.status.is_failing()).unwrap()
+}
+
+#[test]
+fn another_seed_is_the_same_failure_and_a_nan_is_not() {
+    let failures = ["approx-seed1", "approx-seed2", "nan"].map(torch_failure);
+    let [seed1, seed2, nan] = failures.each_ref().map(|case| signature(&case.detail.message));
+    assert_eq!(seed1, seed2);
+    assert_ne!(seed1, nan);
+    let measured = failures[0].detail.measurements["absolute_difference"];
+    assert_eq!((measured.value, measured.limit), (0.0004728958010673523, Some(1e-5)));
+}
+
+#[test]
+fn piglit_subtests_keep_their_expected_results() {
+    let subtest = |name: &str, status: &str, result: &str| {
+        format!(r#"<testcase name="{name}" classname="piglit.cl.math" status="{status}">{result}</testcase>"#)
+    };
+    let subtests = [
+        subtest("a", "fail", r#"<skipped message="expected failure" type="fail"/>"#),
+        subtest("b", "crash", r#"<skipped message="expected crash" type="crash"/>"#),
+        subtest("c", "pass", r#"<failure message="expected failure, but got pass" type="pass"/>"#),
+        subtest("d", "skip", r#"<failure message="expected failure, but got skip" type="skip"/>"#),
+        subtest("e", "fail", r#"<failure type="fail"/>"#),
+    ];
+    let read = cases(&format!(
+        r#"<testsuites><testsuite name="piglit" tests="1"><testsuite name="piglit.cl.math" time="1" tests="5">{}
+           </testsuite></testsuite></testsuites>"#,
+        subtests.concat()
+    ));
+    let statuses: Vec<Status> = read.iter().map(|case| case.status).collect();
+    assert_eq!(statuses, [Status::Xfail, Status::Xfail, Status::Xpass, Status::Skip, Status::Fail]);
+    assert_eq!(read[0].id, "cl@math@a");
+}
+
+#[test]
+fn every_kind_of_line_ending_is_a_line_break() {
+    for ending in ["\r", "\r\n", "\r\r\n", "&#13;", "&#13;&#10;"] {
+        let read = cases(&format!(
+            r#"<testsuite><testcase name="a"><failure message="one{ending}two">one{ending}two{ending}three</failure>
+               </testcase><testcase name="b"><failure>Exit Code: 0{ending}fine</failure></testcase></testsuite>"#
+        ));
+        assert_eq!(read[0].detail.message, "one\ntwo\nthree", "{ending:?}");
+        assert_eq!(read[1].status, Status::Xpass, "{ending:?}");
+    }
+}

@@ -1,0 +1,132 @@
+//! The part of a session in which tests run: which have started, how they ended, and what was printed meanwhile.
+
+use super::grammar::{self, Outcome, Word};
+use super::session::{Place, Session};
+use crate::formats::Fault;
+use crate::formats::crash::last_words;
+use crate::model::text::Excerpt;
+use crate::model::{Report, Unfinished};
+use std::collections::HashSet;
+
+/// Each xdist worker runs one test at a time.
+const RUNNING_AT_ONCE: usize = 4096;
+
+patterns! {
+    COLLECTED = r"^(?:collecting \.\.\. )?collected \d+ item|^Running \d+ items in this shard";
+    XDIST = r"^(?:scheduling tests via |\[gw\d+\] )";
+    NODE_DOWN = r"^\[(gw\d+)\] node down: ";
+    /// Without `-v`, a letter for each test.
+    LETTERS = r"^(?:\S+\.py(?: |$))?(?:[.sxX]|[FERu,]+(?:$|[.sxX ]))*(?: *\[ *\d+%\])?";
+    /// A frame in Python's dump of the stack.
+    IN_TEARDOWN = r"in pytest_runtest_teardown\b";
+}
+
+/// The test whose id was printed last. Its teardown lasts until the next one starts.
+struct Current {
+    id: String,
+    outcome: Option<Outcome>,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    /// The session's header is over.
+    has_begun: bool,
+    is_parallel: bool,
+    current: Option<Current>,
+    running_in_parallel: HashSet<String>,
+    /// A worker that has crashed, and its last words. Its test's outcome comes next.
+    crashed_worker: Option<(String, String)>,
+    /// Since the last outcome, not since the id: a line of standard error can overtake the unfinished line of the id.
+    output: Excerpt,
+}
+
+impl Progress {
+    pub fn line(&mut self, line: &str, session: &mut Session, report: &mut Report) -> Result<(), Fault> {
+        self.is_parallel |= XDIST.is_match(line);
+        if let Some((id, rest)) = grammar::started(line) {
+            self.end_test(session, report)?;
+            self.has_begun = true;
+            if !self.is_parallel {
+                self.current = Some(Current { id: id.to_owned(), outcome: None });
+            } else if self.running_in_parallel.len() < RUNNING_AT_ONCE {
+                self.running_in_parallel.insert(id.to_owned());
+            }
+            self.text(rest);
+        } else if let Some((outcome, id, _)) = line.starts_with("[gw").then(|| grammar::outcome_first(line)).flatten() {
+            self.worker_outcome(outcome, id, session, report)?;
+        } else if let Some(down) = NODE_DOWN.captures(line) {
+            self.crashed_worker = Some((down[1].to_owned(), self.output.finish()));
+        } else if COLLECTED.is_match(line) || line.starts_with("scheduling tests via ") {
+            self.has_begun = true;
+        } else if self.has_begun || last_words::status(line).is_some() {
+            self.has_begun = true;
+            self.text(line);
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, text: &str) {
+        let is_verbose = self.current.is_some();
+        let awaiting = self.current.as_mut().filter(|test| test.outcome.is_none_or(|outcome| !outcome.is_certain));
+        let said = match awaiting.and_then(|test| Some((test, grammar::outcome(text)?))) {
+            // Of words that the test may have printed itself, the last is pytest's.
+            Some((test, (outcome, rest))) => {
+                test.outcome = Some(outcome);
+                self.output = Excerpt::default();
+                rest
+            }
+            None if is_verbose => text,
+            None => without_letters(text),
+        };
+        if !said.is_empty() {
+            self.output.push_line(said);
+        }
+    }
+
+    fn worker_outcome(
+        &mut self,
+        outcome: Outcome,
+        id: &str,
+        session: &mut Session,
+        report: &mut Report,
+    ) -> Result<(), Fault> {
+        if outcome.word != Word::Subtest {
+            self.running_in_parallel.remove(id);
+        }
+        let crash = self.crashed_worker.take().filter(|_| outcome.word == Word::Failed);
+        let message = crash.map(|(worker, said)| {
+            let words = last_words::in_tail(&said).unwrap_or_default();
+            format!("worker '{worker}' crashed while running '{id}'\n{words}")
+        });
+        self.output = Excerpt::default();
+        session.record(Place::Progress, outcome, id, &message.unwrap_or_default(), report)
+    }
+
+    pub fn end_test(&mut self, session: &mut Session, report: &mut Report) -> Result<(), Fault> {
+        match self.current.take() {
+            Some(Current { id, outcome: Some(outcome) }) => session.record(Place::Progress, outcome, &id, "", report),
+            _ => Ok(()),
+        }
+    }
+
+    /// Where the session was when its log stopped.
+    pub fn stop(mut self, session: &mut Session, report: &mut Report) -> Result<Unfinished, Fault> {
+        let output = self.output.finish();
+        let is_running = |test: &mut Current| {
+            test.outcome.is_none_or(|outcome| matches!(outcome.word, Word::Subtest | Word::Rerun))
+                || IN_TEARDOWN.is_match(&output)
+        };
+        let running = self.current.take_if(is_running).map(|test| test.id);
+        self.end_test(session, report)?;
+        let is_alone = self.running_in_parallel.len() == 1;
+        let test = running.or(self.running_in_parallel.into_iter().next().filter(|_| is_alone));
+        Ok(Unfinished { device: None, test, output })
+    }
+}
+
+fn without_letters(text: &str) -> &str {
+    let letters = LETTERS.find(text).map_or("", |letters| letters.as_str());
+    let rest = &text[letters.len()..];
+    // A word of the output can start with one of the letters.
+    if rest.is_empty() || letters.contains('.') { rest } else { text }
+}

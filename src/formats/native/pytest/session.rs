@@ -1,0 +1,141 @@
+//! The results of one pytest session. A test can be named several times: as it runs, per phase, and in the summary.
+
+use super::grammar::{Outcome, Word};
+use super::grammar::{WORKER_CRASHED, failure};
+use super::tracebacks::Tracebacks;
+use crate::formats::Fault;
+use crate::formats::native::{add, amend};
+use crate::model::{Case, Report, Status};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Progress,
+    Summary,
+}
+
+#[derive(Default)]
+pub struct Session {
+    pub tracebacks: Tracebacks,
+    first_row: usize,
+    /// The rows of tests that an earlier session in the log had too.
+    repeated: HashMap<String, usize>,
+    /// The id of each failure and error, in the order of their tracebacks. A row has one for each failed subtest.
+    red: BTreeMap<usize, (String, usize)>,
+    red_in_progress: usize,
+    red_in_summary: usize,
+    rerun: HashSet<String>,
+}
+
+impl Session {
+    pub fn after(report: &Report) -> Self {
+        Self { first_row: report.len(), ..Self::default() }
+    }
+
+    fn row(&self, id: &str, report: &mut Report) -> Result<Option<usize>, Fault> {
+        let own = report.cases(None)?.find(id).filter(|row| *row >= self.first_row);
+        Ok(own.or_else(|| self.repeated.get(id).copied()))
+    }
+
+    pub fn record(
+        &mut self,
+        place: Place,
+        outcome: Outcome,
+        id: &str,
+        message: &str,
+        report: &mut Report,
+    ) -> Result<(), Fault> {
+        let status = match outcome.word {
+            Word::Subtest => return Ok(()),
+            Word::Rerun => {
+                self.rerun.insert(id.to_owned());
+                return Ok(());
+            }
+            Word::Passed => Status::Pass,
+            Word::Skipped => Status::Skip,
+            Word::Xfail => Status::Xfail,
+            Word::Xpass => Status::Xpass,
+            Word::Error => Status::Error,
+            Word::Failed => failure(message).unwrap_or(Status::Fail),
+        };
+        let row = match self.row(id, report)? {
+            Some(row) => {
+                amend(report, None, row, |case| update(case, outcome, status, message))?;
+                row
+            }
+            None => {
+                let is_repeated = report.cases(None)?.find(id).is_some();
+                let case = Case { seconds: outcome.seconds, ..Case::new(id, status).with_message(message) };
+                let row = add(report, None, case)?;
+                self.repeated.extend(is_repeated.then(|| (id.to_owned(), row)));
+                row
+            }
+        };
+        if matches!(outcome.word, Word::Failed | Word::Error) {
+            let (_, mentions) = self.red.entry(row).or_insert_with(|| (id.to_owned(), 0));
+            match place {
+                Place::Progress => self.red_in_progress += 1,
+                Place::Summary => (self.red_in_summary, *mentions) = (self.red_in_summary + 1, *mentions + 1),
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the results against the last line, such as `1 failed, 2 passed`.
+    pub fn check_totals(&self, totals: &str, report: &mut Report) -> Result<(), Fault> {
+        let count = |words: &[&str]| {
+            let parts = totals.split(", ").filter_map(|part| part.split_once(' '));
+            let counts = parts.filter(|(_, word)| words.contains(word)).filter_map(|(n, _)| n.parse::<usize>().ok());
+            counts.fold(0, usize::saturating_add)
+        };
+        let (red, named) = (count(&["failed", "error", "errors"]), self.red_in_progress.max(self.red_in_summary));
+        if red > named {
+            report.problem(format!("pytest counts {red} failed, but the log names {named}; run it with -rA"));
+        }
+        report.filtered |= count(&["deselected"]) > 0;
+        let cases = report.cases(None)?;
+        let may_have_passed = |row: &usize| !matches!(cases.status(*row), Status::Fail | Status::Skip);
+        if count(&["passed", "xfailed", "xpassed"]) > (self.first_row..cases.len()).filter(may_have_passed).count() {
+            report.failures_only = true;
+            report.note("this pytest log does not name every test; run it with -rA");
+        }
+        Ok(())
+    }
+
+    /// Gives the failures their tracebacks, and marks the tests that passed when run again.
+    pub fn end(mut self, report: &mut Report) -> Result<(), Fault> {
+        self.tracebacks.end();
+        for (row, (id, mentions)) in std::mem::take(&mut self.red) {
+            let failures: Vec<String> = (0..mentions.max(1)).map_while(|_| self.tracebacks.take(&id, false)).collect();
+            let error = || self.tracebacks.take(&id, true);
+            let Some(message) = failures.into_iter().next().or_else(error) else { continue };
+            amend(report, None, row, |case| {
+                if case.status == Status::Fail {
+                    case.status = failure(&message).unwrap_or(Status::Fail);
+                }
+                case.detail.message = message;
+            })?;
+        }
+        for id in &self.rerun {
+            if let Some(row) = self.row(id, report)? {
+                amend(report, None, row, |case| {
+                    case.status = if case.status == Status::Pass { Status::Flaky } else { case.status }
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn update(case: &mut Case, outcome: Outcome, status: Status, message: &str) {
+    case.seconds = case.seconds.or(outcome.seconds);
+    let replaces = match outcome.word {
+        // The summary cuts its message to the terminal's width, and so loses that a worker crashed.
+        Word::Failed => !case.detail.message.starts_with(WORKER_CRASHED),
+        // A test that fails and then errs in teardown is a failure.
+        _ => case.status != Status::Fail && status.severity() >= case.status.severity(),
+    };
+    if replaces {
+        (case.status, case.detail.message) = (status, message.to_owned());
+    }
+}

@@ -1,0 +1,130 @@
+use crate::formats::samples::{assert_no_prefix_is_complete, fixture, message, read, statuses};
+use crate::model::{Report, signature};
+
+const HEADER: &str = "=== test session starts ===\ntimeout: 9.0s\ncollected 3 items\n\n";
+
+fn recorded(name: &str) -> Report {
+    read(&fixture(&format!("pytest-consoles/{name}.log")))
+}
+
+#[test]
+fn pytorch_s_durations_are_read() {
+    let log = fixture("field/timed.log");
+    let report = read(&log);
+    assert_eq!(
+        statuses(&report),
+        ["test_ops.py::test_add pass", "test_ops.py::test_mul fail", "test_ops.py::test_fp8 skip"]
+    );
+    assert!(report.is_complete() && !report.filtered);
+    assert_eq!(report.devices[&None].seconds(1), Some(0.001));
+    assert_no_prefix_is_complete(&log, "4.54s");
+}
+
+#[test]
+fn reruns_subtests_and_native_tracebacks_are_read() {
+    let report = recorded("pytorch-reruns");
+    assert_eq!(
+        statuses(&report),
+        ["test_ops.py::test_add pass", "test_ops.py::test_mul fail", "test_ops.py::test_sub fail"]
+    );
+    assert!(report.is_complete());
+    assert!(message(&report, "test_ops.py::test_mul").starts_with("AssertionError: assert 6 == 7\nTraceback"));
+    assert!(message(&report, "test_ops.py::test_sub").starts_with("AssertionError: assert ('fail' != 'fail' or 0)"));
+}
+
+#[test]
+fn an_outcome_is_found_wherever_output_has_pushed_it() {
+    let report = read(&format!(
+        "{HEADER}t.py::T::a <- base.py ('RERUN', {{'yellow': True}}) [0.1s] [ 1%]\n\
+         t.py::T::a <- base.py PASSED [0.1s] [ 1%]\n\
+         t.py::b[x] y] PASSED [ 2%]\n\
+         t.py::c[<Device 'a b'>] [W1 op.cpp:3] Warning: slow\n=== banner ===\nFAILED\nPASSED [0.2s] [ 3%]\nERROR\n\
+         t.py::d no newlinePASSED\n\
+         t.py::e SKIPPED [0.1s] (a reason that\nwraps) [ 5%]\n\
+         t.py::f XFAIL (known) 12.5ms\n\
+         === 4 passed, 1 skipped, 1 xfailed, 1 rerun in 1.0s ===\n"
+    ));
+    assert_eq!(
+        statuses(&report),
+        [
+            "t.py::T::a flaky",
+            "t.py::b[x] y] pass",
+            "t.py::c[<Device 'a b'>] pass",
+            "t.py::d pass",
+            "t.py::e skip",
+            "t.py::f xfail"
+        ]
+    );
+    assert!(report.is_complete() && !report.filtered);
+}
+
+#[test]
+fn a_failure_keeps_its_own_traceback() {
+    let said = |name: &str| message(&read(&fixture(&format!("field/console-nan-{name}.log"))), "test_ops.py::test_exp");
+    assert!(said("head").contains("Greatest absolute difference: nan"));
+    assert_ne!(signature(&said("base")), signature(&said("head")));
+
+    let quiet = message(&recorded("quiet"), "test_ops.py::TestGemm::test_tile[x.y]");
+    assert!(
+        quiet.starts_with("AssertionError: not close\n\nGreatest: x.y\n") && !quiet.contains("tile x.y"),
+        "{quiet}"
+    );
+
+    let namesakes = read(&format!(
+        "{HEADER}=== FAILURES ===\n_ t _\nE   first\n_ t _\nE   Failed: Timeout (>1.0s)\n\
+         === short test summary info ===\nFAILED a.py::t\nFAILED b.py::t\n=== 2 failed in 1s ===\n"
+    ));
+    assert_eq!(statuses(&namesakes), ["a.py::t fail", "b.py::t timeout"]);
+}
+
+#[test]
+fn a_crash_or_a_hang_names_the_test_that_had_started() {
+    let segfault = "Fatal Python error: Segmentation fault";
+    for (log, id, status, words) in [
+        ("field/torch-abort", "test_ops.py::test_op[gather-f16]", "error", "Fatal Python error: Aborted"),
+        ("pytest-consoles/segv", "test_ops.py::test_mul", "error", segfault),
+        ("pytest-consoles/segv-uncaptured", "test_ops.py::test_mul", "error", "launching\nFatal Python error"),
+        ("pytest-consoles/segv-in-teardown", "test_ops.py::test_add", "error", segfault),
+        ("pytest-consoles/timeout-thread", "test_ops.py::test_mul", "timeout", "+++"),
+        ("junit/pytest/pytest9-segv-no-xml.console", "(harness)", "error", segfault),
+    ] {
+        let report = read(&fixture(&format!("{log}.log")));
+        assert_eq!(statuses(&report).last(), Some(&format!("{id} {status}")), "{log}");
+        assert!(message(&report, id).starts_with(words) && !report.is_complete(), "{log}: {}", message(&report, id));
+    }
+}
+
+#[test]
+fn a_crashed_worker_s_test_is_an_error() {
+    let report = recorded("segv-xdist");
+    assert!(statuses(&report).contains(&"test_ops.py::test_mul error".to_owned()) && report.is_complete());
+    assert!(message(&report, "test_ops.py::test_mul").contains("Segmentation fault"));
+}
+
+#[test]
+fn of_tests_that_ran_at_once_none_is_blamed() {
+    let log = format!("{HEADER}scheduling tests via LoadScheduling\nt.py::a\nt.py::b\n");
+    assert_eq!(statuses(&read(&format!("{log}Killed\n"))), ["(harness) error"]);
+    assert_eq!(
+        statuses(&read(&format!("{log}[gw1] [ 50%] PASSED t.py::b\nKilled\n"))),
+        ["t.py::b pass", "t.py::a error"]
+    );
+}
+
+#[test]
+fn a_session_after_a_crash_stands_by_itself() {
+    let report = read(&format!(
+        "{HEADER}t.py::a Fatal Python error: Aborted\nGot exit code -6 (SIGIOT)\nRetrying\n\
+         {HEADER}t.py::a FAILED [ 9%]\n=== short test summary info ===\nFAILED t.py::a - nan\n=== 1 failed in 1s ===\n"
+    ));
+    assert_eq!(statuses(&report), ["t.py::a error", "t.py::a #2 fail"]);
+    assert_eq!(message(&report, "t.py::a"), "Fatal Python error: Aborted\nGot exit code -6 (SIGIOT)");
+    assert!(!report.is_complete());
+}
+
+#[test]
+fn a_log_that_is_merely_cut_blames_nobody() {
+    assert_eq!(statuses(&read(&format!("{HEADER}t.py::a PASSED [ 1%]\nt.py::b "))), ["t.py::a pass"]);
+    let in_traceback = format!("{HEADER}t.py::a FAILED [ 1%]\n=== FAILURES ===\n_ a _\nE   CUDA error: out of memory");
+    assert_eq!(statuses(&read(&in_traceback)), ["t.py::a fail"]);
+}

@@ -1,0 +1,87 @@
+//! A cohort: tests that did the same in every run, so that what the rules make of one holds for all.
+//!
+//! On the day that a driver breaks 200,000 tests, they are a handful of cohorts.
+
+use crate::model::{Likeness, Sizes, Status, TestId};
+use hashbrown::{HashMap, HashSet};
+
+/// An error this many times trunk's recent worst is another failure.
+pub const FAR_WORSE: f64 = 100.0;
+/// Where each message has its test's name in it, no reader is helped by more.
+const MOST_SIGNATURES: usize = 1000;
+const MOST_COHORTS: usize = 10_000;
+
+/// What the rules can learn of a test from one run.
+#[derive(Clone, Copy, Default)]
+pub struct Trace {
+    pub status: Option<Status>,
+    pub likeness: Option<Likeness>,
+    /// The position of the incident that it is a victim of, whether it is the first, and whether it is blamed.
+    pub incident: Option<(u64, bool, bool)>,
+    /// A verdict can quote this run's signature.
+    pub is_quoted: bool,
+}
+
+/// A trace, with only so much of its signature as the rules use.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    status: Option<Status>,
+    first_with_signature: Option<usize>,
+    quoted_signature: Option<u64>,
+    rest: Option<u64>,
+    incident: Option<(u64, bool, bool)>,
+}
+
+#[derive(Default)]
+pub struct Cohorts {
+    leaders: HashMap<Vec<Key>, TestId>,
+    /// By test.
+    leader_of: Vec<Option<TestId>>,
+    signatures: HashSet<u64>,
+}
+
+impl Cohorts {
+    /// Whether a verdict has room for a signature.
+    pub fn quotes(&mut self, likeness: Likeness) -> bool {
+        if self.signatures.len() < MOST_SIGNATURES {
+            self.signatures.insert(likeness.signature);
+        }
+        self.signatures.contains(&likeness.signature)
+    }
+
+    pub fn known_leader(&self, test: TestId) -> Option<TestId> {
+        *self.leader_of.get(test.index())?
+    }
+
+    /// Puts a test into its cohort, and returns the first member of that.
+    pub fn enrol(&mut self, test: TestId, traces: &[Trace]) -> TestId {
+        let leader = self.keys(traces).map_or(test, |keys| match self.leaders.get(&keys) {
+            Some(leader) => *leader,
+            None if self.leaders.len() < MOST_COHORTS => *self.leaders.entry(keys).or_insert(test),
+            None => test,
+        });
+        self.leader_of.resize(self.leader_of.len().max(test.index() + 1), None);
+        self.leader_of[test.index()] = Some(leader);
+        leader
+    }
+
+    /// `None` for a test whose details must be read.
+    fn keys(&mut self, traces: &[Trace]) -> Option<Vec<Key>> {
+        let is_plain = |trace: &Trace| matches!(trace.status, None | Some(Status::Pass | Status::Skip));
+        let sizes = traces.iter().filter_map(|trace| trace.likeness?.sizes).fold(Sizes::NONE, Sizes::with);
+        if sizes.may_differ_by(FAR_WORSE) || !traces.iter().all(|trace| is_plain(trace) || trace.likeness.is_some()) {
+            return None;
+        }
+        let signature = |trace: &Trace| trace.likeness.map(|likeness| likeness.signature);
+        let key = |trace: &Trace| Key {
+            status: trace.status,
+            first_with_signature: signature(trace)
+                .and_then(|own| traces.iter().position(|other| signature(other) == Some(own))),
+            quoted_signature: signature(trace)
+                .filter(|_| trace.is_quoted && trace.likeness.is_some_and(|own| self.quotes(own))),
+            rest: trace.likeness.map(|likeness| likeness.rest),
+            incident: trace.incident,
+        };
+        Some(traces.iter().map(key).collect())
+    }
+}

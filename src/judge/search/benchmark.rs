@@ -1,0 +1,122 @@
+//! Plays the planner against made-up histories. docs/bisect.md has the figures.
+
+use super::{Answer, Point, Search, Shown, Trial};
+use rayon::prelude::*;
+
+struct Played {
+    answers: Vec<(Answer, Vec<usize>)>,
+    /// Every one, also of a commit that was built before, but for the first of each end.
+    builds: usize,
+    trials: usize,
+}
+
+/// As `kernelwatch bisect` does it: the good end, the bad end until it is red, and then the planner.
+fn play(bad_end: Point, tests: usize, mut truth: impl FnMut(Point, usize) -> Shown) -> Played {
+    let good_end = Point { commit: 0, value: 0 };
+    let mut search = Search::new(bad_end, vec![false; tests], 16, true);
+    search
+        .trials
+        .push(Trial { point: good_end, shown: (0..tests).map(|test| (test, truth(good_end, test))).collect() });
+    while truth(bad_end, 0) != Shown::Red {
+        search.trials.push(Trial { point: bad_end, shown: [].into() });
+    }
+    let (mut built, mut builds) = (bad_end, 0);
+    while let Some(next) = search.next(Some(built)) {
+        builds += usize::from(std::mem::replace(&mut built, next.point) != next.point);
+        let shown = next.tests.iter().map(|test| (*test, truth(next.point, *test))).collect();
+        search.trials.push(Trial { point: next.point, shown });
+        assert!(search.trials.len() < 1000);
+    }
+    Played { answers: search.answers(), builds, trials: search.trials.len() }
+}
+
+fn red_if(is_red: bool) -> Shown {
+    if is_red { Shown::Red } else { Shown::Clean }
+}
+
+const SIXTY_FOUR: Point = Point { commit: 64, value: 0 };
+
+/// The commits and values of each answer.
+fn suspects(played: &Played) -> Vec<(Vec<usize>, Vec<usize>)> {
+    let of = |(answer, _): &(Answer, Vec<usize>)| match answer {
+        Answer::Suspects { commits, values, .. } => (commits.clone(), values.clone()),
+        Answer::NotReproduced | Answer::FailsAtGoodEnd => (Vec::new(), Vec::new()),
+    };
+    played.answers.iter().map(of).collect()
+}
+
+#[test]
+fn on_64_commits_it_is_right_in_few_builds_however_seldom_the_failure_shows() {
+    for (rate, most_trials) in [(1.0, 45), (0.5, 45), (0.3, 100)] {
+        let one = |seed: u64| {
+            let mut dice = fastrand::Rng::with_seed(seed);
+            let culprit = dice.usize(1..=64);
+            let played = play(SIXTY_FOUR, 1, |point, _| red_if(point.commit >= culprit && dice.f64() < rate));
+            (suspects(&played) == [(vec![culprit], Vec::new())], played.builds, played.trials)
+        };
+        let all: Vec<(bool, usize, usize)> = (0..300).into_par_iter().map(one).collect();
+        let median = |mut counts: Vec<usize>| *counts.select_nth_unstable(150).1;
+        let right = all.iter().filter(|one| one.0).count();
+        let (builds, trials) =
+            (median(all.iter().map(|one| one.1).collect()), median(all.iter().map(|one| one.2).collect()));
+        println!("At {rate}: right {right} times of 300, in a median of {builds} builds and {trials} trials");
+        assert!(right >= 294 && builds <= 8 && trials <= most_trials);
+    }
+}
+
+#[test]
+fn tests_with_different_culprits_share_builds() {
+    let culprits = [20, 21, 23, 23];
+    let together = play(SIXTY_FOUR, 4, |point, test| red_if(point.commit >= culprits[test]));
+    assert_eq!(Vec::from_iter(suspects(&together).into_iter().flat_map(|(commits, _)| commits)), [20, 21, 23]);
+    assert_eq!(together.answers[2].1, [2, 3]);
+    assert!(together.builds <= 10, "{}", together.builds);
+}
+
+#[test]
+fn commits_that_show_nothing_give_the_narrowest_range_and_are_passed_by_elsewhere() {
+    for nothing in [Shown::Unbuilt, Shown::Nothing, Shown::Absent] {
+        for (culprit, expected) in [(32, vec![30, 31, 32, 33, 34]), (35, vec![35]), (29, vec![29])] {
+            let truth = |point: Point, _| {
+                if (30..34).contains(&point.commit) { nothing } else { red_if(point.commit >= culprit) }
+            };
+            assert_eq!(suspects(&play(SIXTY_FOUR, 1, truth)), [(expected, Vec::new())], "{nothing:?}");
+        }
+    }
+}
+
+#[test]
+fn a_device_that_is_lost_now_and_then_widens_nothing() {
+    let mut trials = 0;
+    let truth = |point: Point, _| {
+        trials += 1;
+        if trials % 3 == 0 { Shown::Nothing } else { red_if(point.commit >= 40) }
+    };
+    assert_eq!(suspects(&play(SIXTY_FOUR, 1, truth)), [(vec![40], Vec::new())]);
+}
+
+#[test]
+fn a_test_that_was_written_on_the_way_costs_no_build_of_each_commit_before_it() {
+    let played = play(SIXTY_FOUR, 1, |point, _| if point.commit < 50 { Shown::Absent } else { Shown::Red });
+    assert_eq!(suspects(&played), [(Vec::from_iter(1..=50), Vec::new())]);
+    assert!(played.builds <= 12, "{}", played.builds);
+}
+
+#[test]
+fn it_tells_a_commit_from_a_version_and_from_both() {
+    let of = |is_red: fn(Point) -> bool| {
+        suspects(&play(Point { commit: 20, value: 3 }, 1, |point, _| red_if(is_red(point))))
+    };
+    assert_eq!(of(|point| point.commit >= 7), [(vec![7], vec![])]);
+    assert_eq!(of(|point| point.value >= 2), [(vec![], vec![2])]);
+    assert_eq!(of(|point| point.commit >= 7 && point.value >= 2), [(vec![7], vec![2])]);
+}
+
+#[test]
+fn an_old_flake_is_blamed_on_no_commit() {
+    let is_blamed = |seed: &u64| {
+        let mut dice = fastrand::Rng::with_seed(*seed);
+        matches!(play(SIXTY_FOUR, 1, |_, _| red_if(dice.f64() < 0.3)).answers[0].0, Answer::Suspects { .. })
+    };
+    assert!((0..100).filter(is_blamed).count() <= 1);
+}

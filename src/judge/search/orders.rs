@@ -1,0 +1,32 @@
+//! What a job should search for, by a run's verdict.
+
+use crate::model::{Cause, Change, Run, Sha, Verdict};
+
+/// So many clean repeats settle a new failure as chance. A race that shows half the time gets through 2% of them.
+pub const PATIENCE: u32 = 6;
+/// A day on which more than this many tests break needs no search of each.
+pub const MOST_TESTS: usize = 50;
+const MOST_RANGES: usize = 3;
+
+/// Changes that one search can settle.
+pub struct Question<'a> {
+    /// The good end. `None` where only repeats can help.
+    pub good: Option<&'a Sha>,
+    pub changes: Vec<&'a Change>,
+}
+
+/// The changes that hold a run back, by the old code that they were compared with.
+pub fn questions<'a>(run: &'a Run, verdict: &'a Verdict) -> Vec<Question<'a>> {
+    let mut questions: Vec<Question<'_>> = Vec::new();
+    for change in verdict.changes.iter().filter(|change| change.blocks() || change.awaits_retest()) {
+        let compared_with = change.evidence.as_ref().and_then(|evidence| Some(&evidence.compared_with.as_ref()?.1));
+        let is_explained = change.cause() == Some(Cause::Expectation);
+        let good = run.role.base().or(compared_with).filter(|good| **good != run.commit && !is_explained);
+        match questions.iter_mut().find(|question| question.good == good) {
+            Some(question) => question.changes.extend((question.changes.len() < MOST_TESTS).then_some(change)),
+            None => questions.push(Question { good, changes: vec![change] }),
+        }
+    }
+    questions.truncate(MOST_RANGES);
+    questions
+}

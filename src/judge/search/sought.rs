@@ -1,0 +1,74 @@
+//! What a search looks for, and what a trial's report shows of it.
+
+use super::belief::Shown;
+use crate::model::Change;
+use crate::model::Detail;
+use crate::model::gist;
+use crate::model::{Case, Cases, DeviceError, Policy, Status, signature};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A test, and the result that counts as red.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Sought {
+    pub test: String,
+    /// A pass is sought where only an expectation makes it an XPASS.
+    pub status: Status,
+    pub message: String,
+    /// It has a flaky history, so one pass settles it.
+    pub is_flaky: bool,
+}
+
+/// Whether a failure is down to the device: there was none, or an earlier failure in its row took it.
+fn is_cut_off(cases: &Cases, row: usize, policy: &Policy) -> bool {
+    let error = |row: usize| policy.device_error(&cases.detail(row).message);
+    let before = (0..row).rev().filter(|row| !matches!(cases.status(*row), Status::Skip | Status::Xfail));
+    let mut failing_before = before.take_while(|row| cases.status(*row).is_failing());
+    error(row) == Some(DeviceError::Absent) || failing_before.any(|row| error(row).is_some())
+}
+
+impl Sought {
+    /// What a change of a verdict is about. `detail` is that of the result that shows it.
+    pub fn of_change(change: &Change, test: String, detail: &Detail) -> Self {
+        let reported = detail.expected.as_ref().map(|expected| expected.reported);
+        let status = reported.or(change.after).unwrap_or(Status::Fail);
+        Self { test, status, message: gist(&detail.message), is_flaky: change.awaits_retest() }
+    }
+
+    /// Each red result that is evidence.
+    pub fn all_in<'a>(cases: &'a Cases, policy: &'a Policy) -> impl Iterator<Item = Self> {
+        let mut has_device_error = false;
+        (0..cases.len()).filter_map(move |row| {
+            let (status, message) = (cases.status(row), &cases.detail(row).message);
+            let error = policy.device_error(message).filter(|_| status.is_failing());
+            let is_evidence = !(has_device_error && status.is_failing()) && error != Some(DeviceError::Absent);
+            has_device_error = error.is_some() || (has_device_error && !status.is_passing());
+            let sought = || Self { test: cases.id(row), status, message: message.clone(), is_flaky: false };
+            (status.is_red() && is_evidence).then(sought)
+        })
+    }
+
+    /// What a trial's cases show. `is_complete` says that its harness ended well.
+    pub fn shown_in(&self, cases: &Cases, is_complete: bool, policy: &Policy) -> Shown {
+        let Some(row) = cases.find(&self.test) else {
+            let has_crashed = (0..cases.len()).any(|row| matches!(cases.status(row), Status::Error | Status::Timeout));
+            return match self.test == Case::HARNESS {
+                true if is_complete => Shown::Clean,
+                false if is_complete || !has_crashed => Shown::Absent,
+                _ => Shown::Nothing,
+            };
+        };
+        let (status, message) = (cases.status(row), &cases.detail(row).message);
+        let is_alike = || signature(message) == signature(&self.message);
+        match (self.status, status) {
+            (_, Status::Skip) => Shown::Absent,
+            (_, status) if status.is_failing() && is_cut_off(cases, row, policy) => Shown::Nothing,
+            (Status::Xpass, Status::Xpass) | (Status::Pass, Status::Pass | Status::Xpass) => Shown::Red,
+            (Status::Xpass | Status::Pass, _) if policy.device_error(message).is_some() => Shown::Nothing,
+            (Status::Xpass | Status::Pass, _) => Shown::Clean,
+            (sought, status) if (sought == status || status == Status::Flaky) && is_alike() => Shown::Red,
+            (_, Status::Pass | Status::Flaky | Status::Xpass | Status::Xfail) => Shown::Clean,
+            (_, Status::Fail | Status::Error | Status::Timeout) => Shown::Nothing,
+        }
+    }
+}

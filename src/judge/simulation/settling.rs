@@ -1,0 +1,79 @@
+//! What a job with `--settle` does after its upload: the real planner, on the runner that it has.
+
+use super::service::Service;
+use super::world::{FaultId, test_name};
+use super::world::{World, commit_number, trunk_commit};
+use crate::judge::search::orders::{PATIENCE, questions};
+use crate::judge::search::{Point, Search, Sought, Trial};
+use crate::model::{Manifest, RunId, Sha};
+
+/// What the trials have cost.
+#[derive(Clone, Copy, Default)]
+pub struct Spent {
+    pub tests: usize,
+    pub builds: usize,
+}
+
+/// The job that settles.
+pub struct Settler<'a> {
+    pub world: &'a mut World,
+    pub service: &'a mut Service,
+    pub spent: &'a mut Spent,
+    pub run: RunId,
+    pub manifest: &'a Manifest,
+    pub code: &'a [FaultId],
+    pub runner: usize,
+    /// Those of its shard.
+    pub tests: &'a [usize],
+}
+
+impl Settler<'_> {
+    pub fn settle(&mut self) {
+        let (run, verdict) =
+            (self.service.run(self.run).clone(), self.service.verdict(self.run, &self.service.timeline()));
+        for question in questions(&run, &verdict) {
+            let own = question.changes.iter().filter(|change| self.tests.contains(&change.test.index()));
+            let sought = own.map(|change| {
+                let test = change.test.index();
+                (test, Sought::of_change(change, test_name(test), self.service.detail(self.run, change)))
+            });
+            let older = match question.good.map(commit_number) {
+                Some(base) if run.role.base().is_some() => base..base + 1,
+                Some(good) => good..commit_number(&run.commit),
+                None => 0..0,
+            };
+            let sought = Vec::from_iter(sought);
+            self.search(&Vec::from_iter(older.map(trunk_commit).chain([run.commit.clone()])), &sought);
+        }
+    }
+
+    fn search(&mut self, commits: &[Sha], sought: &[(usize, Sought)]) {
+        let bad_end = Point { commit: commits.len() - 1, value: 0 };
+        let mut search =
+            Search::new(bad_end, sought.iter().map(|(_, sought)| sought.is_flaky).collect(), PATIENCE, true);
+        let mut built = bad_end;
+        while let Some(next) = search.next(Some(built)) {
+            self.spent.builds += usize::from(std::mem::replace(&mut built, next.point) != next.point);
+            let commit = &commits[built.commit];
+            let code =
+                if built == bad_end { self.code.to_vec() } else { self.world.trunk[commit_number(commit)].clone() };
+            let mut tests = Vec::from_iter(next.tests.iter().map(|test| sought[*test].0));
+            tests.sort_unstable();
+            let manifest = Manifest {
+                commit: Some(commit.clone()),
+                trial_of: Some(self.run),
+                filtered: true,
+                shard: None,
+                ..self.manifest.clone()
+            };
+            let ran = self.world.job(&code, self.runner, &tests);
+            self.service.upload(&manifest, &ran);
+            self.spent.tests += ran.cases.len();
+            let shown =
+                |test: &usize| (*test, sought[*test].1.shown_in(&ran.cases, !ran.has_crashed, &self.service.policy));
+            search.trials.push(Trial { point: built, shown: next.tests.iter().map(shown).collect() });
+        }
+        // The job's own build is made again.
+        self.spent.builds += usize::from(built != bad_end);
+    }
+}

@@ -1,0 +1,141 @@
+//! What trials, and other runs inside a range, add to the case of a red result.
+
+use super::baseline::Earlier;
+use super::context::Mode;
+use super::history::{HEAD, History, RunIndex, TestResult};
+use super::search::{Belief, CONFIDENCE, Shown, Tally};
+use crate::model::{Narrowing, Role, Sha, Status};
+
+/// One trial's result.
+pub struct Tried<'a> {
+    pub run: RunIndex,
+    pub commit: &'a Sha,
+    pub is_red: bool,
+}
+
+/// What the trials of the old commit show.
+pub enum OldTrials {
+    Clean(Vec<RunIndex>),
+    /// It failed in these, of so many.
+    Red {
+        failures: Vec<RunIndex>,
+        trials: usize,
+    },
+}
+
+impl<'a> History<'a> {
+    /// Whether a result in a trial is red as `red` is, or clean. `None` if it shows neither.
+    fn is_red_in(&self, trial: RunIndex, red: TestResult) -> Option<bool> {
+        let result = self.reported(trial, red.test).filter(|result| result.status.ran())?;
+        let is_first_victim = self.incidents(trial).is_first_to_lose(red.test);
+        if self.fault(result).is_some() && !is_first_victim {
+            return None;
+        }
+        // An expectation makes an XPASS only of a whole run's pass.
+        let is_expected = red.status == Status::Xpass && self.detail(red).expected.is_some();
+        match result.status {
+            Status::Pass if is_expected => Some(true),
+            _ if self.fails_alike(result, red) => Some(true),
+            status => (!status.is_failing() || (red.status == Status::Xpass && !is_first_victim)).then_some(false),
+        }
+    }
+
+    fn trials_where(&self, red: TestResult, is_wanted: impl Fn(RunIndex) -> bool) -> Vec<Tried<'a>> {
+        let tried = |run: RunIndex| Some(Tried { run, commit: self.commit(run), is_red: self.is_red_in(run, red)? });
+        self.trials.clone().filter(|trial| is_wanted(*trial)).filter_map(tried).collect()
+    }
+
+    fn is_trial_of(&self, trial: RunIndex, run: RunIndex) -> bool {
+        let mut attempts = self.runs[run].reruns.iter().copied().chain([run]);
+        attempts.any(|attempt| self.run(trial).role == Role::Trial { of: self.run(attempt).id })
+    }
+
+    /// The trials that were made for a result's run or its other attempts, in its environment.
+    pub fn trials_of(&self, red: TestResult) -> Vec<Tried<'a>> {
+        self.trials_where(red, |trial| {
+            self.is_trial_of(trial, red.run) && self.runs[trial].environment == red.environment
+        })
+    }
+
+    /// A trial of trunk's next run that shows the failure at the base, or before it.
+    pub fn live_by_trunks_trials(&self, red: TestResult) -> Option<TestResult> {
+        let next =
+            self.later_evidence(red).next().filter(|next| self.base().is_some() && self.fails_alike(*next, red))?;
+        let since_tested =
+            self.ancestry.iter().take_while(|commit| self.earlier.clone().all(|run| self.commit(run) != **commit));
+        let untested = Vec::from_iter(since_tested);
+        let trials = self.trials_of(next).into_iter().filter(|_| next.environment == red.environment);
+        let mut before_base = trials.filter(|trial| trial.is_red && untested.contains(&&trial.commit));
+        self.reported(before_base.next()?.run, red.test)
+    }
+
+    /// `None` if no trial of `old` shows anything.
+    pub fn trials_of_old_code(&self, red: TestResult, old: &Sha) -> Option<OldTrials> {
+        let trials = self.trials_of(red);
+        let runs = |is_red: bool| {
+            trials.iter().filter(move |trial| trial.commit == old && trial.is_red == is_red).map(|trial| trial.run)
+        };
+        match (Vec::from_iter(runs(true)), Vec::from_iter(runs(false))) {
+            (failures, passes) if failures.is_empty() => (!passes.is_empty()).then_some(OldTrials::Clean(passes)),
+
+            (failures, passes) => Some(OldTrials::Red { trials: failures.len() + passes.len(), failures }),
+        }
+    }
+
+    /// The commits since `before`, oldest first and with that one, if the ancestry is known.
+    fn range_since(&self, before: Earlier) -> Option<Vec<&'a Sha>> {
+        let good = self.ancestry.iter().position(|commit| *commit == self.commit(before.run))?;
+        (self.mode == Mode::Trunk && good > 0).then(|| self.ancestry[..=good].iter().rev().copied().collect())
+    }
+
+    /// The part of a trunk failure's range that holds its culprit. `None` if nothing inside the range has run.
+    pub fn narrowing(&self, red: TestResult, before: Earlier) -> Option<Narrowing> {
+        let since_before = before.run + 1..self.earlier.end;
+        if self.trials.is_empty() && since_before.is_empty() {
+            return None;
+        }
+        let range = self.range_since(before)?;
+        let place = |commit: &Sha| range.iter().position(|other| *other == commit);
+        let is_failure_here =
+            |result: &TestResult| result.environment == red.environment && self.fails_alike(*result, red);
+        let inside = since_before.filter_map(|run| self.evidence(run, red.test)).filter(is_failure_here);
+        let last = inside.filter_map(|failure| place(self.commit(failure.run))).min().unwrap_or(range.len() - 1).max(1);
+
+        let mut tallies = vec![Tally::default(); range.len()];
+        tallies[last].add(Shown::Red);
+        if before.result.is_some_and(|result| result.environment == red.environment && result.contradicts(red)) {
+            tallies[0].add(Shown::Clean);
+        }
+        let trials = self.trials_that_reproduce(red);
+        for (at, trial) in trials.iter().filter_map(|trial| Some((place(trial.commit)?, trial))) {
+            tallies[at].add(if trial.is_red { Shown::Red } else { Shown::Clean });
+        }
+        // Without trials the failure is taken to show always, as it is between any two runs.
+        let suspects = if trials.is_empty() { 1..=last } else { Belief::new(&tallies).suspects(CONFIDENCE) };
+        // One that comes and goes may be older than the range, until the good end has passed often enough.
+        if *suspects.start() == 0 && tallies[last].clean > 0 {
+            return None;
+        }
+        let (first, last) = (*suspects.start().max(&1), *suspects.end());
+        let narrowing =
+            || Narrowing { last_good: range[first - 1].clone(), first_bad: range[last].clone(), trials: trials.len() };
+        (last > 0 && (first > 1 || last + 1 < range.len() || (first == last && !trials.is_empty()))).then(narrowing)
+    }
+
+    /// A dispatched search can land in another environment. Its passes count only if the failure shows there.
+    fn trials_that_reproduce(&self, red: TestResult) -> Vec<Tried<'a>> {
+        let mut trials = self.trials_where(red, |trial| self.is_trial_of(trial, red.run));
+        let environment = |trial: &Tried<'_>| self.runs[trial.run].environment;
+        let showing = Vec::from_iter(trials.iter().filter(|trial| trial.is_red).map(environment));
+        trials.retain(|trial| showing.contains(&environment(trial)));
+        trials
+    }
+
+    /// The one commit that a trunk failure can have come with.
+    pub fn culprit(&self, before: Earlier, narrowing: Option<&Narrowing>) -> Option<&'a Sha> {
+        let (good, bad) =
+            narrowing.map_or((self.commit(before.run), self.commit(HEAD)), |part| (&part.last_good, &part.first_bad));
+        let pair = self.ancestry.windows(2).find(|pair| pair[0] == bad).filter(|_| self.mode == Mode::Trunk)?;
+        (pair[1] == good).then_some(pair[0])
+    }
+}

@@ -1,0 +1,85 @@
+//! All that the rules read of a result's detail, in a few bytes. Tests that agree in it are judged once.
+
+use super::case::Detail;
+use super::inner_cases::{failed_inner_cases, failed_inner_count};
+use super::signature_memo::SignatureMemo;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::sync::LazyLock;
+
+/// Names the code that makes a likeness, so that those which other code has stored are never compared with its own.
+pub static LIKENESS_VERSION: LazyLock<u64> = LazyLock::new(|| {
+    digest(concat!(
+        include_str!("likeness.rs"),
+        include_str!("inner_cases.rs"),
+        include_str!("text.rs"),
+        include_str!("signature_memo.rs"),
+        include_str!("signature/claim.rs"),
+        include_str!("signature/marks.rs"),
+        include_str!("signature/mask.rs"),
+        include_str!("signature/mod.rs"),
+        include_str!("signature/reported.rs"),
+    ))
+});
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Likeness {
+    /// A digest of the signature.
+    pub signature: u64,
+    /// A digest of the inner cases, the measurements' limits, the expectation and the shard.
+    pub rest: u64,
+    /// `None` without measurements.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sizes: Option<Sizes>,
+}
+
+/// The powers of two of the smallest measurement and of the largest error. Names are spread over four slots, so that
+/// an absolute and a relative difference are not taken for one number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sizes([(i16, i16); 4]);
+
+fn digest(bytes: impl AsRef<[u8]>) -> u64 {
+    Sha256::digest(bytes).iter().take(8).fold(0, |digest, byte| digest << 8 | u64::from(*byte))
+}
+
+impl Likeness {
+    pub fn of(detail: &Detail, signatures: &mut SignatureMemo<u64>) -> Self {
+        let inner_count = failed_inner_count(&detail.message);
+        let inner = (inner_count > 0).then(|| (inner_count, failed_inner_cases(&detail.message)));
+        let limits = Vec::from_iter(detail.measurements.iter().map(|(name, measured)| (name, measured.limit)));
+        let expected = detail.expected.as_ref().map(|expected| (&expected.entry, &expected.lapsed));
+        let rest = (detail.message.is_empty(), inner, limits, expected, detail.position.map(|position| position >> 32));
+        Self {
+            signature: signatures.get(&detail.message, |signature| digest(signature)),
+            rest: digest(serde_json::to_vec(&rest).expect("it has no map")),
+            sizes: (!detail.measurements.is_empty()).then(|| Sizes::of(detail)),
+        }
+    }
+}
+
+impl Sizes {
+    pub const NONE: Self = Self([(i16::MAX, i16::MIN); 4]);
+
+    fn of(detail: &Detail) -> Self {
+        let mut sizes = Self::NONE;
+        for (name, measured) in &detail.measurements {
+            let (smallest, largest) = &mut sizes.0[name.bytes().map(usize::from).sum::<usize>() % 4];
+            // The cast takes zero's minus infinity to the least number.
+            let power = measured.value.abs().log2().floor() as i16;
+            *smallest = power.min(*smallest);
+            if measured.limit.is_some_and(|limit| measured.value.abs() > limit) {
+                *largest = power.max(*largest);
+            }
+        }
+        sizes
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self(std::array::from_fn(|slot| (self.0[slot].0.min(other.0[slot].0), self.0[slot].1.max(other.0[slot].1))))
+    }
+
+    /// Whether an error can be `factor` times a measurement of the same name.
+    pub fn may_differ_by(self, factor: f64) -> bool {
+        self.0.iter().any(|(smallest, largest)| f64::from(*largest) + 1.0 - f64::from(*smallest) > factor.log2())
+    }
+}

@@ -1,0 +1,41 @@
+//! Words that make a failure another failure, wherever the test reported them.
+
+use super::mask::RELATIVE_INFINITY;
+use crate::model::text::shorten;
+use regex::Match;
+
+patterns! {
+    MARK = concat!(
+        r"(?-u)\b(?:(?i:nan|inf)|SIG(?:SEGV|ABRT|BUS|FPE|ILL|KILL)|Segmentation fault|SEGFAULT|Subprocess aborted",
+        r"|(?:cuda|hip)Error[A-Z]\w+|[A-Z_]+_ERROR_[A-Z_]+|CL_(?:INVALID|OUT_OF)_[A-Z_]+|Exit Code: (?:-\d+|1[3-9]\d))\b"
+    );
+}
+
+pub fn marks(line: &str) -> impl Iterator<Item = &str> {
+    occurrences(line).map(|found| match found.as_str() {
+        word if word.eq_ignore_ascii_case("nan") => "nan",
+        word if word.eq_ignore_ascii_case("inf") => "inf",
+        word => word,
+    })
+}
+
+/// At most `bytes` of a line, with its first mark among them.
+pub fn around_first(line: &str, bytes: usize) -> String {
+    let first = occurrences(line).next().map_or(0, |found| found.start());
+    shorten(&line[line.floor_char_boundary(first.saturating_sub(bytes / 2))..], bytes)
+}
+
+fn occurrences(line: &str) -> impl Iterator<Item = Match<'_>> {
+    MARK.find_iter(line).filter(|found| !is_source(line, found) && !is_relative_infinity(line, found))
+}
+
+/// `np.nan`, `std::nan("")` and `float("inf")` are what a test is written with, not what it got.
+fn is_source(line: &str, found: &Match<'_>) -> bool {
+    let before = &line[..found.start()];
+    found.len() == 3 && [".", "::", "(\"", "('", "(\"-", "('-"].iter().any(|opening| before.ends_with(opening))
+}
+
+fn is_relative_infinity(line: &str, found: &Match<'_>) -> bool {
+    let nearby = &line[line.floor_char_boundary(found.start().saturating_sub(60))..found.end()];
+    RELATIVE_INFINITY.find_iter(nearby).any(|relative| relative.end() == nearby.len())
+}

@@ -1,0 +1,40 @@
+//! What a job is to search for, as the API gives it. Fields can be added but never renamed.
+
+use crate::judge::search::Sought;
+use crate::model::Environment;
+use crate::model::{Lane, RunId, Sha};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Orders {
+    /// Empty when there is nothing to settle.
+    pub orders: Vec<SearchOrder>,
+}
+
+/// What is red on trunk at or before a commit.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct KnownFailures {
+    /// The last in each environment, newest first, of the nearest commit that has run.
+    pub runs: Vec<FailuresOfRun>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct FailuresOfRun {
+    pub run: RunId,
+    pub commit: Sha,
+    pub environment: Environment,
+    pub tests: Vec<Sought>,
+}
+
+/// Tests that turned red between two commits.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SearchOrder {
+    /// The run that the trials are for.
+    pub run: RunId,
+    pub lane: Lane,
+    /// Null where only repeats can help.
+    pub good: Option<Sha>,
+    pub bad: Sha,
+    pub tests: Vec<Sought>,
+}

@@ -1,0 +1,11 @@
+//! Gets the missing evidence: makes the trials that the planner asks for.
+
+pub mod bisect;
+mod checkout;
+mod commits;
+mod progress;
+mod resume;
+pub mod settle;
+mod trials;
+
+pub use commits::describe;

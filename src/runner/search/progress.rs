@@ -1,0 +1,65 @@
+//! Takes a search one trial further, and says how it stands.
+
+use super::trials::{Made, Target, Trials};
+use crate::judge::search::Point;
+use crate::judge::search::{Answer, Next, Search, Shown, Trial};
+use crate::model::text::count;
+use crate::runner::console::say;
+use anyhow::Result;
+use std::collections::BTreeSet;
+
+/// Makes the trial and adds it to the search, unless it was stopped.
+pub async fn advance(search: &mut Search, next: &Next, targets: &[Target], trials: &mut Trials<'_>) -> Result<Made> {
+    let tests = Vec::from_iter(BTreeSet::from_iter(next.tests.iter().map(|test| targets[*test].sought.test.as_str())));
+    let mut made = trials.make(next.point, &tests).await?;
+    let mut trial = made.trial(next.point, &next.tests, targets, &trials.policy);
+    // The bad end has these tests, so the filter has missed them.
+    if trials.is_filtered && next.point == search.bad_end && trial.shown.values().any(|shown| *shown == Shown::Absent) {
+        say("the harness's filter does not find the tests, so each trial runs the whole suite");
+        trials.is_filtered = false;
+        search.trials.push(Trial { point: next.point, shown: [].into() });
+        made = trials.make(next.point, &tests).await?;
+        trial = made.trial(next.point, &next.tests, targets, &trials.policy);
+    }
+    if !matches!(made, Made::Stopped) {
+        let said = format!("{}: {}", trials.space.name(next.point), result(&trial));
+        search.trials.push(trial);
+        say(&format!("trial {}, {}. {said}. {}", search.trials.len(), count(trials.builds, "build"), standing(search)));
+    }
+    Ok(made)
+}
+
+fn result(trial: &Trial) -> String {
+    let words = [
+        (Shown::Red, "red"),
+        (Shown::Clean, "clean"),
+        (Shown::Nothing, "failing otherwise"),
+        (Shown::Absent, "not run"),
+        (Shown::Unbuilt, "not built"),
+    ];
+    let counted = words.map(|(shown, word)| (trial.shown.values().filter(|own| **own == shown).count(), word));
+    let each = counted.into_iter().filter(|(tests, _)| *tests > 0);
+    Vec::from_iter(
+        each.map(|(tests, word)| if trial.shown.len() == 1 { word.to_owned() } else { format!("{tests} {word}") }),
+    )
+    .join(", ")
+}
+
+fn standing(search: &Search) -> String {
+    let (mut commits, mut values, mut least) = (BTreeSet::<usize>::new(), BTreeSet::<usize>::new(), 1.0_f64);
+    for (answer, _) in search.answers() {
+        if let Answer::Suspects { commits: own_commits, values: own_values, confidence } = answer {
+            commits.extend(own_commits);
+            values.extend(own_values);
+            least = least.min(confidence);
+        }
+    }
+    let has_good_end = search.trials.iter().any(|trial| trial.point == Point { commit: 0, value: 0 });
+    match commits.len() + values.len() {
+        1.. if !has_good_end => "The good end is not checked yet.".to_owned(),
+        0 => "No suspects.".to_owned(),
+        suspects => {
+            format!("{} left, with {:.1}% confidence.", count(suspects, "suspect"), (1000.0 * least).floor() / 10.0)
+        }
+    }
+}

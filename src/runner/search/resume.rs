@@ -1,0 +1,46 @@
+//! Keeps an unfinished search, so that the same command goes on with it.
+
+use super::trials::Target;
+use crate::judge::search::Search;
+use crate::model::Selector;
+use crate::runner::git::git;
+use crate::runner::suite_run::create_beside;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::path::PathBuf;
+
+/// A search whose ends have been checked.
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    pub targets: Vec<Target>,
+    pub search: Search,
+    pub selector: Option<Selector>,
+    pub builds: usize,
+}
+
+pub struct SavedAt(pub PathBuf);
+
+impl SavedAt {
+    /// `question` has all that decides what a trial shows. The file is in git's own folder, or else the temporary one.
+    pub fn of(question: &str) -> Result<Self> {
+        let digest = Sha256::digest(format!("{} {question}", std::env::current_dir()?.display()));
+        let folder = git(&["rev-parse", "--absolute-git-dir"]).map_or_else(std::env::temp_dir, PathBuf::from);
+        Ok(Self(folder.join(format!("kernelwatch-bisect-{}.json", hex::encode(&digest[..8])))))
+    }
+
+    /// A file that cannot be read is as none.
+    pub fn load(&self) -> Option<Saved> {
+        serde_json::from_slice(&std::fs::read(&self.0).ok()?).ok()
+    }
+
+    pub fn save(&self, saved: &Saved) -> Result<()> {
+        let file = create_beside(&self.0)?;
+        std::fs::write(&file, serde_json::to_vec(saved)?)?;
+        Ok(file.persist(&self.0).map(drop)?)
+    }
+
+    pub fn forget(&self) {
+        _ = std::fs::remove_file(&self.0);
+    }
+}

@@ -1,0 +1,66 @@
+//! "Can we upgrade?" is safe to act on.
+
+use super::each;
+use crate::support::*;
+use serde_json::{Value, json};
+
+fn compared(runs: &[(&str, &str)]) -> (World, Value) {
+    let world = World::new(Database::Sqlite);
+    runs.iter().for_each(|(line, cases)| _ = world.ran(line, cases));
+    let view = world.view("/compare?key=driver&from=550.54&to=550.54.15");
+    (world, view)
+}
+
+const OLD: &str = "a main@a driver=550.54";
+const NEW: &str = "a main@a driver=550.54.15";
+const NEWER: &str = "a main@b^a driver=550.54.15";
+
+#[test]
+fn a_lane_that_has_not_run_both_is_untested_and_the_answer_not_green() {
+    let others = ["b main@a driver=550.54", "c main@a driver=535.1", "d main@a driver=550.54.15", "e main@a"];
+    let (world, view) = compared(&Vec::from_iter([OLD, NEW].into_iter().chain(others).map(|line| (line, "add"))));
+    assert_eq!(
+        (each(&view["untried"], "/device"), &view["conclusion"]),
+        (json!(["b", "c", "d", "e"]), &json!("incomplete"))
+    );
+    assert_eq!(world.view("/compare?key=driver&from=550.54&to=550.54.15&lanes=*/a")["conclusion"], "success");
+}
+
+#[test]
+fn the_newest_evidence_decides_and_a_filtered_run_hides_none() {
+    let (_, view) = compared(&[
+        (OLD, "add; mul"),
+        (NEW, "add; mul"),
+        (NEWER, "add fail; mul"),
+        ("a main@c^b driver=550.54.15 --filtered", "mul"),
+    ]);
+    assert_eq!((each(&view["effects"], "/effect"), &view["conclusion"]), (json!(["breaks"]), &json!("failure")));
+}
+
+#[test]
+fn flakes_and_incidents_neither_break_nor_pass() {
+    let (_, incident) = compared(&[(OLD, "add; mul; div fail"), (NEW, "div; add error DEVICE_LOST; mul fail")]);
+    assert_eq!((&incident["effects"], &incident["conclusion"]), (&json!([]), &json!("incomplete")));
+    let (_, flake) =
+        compared(&[(OLD, "add; mul"), (NEW, "add fail; mul"), ("a main@a driver=550.54.15 --attempt=2", "add; mul")]);
+    assert_eq!(each(&flake["effects"], "/effect"), json!(["flaky"]));
+    let (_, masked) = compared(&[(OLD, "mul; add error DEVICE_LOST"), (NEW, "mul; add error")]);
+    assert_eq!(masked["conclusion"], "failure");
+}
+
+#[test]
+fn every_lane_is_listed_and_a_mark_says_where_it_is_needed() {
+    let all = |status: &str, mark: &str| {
+        (0..120).map(|n| format!("t{n} {status}; u{n}; v{n};")).collect::<String>() + &format!("ok; m {mark}")
+    };
+    let (b_old, b_new) = (OLD.replacen('a', "b", 1), NEW.replacen('a', "b", 1));
+    let (_, view) = compared(&[
+        (OLD, &all("pass", "xfail")),
+        (NEW, &all("fail", "xpass")),
+        (&b_old, &all("pass", "xfail")),
+        (&b_new, &all("fail", "xfail")),
+    ]);
+    assert_eq!(each(&view["pairs"], "/breaks"), json!([120, 120]));
+    assert!(items(&each(&view["effects"][0]["changes"], "/pair")).contains(&json!(1)));
+    assert_eq!(each(&view["effects"][1]["changes"][0]["still_needed_on"], "/device"), json!(["b"]));
+}
