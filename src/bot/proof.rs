@@ -2,7 +2,7 @@
 
 use super::Bot;
 use crate::judge::places::{InEnvironment, environments};
-use crate::mend::{Place, Proof};
+use crate::mend::{Place, Proof, function};
 use crate::model::{Cause, Issue, Kind, Lane, Run, Status, Statuses, TestId};
 use crate::store::{Repo, Want};
 use anyhow::Result;
@@ -18,11 +18,6 @@ fn summary(statuses: &[Option<Status>]) -> Option<Status> {
     let has_relapsed =
         statuses.iter().flatten().skip_while(|status| **status != Status::Xpass).any(|status| fails(&status));
     statuses.last()?.map(|last| if last.is_passing() && has_relapsed { Status::Flaky } else { last })
-}
-
-/// The part of an id that the cases of a parametrised test share.
-fn family(name: &str) -> &str {
-    name.split('[').next().unwrap_or(name)
 }
 
 impl Bot {
@@ -79,7 +74,7 @@ impl Bot {
             }
         }
 
-        let families = BTreeSet::from_iter(proof.sought.iter().map(|name| family(name)));
+        let functions = BTreeSet::from_iter(proof.sought.iter().map(|name| function(name)));
         for (suite, tests) in notable {
             let names = self.store.names_of(repo.id, &suite, tests.into_iter().collect()).await?;
             for (place, statuses) in
@@ -87,7 +82,7 @@ impl Bot {
             {
                 let tests = names.iter().filter_map(|(test, name)| Some((name, (*statuses.get(test.index())?)?)));
                 // A third of a conformance suite is skipped.
-                let tests = tests.filter(|(name, status)| status.ran() || families.contains(family(name)));
+                let tests = tests.filter(|(name, status)| status.ran() || functions.contains(function(name)));
                 proof.places.push(Place {
                     tests: tests.map(|(name, status)| (name.clone(), status)).collect(),
                     ..place.clone()

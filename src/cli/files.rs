@@ -21,8 +21,8 @@ pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
-/// The reports among files and folders: each once, since globs overlap, and within the limits.
-pub fn reports(given: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// The files among files and folders: each once, since globs overlap.
+pub fn in_folders(given: &[PathBuf]) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for path in given {
         match path.read_dir() {
@@ -34,6 +34,12 @@ pub fn reports(given: &[PathBuf]) -> Result<Vec<PathBuf>> {
     }
     let mut seen = HashSet::new();
     paths.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    paths
+}
+
+/// The same, as one run's reports, which must be within the limits.
+pub fn reports(given: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let paths = in_folders(given);
     if paths.len() > limits::FILES {
         bail!("the reports are {}", Limit::Files);
     }

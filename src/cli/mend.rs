@@ -4,9 +4,8 @@ use super::files;
 use super::options::{Destination, ReadOptions, print_json, settings};
 use crate::formats::bundle::Upload;
 use crate::mend::{self, Files, Listing, Place, Plan, Proof};
-use crate::model::Sha;
 use crate::model::text::one_line;
-use crate::model::{Expectation, Status};
+use crate::model::{Case, Expectation, Manifest, Shard, Status, picks_pytest_cases};
 use crate::runner::console::say;
 use crate::runner::git;
 use anyhow::{Context, Result};
@@ -24,7 +23,7 @@ use std::process::ExitCode;
 Give the results of every device: a mark goes only if all that are given pass.")]
 #[command(group = clap::ArgGroup::new("results").args(["reports", "issue"]).required(true).multiple(true))]
 pub struct Mend {
-    /// A report, a folder of reports or a bundle, for each lane and environment
+    /// A report or a bundle for each lane and environment, or a folder of them
     #[arg(value_name = "REPORT_OR_BUNDLE")]
     reports: Vec<PathBuf>,
     /// One of kernelwatch's issues; the server has every lane's results
@@ -40,8 +39,18 @@ pub struct Mend {
     destination: Destination,
 }
 
-/// One for each device in a run.
-fn places(path: &Path, Upload { manifest, report, .. }: &Upload) -> Vec<Place> {
+/// Whether every shard of a run is among the uploads that were `given`.
+fn has_all_shards(run: &Manifest, given: &[(PathBuf, Upload)]) -> bool {
+    let Some(Shard { total, .. }) = run.shard else { return true };
+    let is_same_run = |other: &&Manifest| other.lane(None).ok() == run.lane(None).ok() && other.commit == run.commit;
+    let own = || given.iter().map(|(_, upload)| &upload.manifest).filter(is_same_run);
+    (1..=total).all(|index| own().any(|other| other.shard == Some(Shard { index, total })))
+}
+
+/// One for each device in an upload.
+fn places(path: &Path, Upload { manifest, report, .. }: &Upload, has_all_shards: bool) -> Vec<Place> {
+    let is_filtered =
+        report.filtered || manifest.filtered || manifest.command.as_deref().is_some_and(picks_pytest_cases);
     let place = |(device, cases): (&Option<String>, &crate::model::Cases)| Place {
         name: Vec::from_iter([path.display().to_string()].into_iter().chain(device.clone())).join(" on "),
         lane: manifest.lane(device.as_deref().filter(|_| manifest.device.is_none())).ok(),
@@ -49,7 +58,7 @@ fn places(path: &Path, Upload { manifest, report, .. }: &Upload) -> Vec<Place> {
         command: manifest.command.clone(),
         commit: manifest.commit.clone(),
         is_replaced: false,
-        is_whole: report.is_complete() && !report.filtered && !manifest.filtered,
+        is_whole: report.is_complete() && has_all_shards && !is_filtered,
         hides_xfail: report.hides_xfail,
         tests: (0..cases.len()).map(|row| (cases.id(row), cases.status(row))).collect(),
     };
@@ -70,10 +79,11 @@ fn seek(proof: &mut Proof, expectations: &[Expectation]) {
                 })
         };
         let is_sought = *status == Status::Xpass || (*status == Status::Pass && expectations.iter().any(covers));
-        proof.sought.extend(is_sought.then(|| test.clone()));
-        notable.extend((is_sought || *status != Status::Pass).then(|| test.clone()));
+        let reported = || Case::reported_id(test).to_owned();
+        proof.sought.extend(is_sought.then(reported));
+        notable.extend((is_sought || *status != Status::Pass).then(reported));
     }
-    proof.places.iter_mut().for_each(|place| place.tests.retain(|test, _| notable.contains(test)));
+    proof.places.iter_mut().for_each(|place| place.tests.retain(|test, _| notable.contains(Case::reported_id(test))));
 }
 
 /// The files that git knows or would take, or outside a repository all that are here.
@@ -94,18 +104,19 @@ fn read(root: &Path, paths: BTreeSet<String>) -> Result<Files> {
     paths.into_iter().filter(is_own).map(read).collect()
 }
 
-/// Those of the files that git cannot show to be as they were tested.
+/// Those of the files that may not be as they were tested. Raw reports name no commit, and are taken to be of HEAD.
 fn changed_since(root: &Path, proof: &Proof, files: &Files) -> BTreeSet<String> {
-    let is_as_at = |commit: &Sha, path: &str| {
-        let tested = git::run(root, &["rev-parse", &format!("{commit}:{path}")]).ok();
-        tested.is_some() && tested == git::run(root, &["hash-object", "--", path]).ok()
+    // `None` where git does not have the file at that commit.
+    let differs_from = |commit: &str, path: &str| {
+        let tested = git::run(root, &["rev-parse", &format!("{commit}:{path}")]).ok()?;
+        Some(git::run(root, &["hash-object", "--", path]).ok() != Some(tested))
     };
-    let commits = proof.tested_commits();
-    files
-        .keys()
-        .filter(|path| commits.is_empty() || !commits.iter().all(|commit| is_as_at(commit, path)))
-        .cloned()
-        .collect()
+    let (commits, are_all_raw) = (proof.tested_commits(), !proof.places.iter().any(Place::has_names));
+    let has_changed = |path: &&String| match commits.is_empty() {
+        true => !are_all_raw || differs_from("HEAD", path) == Some(true),
+        false => commits.iter().any(|commit| differs_from(commit.as_str(), path) != Some(false)),
+    };
+    files.keys().filter(has_changed).cloned().collect()
 }
 
 fn write(root: &Path, plan: &Plan) -> Result<()> {
@@ -124,9 +135,13 @@ impl Mend {
         let given = self.destination.settings.as_deref();
         let (expectations, policy) =
             settings(given, |settings| Ok((settings.expectations?, settings.policy.unwrap_or_default())))?;
+        let read_alone = |path: PathBuf| {
+            ReadOptions::by_settings(given).read(std::slice::from_ref(&path)).map(|upload| (path, upload))
+        };
+        let uploads: Vec<_> = files::in_folders(&self.reports).into_iter().map(read_alone).collect::<Result<_>>()?;
         let mut proof = Proof::default();
-        for path in &self.reports {
-            proof.places.extend(places(path, &ReadOptions::by_settings(given).read(std::slice::from_ref(path))?));
+        for (path, upload) in &uploads {
+            proof.places.extend(places(path, upload, has_all_shards(&upload.manifest, &uploads)));
         }
         seek(&mut proof, &expectations);
         if let Some(issue) = self.issue {

@@ -2,7 +2,7 @@
 
 use super::edit::{Edit, lines_around};
 use super::mark::{Found, Kept};
-use super::proof::{Place, Proof, objection};
+use super::proof::{Place, Proof, objection, words};
 use crate::model::Status;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,22 +11,35 @@ const MOST_LISTS: usize = 200;
 
 patterns! {
     LIST = r"(?i)(?:^|/)[^/]*(?:fail|baseline)[^/]*\.(?:txt|csv)$";
+    LIST_WORD = r"^(?:x?fail|baseline|expected|txt$|csv$)";
     ENTRY = r"^(.+?) *, *(?:Fail|Crash|Timeout|ExpectedFail|Missing|Warn)(?: *,[\d.]*)?$";
 }
 
-fn is_list_of(path: &str, place: &Place) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    match place.command.as_deref().filter(|command| command.contains("--baseline")) {
-        Some(command) => command.split([' ', '=', '/', '\'', '"']).any(|word| word == name),
-        None => place.is_named_in(name),
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Those of `lists` that a place is known to use.
+fn lists_of<'a>(place: &Place, lists: &[&'a String]) -> Vec<&'a String> {
+    let those =
+        |fits: &dyn Fn(&str) -> bool| Vec::from_iter(lists.iter().copied().filter(|path| fits(file_name(path))));
+    if let Some(command) = place.command.as_deref().filter(|command| command.contains("--baseline")) {
+        return those(&|name| command.split([' ', '=', '/', '\'', '"']).any(|word| word == name));
+    }
+    // Drivers share a card, as in `radv-navi21-fails.txt` and `zink-radv-navi21-fails.txt`.
+    let names_nothing_else =
+        |name: &str| words(name).iter().all(|word| place.goes_by(word) || LIST_WORD.is_match(word));
+    match those(&|name| place.is_named_in(name)) {
+        one if one.len() == 1 => one,
+        _ => those(&|name| place.is_named_in(name) && names_nothing_else(name)),
     }
 }
 
 pub fn wanted(paths: &BTreeSet<String>, proof: &Proof) -> Vec<String> {
-    let lists = || paths.iter().filter(|path| LIST.is_match(path));
-    let are_all_known = proof.places.iter().all(|place| lists().any(|path| is_list_of(path, place)));
-    let is_needed = |path: &&String| !are_all_known || proof.places.iter().any(|place| is_list_of(path, place));
-    lists().filter(is_needed).take(MOST_LISTS).cloned().collect()
+    let lists = Vec::from_iter(paths.iter().filter(|path| LIST.is_match(path)));
+    let known = Vec::from_iter(proof.places.iter().map(|place| lists_of(place, &lists)));
+    let needed = if known.iter().any(Vec::is_empty) { lists } else { known.concat() };
+    needed.into_iter().take(MOST_LISTS).cloned().collect()
 }
 
 pub fn marks<'a>(files: &'a BTreeMap<String, Vec<u8>>, proof: &Proof) -> Vec<(&'a str, Found)> {
@@ -47,9 +60,9 @@ pub fn marks<'a>(files: &'a BTreeMap<String, Vec<u8>>, proof: &Proof) -> Vec<(&'
     for (test, entries) in &entries {
         for (path, line) in entries {
             // A place whose list is not known may use any.
-            let is_known = |place: &Place| lists.iter().any(|list| is_list_of(list, place));
+            let is_known = |place: &Place| !lists_of(place, &lists).is_empty();
             let mut places = proof.places_of(test);
-            places.retain(|place| is_list_of(path, place) || !is_known(place));
+            places.retain(|place| lists_of(place, &lists).iter().any(|own| own == path) || !is_known(place));
             let passing = Vec::from_iter(places.iter().filter(|place| place.tests.get(*test) == Some(&Status::Xpass)));
             let is_certain =
                 passing.iter().any(|place| is_known(place)) || entries.iter().all(|(other, _)| other == path);

@@ -2,7 +2,7 @@
 
 use super::edit::{Edit, lines_around};
 use super::mark::{Fate, Found, Kept, links};
-use super::proof::{Place, Proof, objection};
+use super::proof::{Place, Proof, objection, words};
 use crate::model::Status;
 use std::ops::Range;
 
@@ -49,13 +49,17 @@ impl Directive {
     }
 }
 
+/// Words that only lead up to a device's name, as in `gpu-intel-dg2`. Any other, as in `windows-dg2`, is a condition.
+const LEAD_INS: [&str; 9] = ["gpu", "arch", "target", "device", "intel", "amd", "amdgpu", "nvidia", "nvptx"];
+
 /// Whether a feature, or a conjunction of them, is known to hold in a place. A run can list its own under `features`.
 fn holds(item: &str, place: &Place) -> bool {
     let is_on = |feature: &str| match place.environment.get("features") {
         Some(listed) => listed.split([' ', ',']).any(|other| other == feature),
-        None => {
-            !feature.contains(['!', '{']) && feature.rsplit(['-', '_']).next().is_some_and(|word| place.goes_by(word))
-        }
+        None if feature.contains(['!', '{']) => false,
+        None => words(feature).split_last().is_some_and(|(last, others)| {
+            place.goes_by(last) && others.iter().all(|word| LEAD_INS.contains(&word.as_str()) || place.goes_by(word))
+        }),
     };
     item.split("&&").all(|feature| is_on(feature.trim()))
 }
@@ -64,10 +68,9 @@ fn holds(item: &str, place: &Place) -> bool {
 fn outdated<'a>(test: &str, items: &[&'a str], places: &[&Place], has_changed: bool) -> Result<Vec<&'a str>, Kept> {
     let status = |place: &Place| place.tests.get(test).copied();
     let against = |places: &[&Place]| objection(places, |other| other == test, false);
-    // An XPASS shows that a lone feature holds, unless that is what an earlier mend has left of a list.
-    let may_be_left_over = has_changed && places.iter().any(|place| place.has_names());
     let has_star = items.contains(&"*");
-    if has_star || (items.len() == 1 && !may_be_left_over) {
+    // An XPASS shows that a lone feature holds, unless that may be what an earlier mend has left of a list.
+    if has_star || (items.len() == 1 && !has_changed) {
         // Under `*` lit never says PASS, so one is an XFAIL that the report has hidden.
         let hidden = Vec::from_iter(
             places
@@ -94,6 +97,14 @@ fn outdated<'a>(test: &str, items: &[&'a str], places: &[&Place], has_changed: b
     }
 }
 
+/// The trackers between a mark and the next; or the one before, in a file that puts them first.
+fn trackers_of<'a>(mark: usize, marks: &[Directive], trackers: &'a [Directive]) -> Vec<&'a Directive> {
+    let marks_before = |tracker: &Directive| marks.partition_point(|mark| mark.keyword < tracker.keyword);
+    let come_first = trackers.first().is_some_and(|first| marks_before(first) == 0);
+    let owner = |tracker: &Directive| (marks_before(tracker) - usize::from(!come_first)).min(marks.len() - 1);
+    trackers.iter().filter(|tracker| tracker.is_comment && owner(tracker) == mark).collect()
+}
+
 pub fn marks(test: &str, bytes: &[u8], proof: &Proof, has_changed: bool) -> Vec<Found> {
     let (marks, trackers) = (Directive::all(bytes, "XFAIL:"), Directive::all(bytes, "XFAIL-TRACKER:"));
     let values = Vec::from_iter(marks.iter().map(|mark| String::from_utf8_lossy(&bytes[mark.value.clone()])));
@@ -111,12 +122,7 @@ pub fn marks(test: &str, bytes: &[u8], proof: &Proof, has_changed: bool) -> Vec<
     };
 
     let found = |(at, mark): (usize, &Directive)| {
-        let mut end = mark.line.end;
-        let own = Vec::from_iter(trackers.iter().filter(|tracker| {
-            let follows = tracker.is_comment && tracker.line.start == end;
-            end = if follows { tracker.line.end } else { end };
-            follows
-        }));
+        let own = trackers_of(at, &marks, &trackers);
         let links = own.iter().flat_map(|tracker| links(&bytes[tracker.value.clone()])).collect();
         let left = |gone: &[&str]| {
             Vec::from_iter(items_of(at).into_iter().map(|item| item.as_str()).filter(|item| !gone.contains(item)))

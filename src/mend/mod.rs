@@ -13,6 +13,7 @@ mod tests;
 
 pub use mark::{Fate, Mark};
 pub use proof::{Place, Proof};
+pub use pytest::function;
 
 use crate::model::Settings;
 use edit::Edit;
@@ -65,7 +66,8 @@ impl Listing<'_> {
 
     /// The files that `plan` needs.
     pub fn wanted(&self, proof: &Proof) -> BTreeSet<String> {
-        let mut wanted = BTreeSet::from_iter(proof.sought.iter().flat_map(|test| self.files_of(test)));
+        let tests = proof.sought.iter().map(String::as_str).chain(pytest::namesakes(proof));
+        let mut wanted = BTreeSet::from_iter(tests.flat_map(|test| self.files_of(test)));
         if proof.sought.iter().any(|test| relative_path(test).is_none()) {
             wanted.extend(deqp::wanted(self.paths, proof));
         }
@@ -81,13 +83,14 @@ fn in_source<'a>(
     listing: &Listing<'_>,
     files: &'a Files,
     changed: &BTreeSet<String>,
+    heirs: &BTreeSet<&str>,
 ) -> Vec<(&'a str, Found)> {
     let candidates = listing.files_of(test);
     let marks = |(path, bytes): (&'a String, &'a Vec<u8>)| {
         let found = if lit::path(test).is_some() {
             lit::marks(test, bytes, proof, changed.contains(path))
         } else {
-            pytest::marks(test, bytes, proof)
+            pytest::marks(test, bytes, proof, heirs)
         };
         found.into_iter().map(move |found| (path.as_str(), found))
     };
@@ -100,8 +103,12 @@ fn in_source<'a>(
 
 /// What becomes of each mark of the sought tests. The `changed` files may not be as they were tested.
 pub fn plan(proof: &Proof, listing: &Listing<'_>, files: &Files, changed: &BTreeSet<String>) -> Plan {
+    let is_defined = |test: &str| {
+        listing.files_of(test).iter().filter_map(|path| files.get(path)).any(|bytes| pytest::defines(test, bytes))
+    };
+    let heirs = BTreeSet::from_iter(pytest::namesakes(proof).into_iter().filter(|test| !is_defined(test)));
     let mut found =
-        Vec::from_iter(proof.sought.iter().flat_map(|test| in_source(test, proof, listing, files, changed)));
+        Vec::from_iter(proof.sought.iter().flat_map(|test| in_source(test, proof, listing, files, changed, &heirs)));
     found.extend(deqp::marks(files, proof));
     if let Some(bytes) = files.get(Settings::PATH) {
         found.extend(settings::marks(bytes, proof).into_iter().map(|found| (Settings::PATH, found)));

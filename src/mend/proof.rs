@@ -2,7 +2,7 @@
 
 use super::mark::Kept;
 use crate::model::Sha;
-use crate::model::{Environment, Lane, Status};
+use crate::model::{Case, Environment, Lane, Status};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,7 +34,7 @@ pub struct Place {
     pub tests: BTreeMap<String, Status>,
 }
 
-fn words(text: &str) -> Vec<String> {
+pub(super) fn words(text: &str) -> Vec<String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
@@ -70,19 +70,23 @@ impl Proof {
             .collect()
     }
 
-    /// The live places of the suites that have a test.
+    /// The live places of the suites that have a test. A raw report can be of any suite.
     pub fn places_of(&self, test: &str) -> Vec<&Place> {
         let suite = |place: &Place| place.lane.as_ref().map(|lane| lane.suite.clone());
         let suites = BTreeSet::from_iter(self.places.iter().filter(|place| place.tests.contains_key(test)).map(suite));
-        self.places.iter().filter(|place| !place.is_replaced && suites.contains(&suite(place))).collect()
+        let may_have_it =
+            |place: &Place| place.lane.is_none() || suites.contains(&None) || suites.contains(&suite(place));
+        self.places.iter().filter(|place| !place.is_replaced && may_have_it(place)).collect()
     }
 }
 
 /// Why a mark must stay, by the results of the tests that it `covers` in the `places` that it applies to.
 /// A mark of `several` tests needs whole runs, since one that was left out may still fail.
 pub fn objection(places: &[&Place], covers: impl Fn(&str) -> bool, several: bool) -> Option<Kept> {
-    let statuses =
-        |place: &Place| Vec::from_iter(place.tests.iter().filter(|(test, _)| covers(test)).map(|(_, status)| *status));
+    let statuses = |place: &Place| {
+        let covered = place.tests.iter().filter(|(test, _)| covers(test) || covers(Case::reported_id(test)));
+        Vec::from_iter(covered.map(|(_, status)| *status))
+    };
     let where_ = |holds: &dyn Fn(&Place, &[Status]) -> bool| {
         let names = BTreeSet::from_iter(
             places.iter().filter(|place| holds(place, &statuses(place))).map(|place| place.name.clone()),

@@ -3,15 +3,43 @@
 use super::edit::{Edit, lines_around};
 use super::mark::{Found, Kept, links};
 use super::proof::{Proof, objection};
-use tree_sitter::{Node, Parser};
+use std::collections::BTreeSet;
+use tree_sitter::{Node, Parser, Tree};
 
 pub fn path(test: &str) -> Option<&str> {
     test.split_once("::").map(|(path, _)| path).filter(|path| path.ends_with(".py"))
 }
 
+/// An id without its parameters.
+pub fn function(test: &str) -> &str {
+    test.split('[').next().unwrap_or(test)
+}
+
 /// The classes and the function in an id.
 fn names(test: &str) -> Vec<&str> {
-    test.split('[').next().unwrap_or_default().split("::").skip(1).collect()
+    function(test).split("::").skip(1).collect()
+}
+
+fn bare_name(test: &str) -> Option<&str> {
+    path(test).and(function(test).rsplit("::").next())
+}
+
+/// The functions in the results that have a sought test's name. Each may be the same one, inherited or imported.
+pub fn namesakes(proof: &Proof) -> BTreeSet<&str> {
+    let sought = BTreeSet::from_iter(proof.sought.iter().filter_map(|test| bare_name(test)));
+    let all = proof.places.iter().flat_map(|place| place.tests.keys());
+    all.filter(|test| bare_name(test).is_some_and(|name| sought.contains(name))).map(|test| function(test)).collect()
+}
+
+fn parse(bytes: &[u8]) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
+    parser.parse(bytes, None)
+}
+
+/// Whether a file has the test's own definition.
+pub fn defines(test: &str, bytes: &[u8]) -> bool {
+    parse(bytes).is_some_and(|tree| definitions(tree.root_node(), &names(test), bytes).is_some())
 }
 
 fn children(node: Node<'_>) -> Vec<Node<'_>> {
@@ -40,7 +68,8 @@ fn definitions<'a>(module: Node<'a>, names: &[&str], bytes: &[u8]) -> Option<Vec
 /// Each `mark.xfail` in a node, or its call.
 fn xfails<'a>(node: Node<'a>, bytes: &[u8]) -> Vec<Node<'a>> {
     let named = node.child_by_field_name("function").unwrap_or(node);
-    match named.kind() == "attribute" && matches!(text(named, bytes), b"pytest.mark.xfail" | b"mark.xfail") {
+    let is_xfail = |name: &[u8]| name == b"mark.xfail" || name.ends_with(b".mark.xfail");
+    match named.kind() == "attribute" && is_xfail(text(named, bytes)) {
         true => vec![node],
         false => children(node).into_iter().flat_map(|child| xfails(child, bytes)).collect(),
     }
@@ -54,18 +83,13 @@ fn has_condition(mark: Node<'_>, bytes: &[u8]) -> bool {
     mark.child_by_field_name("arguments").is_some_and(|arguments| !children(arguments).into_iter().all(is_option))
 }
 
-pub fn marks(test: &str, bytes: &[u8], proof: &Proof) -> Vec<Found> {
-    let mut parser = Parser::new();
-    let tree = parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok().and_then(|()| parser.parse(bytes, None));
-    let Some(module) = tree.as_ref().map(tree_sitter::Tree::root_node) else { return Vec::new() };
-    let own_names = names(test);
-    let scopes = definitions(module, &own_names, bytes).unwrap_or_default();
-    // A class that inherits the method shares its mark.
+/// `heirs` are the namesakes with no definition of their own, which may share the mark.
+pub fn marks(test: &str, bytes: &[u8], proof: &Proof, heirs: &BTreeSet<&str>) -> Vec<Found> {
+    let Some(tree) = parse(bytes) else { return Vec::new() };
+    let module = tree.root_node();
+    let scopes = definitions(module, &names(test), bytes).unwrap_or_default();
     let covers = |other: &str| {
-        let names = names(other);
-        path(other) == path(test)
-            && names.last() == own_names.last()
-            && (names == own_names || definitions(module, &names, bytes).is_none())
+        function(other) == function(test) || (heirs.contains(function(other)) && bare_name(other) == bare_name(test))
     };
     let (places, has_cases) = (proof.places_of(test), test.ends_with(']'));
     let has_passed =

@@ -64,15 +64,35 @@ fn lit_loses_a_mark_and_its_tracker_in_any_comment_style() {
 }
 
 #[test]
+fn a_tracker_goes_with_its_own_mark_wherever_it_stands() {
+    for (before, after) in [
+        (
+            "// XFAIL: arc\n// why\n// XFAIL-TRACKER: #1\n// XFAIL: pvc\n// XFAIL-TRACKER: #2\n",
+            "// why\n// XFAIL: pvc\n// XFAIL-TRACKER: #2\n",
+        ),
+        (
+            "// XFAIL-TRACKER: #1\n// XFAIL: arc\n// XFAIL-TRACKER: #2\n// XFAIL: pvc\n",
+            "// XFAIL-TRACKER: #2\n// XFAIL: pvc\n",
+        ),
+    ] {
+        assert_eq!(lit(before, &["arc | xpass"]).0, after);
+    }
+}
+
+#[test]
 fn lit_keeps_a_mark_that_any_live_place_may_need() {
     for (other, why) in [
         ("pvc | xfail", "still needed on pvc"),
         ("pvc | flaky", "some of the time on pvc"),
         ("pvc | pass", "no whole result shows a pass on pvc"),
         ("pvc cut | skip", "no whole result shows a pass on pvc"),
+        ("pvc | #2 xfail", "still needed on pvc"),
     ] {
         let (after, fate) = lit("// XFAIL: *\n", &["arc | xpass", other]);
         assert!(after == "// XFAIL: *\n" && fate.ends_with(why), "{fate}");
+    }
+    for places in [["arc | S :: a.c xpass", "raw cut | "], ["raw | S :: a.c xpass", "pvc cut | "]] {
+        assert_eq!(text("a.c", "// XFAIL: *\n", &places).0, "// XFAIL: *\n");
     }
     assert_eq!(lit("// XFAIL: *\n", &["arc | xpass", "arc old | xfail"]).0, "");
     assert_eq!(lit("// XFAIL: x\n", &["arc | xpass", "pvc junit | pass"]).0, "// XFAIL: x\n");
@@ -89,6 +109,8 @@ fn of_a_list_of_features_only_a_proved_one_goes() {
     assert_eq!(after("gpu-intel-arc, windows", &["arc | xpass"]), "// XFAIL: windows\n+");
     assert_eq!(after("arc || pvc || hip", &["arc | xpass", "pvc | xfail"]), "// XFAIL: pvc || hip\n+");
     assert_eq!(after("arc, pvc", &["arc | xpass", "pvc | xpass"]), "");
+    assert_eq!(after("linux-arc, windows-arc", &["arc os=Linux | xpass"]), "// XFAIL: windows-arc\n+");
+    assert_eq!(after("arc, igc-dev-arc", &["arc | xpass"]), "// XFAIL: igc-dev-arc\n+");
     assert_eq!(after("dg2, windows", &["arc features=dg2,linux | xpass"]), "// XFAIL: windows\n+");
     assert_eq!(after("dg2, windows", &["arc | xpass"]), "// XFAIL: dg2, windows\n+");
     assert_eq!(after("arc, dg2", &["arc | xpass", "b580 | xfail"]), "// XFAIL: arc, dg2\n+");
@@ -125,6 +147,17 @@ fn pytest_loses_a_plain_mark_once_every_case_passes() {
 }
 
 #[test]
+fn a_test_in_another_file_that_inherits_a_mark_can_need_it() {
+    let base = "class TestCpu:\n    @pytest.mark.xfail\n    def test_a(self): pass\n";
+    let fates = |other: &str| {
+        let files = [("a.py", base.as_bytes()), ("b.py", other.as_bytes())];
+        mended(&files, &["arc | a.py::TestCpu::test_a xpass; b.py::TestCuda::test_a xfail"]).1
+    };
+    assert_eq!(fates("class TestCuda(a.TestCpu): pass\n"), ["kept: it is still needed on arc"]);
+    assert_eq!(fates(&base.replace("Cpu", "Cuda")), ["removed"]);
+}
+
+#[test]
 fn pytest_lists_what_it_cannot_edit_safely() {
     for (source, why) in [
         ("@pytest.mark.xfail(is_cuda, reason='x')\ndef test_a(): pass\n", "it has a condition"),
@@ -148,6 +181,9 @@ fn a_fails_file_loses_its_own_devices_line_alone() {
     let lists = [("ci/radv-navi21-fails.txt", list), ("ci/radv-vega10-fails.txt", list)];
     let places = ["navi21 | dEQP-VK.a xpass", "vega10 | dEQP-VK.a xfail"];
     assert_eq!(mended(&lists, &places), (b"# why\r\ndEQP-VK.ab,Crash\r\n".to_vec(), vec!["removed".into()]));
+    let layered = [("ci/zink-radv-navi21-fails.txt", list), lists[0]];
+    assert_eq!(mended(&layered, &["radv-navi21 | dEQP-VK.a xpass"]), (list.to_vec(), vec!["removed".into()]));
+    assert_eq!(mended(&layered, &["navi21 | dEQP-VK.a xpass"]).0, list);
     assert_eq!(mended(&lists, &["raw | dEQP-VK.a xpass"]).0, list);
     assert_ne!(mended(&lists[..1], &["raw | dEQP-VK.a xpass"]).0, list);
 }

@@ -22,6 +22,12 @@ impl Case {
         Self { id: id.into(), status, seconds: None, detail: Detail::default() }
     }
 
+    /// The id that the harness gave a case, without the number of a twin.
+    pub fn reported_id(id: &str) -> &str {
+        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        id.rsplit_once(" #").filter(|(_, number)| is_number(number)).map_or(id, |(reported, _)| reported)
+    }
+
     pub fn with_message(mut self, message: impl Into<String>) -> Self {
         self.detail.message = message.into();
         self

@@ -14,7 +14,6 @@ patterns! {
     QUOTED = r"'[^']*'";
     /// What pytest's `-k` takes as one word.
     KEYWORD = r"^[\w:+.\[\]/-]+";
-    TWIN = r" #\d+$";
 }
 
 /// A harness's way of choosing tests. It is stored with runs, by these names.
@@ -63,6 +62,16 @@ fn stem(word: &str) -> &str {
 
 fn any_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     format!("^({})$", Vec::from_iter(BTreeSet::from_iter(texts).into_iter().map(regex::escape)).join("|"))
+}
+
+/// Whether a command has pytest run only some of a test's cases, which its JUnit does not tell.
+pub fn picks_pytest_cases(command: &str) -> bool {
+    let words = plain_command(&shlex::split(command).unwrap_or_default());
+    let picks = |word: &String| {
+        ["-k", "--deselect", "--lf", "--last-failed"].iter().any(|flag| word.starts_with(flag))
+            || (word.contains("::") && word.ends_with(']'))
+    };
+    matches!(Selector::started_by(&words, None), Some((at, Selector::Pytest)) if words[at..].iter().any(picks))
 }
 
 impl Selector {
@@ -173,7 +182,7 @@ impl Selection {
         if tests.is_empty() || tests.len() > MOST_TESTS || tests.contains(&Case::HARNESS) {
             return None;
         }
-        let tests = Vec::from_iter(tests.iter().map(|id| TWIN.find(id).map_or(*id, |twin| &id[..twin.start()])));
+        let tests = Vec::from_iter(tests.iter().map(|id| Case::reported_id(id)));
         let mut words = plain_command(command);
         let Some((program, selector)) = Selector::started_by(&words, reported) else {
             return Some(Self { command: words, variable: Some(reported?.variable(&tests)?) });

@@ -15,6 +15,11 @@ const TAIL_BYTES: u64 = 8192;
 /// Of a file that is kept only for people to read, this much of the end.
 const KEPT_BYTES: u64 = 16 << 20;
 
+patterns! {
+    /// What pytest prints under `-x` or `--maxfail`. Its JUnit then looks whole.
+    STOPPED_EARLY = r"(?m)^!+ stopping after \d+ failures !+\r?$";
+}
+
 pub struct Gathering<'a> {
     pub redactor: &'a Redactor,
     pub settings_text: Option<&'a str>,
@@ -72,6 +77,11 @@ impl Gathering<'_> {
         let mut report = reading.finish_run(manifest, console)?;
         let any_red = report.counts().matching(Status::is_red) > 0;
         manifest.problems.splice(0..0, executed.ending.problem(any_red));
+        if !from_output && manifest.log_tail.as_deref().is_some_and(|tail| STOPPED_EARLY.is_match(tail)) {
+            manifest
+                .problems
+                .push("pytest stopped at its limit of failures; run it without -x or --maxfail".to_owned());
+        }
         if manifest.problems.is_empty() && report.is_complete() {
             manifest.log_tail = None;
         }

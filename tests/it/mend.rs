@@ -51,6 +51,22 @@ fn it_prints_a_patch_that_git_applies_and_writes_only_when_told() {
 }
 
 #[test]
+fn each_report_in_a_folder_can_object() {
+    let (arc, pvc) = (lit_log(&["XPASS a.c", "PASS b.c"]), lit_log(&["XFAIL a.c", "PASS b.c"]));
+    let dir = checkout(&[("a.c", "// XFAIL: *\n"), ("all/arc.json", &arc), ("all/pvc.json", &pvc)]);
+    assert_has(&mend(dir.path(), "all").ok().err, &["kept: it is still needed on all/pvc.json"]);
+}
+
+#[test]
+fn a_raw_report_does_not_prove_what_a_mend_has_left_of_a_list() {
+    let dir = checkout(&[("a.c", "// XFAIL: arc, windows\n"), ("r.json", &lit_log(&["XPASS a.c", "PASS b.c"]))]);
+    git(dir.path(), "add a.c");
+    git(dir.path(), "commit -qm tested");
+    std::fs::write(dir.path().join("a.c"), "// XFAIL: windows\n").unwrap();
+    assert_has(&mend(dir.path(), "r.json").ok().err, &["kept: no result shows a pass with windows"]);
+}
+
+#[test]
 #[cfg(unix)]
 fn no_name_or_link_leads_outside_the_checkout() {
     let outside = tempdir().unwrap();
@@ -94,4 +110,16 @@ fn a_real_pytest_suite_turns_green() {
     let source = "import pytest\n\nclass TestOps:\n    @pytest.mark.xfail(\n        reason='https://example.org/2',\n    )\n    @pytest.mark.parametrize('n', [1, 2])\n    def test_a(self, n): pass\n\n@pytest.mark.xfail\ndef test_b(): assert False\n";
     let dir = checkout(&[("tests/test_ops.py", source)]);
     turns_green(dir.path(), "pytest -o xfail_strict=true --junitxml r.xml", "r.xml");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_part_of_a_real_pytest_suite_proves_nothing_of_the_other_cases() {
+    let source = "import pytest\n\ndef test_ok(): pass\n\n@pytest.mark.xfail(strict=True)\n@pytest.mark.parametrize('n', ['f32', 'f16'])\ndef test_a(n): assert n == 'f32'\n";
+    let dir = checkout(&[("test_ops.py", source)]);
+    for part in ["-- pytest -x", "-- pytest -k f32", "--shard=1/2 -- env PYTEST_ADDOPTS=-kf32 pytest"] {
+        let line = format!("run --suite=s --device=h100 --bundle=b.zip --report=r.xml {part} --junitxml=r.xml");
+        run(kernelwatch(dir.path()).args(line.split(' ')));
+        assert_has(&mend(dir.path(), "b.zip").ok().err, &["test_ops.py:5: kept: no whole result shows a pass"]);
+    }
 }
