@@ -13,6 +13,7 @@ mod lines;
 mod merge;
 mod native;
 mod number;
+mod omissions;
 pub mod probe;
 mod properties;
 mod reading;
@@ -31,6 +32,7 @@ pub use file_report::Format;
 use harness::Harness;
 pub use input::{Budget, unzip};
 pub use junit::write as write_junit;
+pub use omissions::omission;
 pub use reading::Reading;
 
 #[derive(Debug, thiserror::Error)]

@@ -80,11 +80,15 @@ fn read_log(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettin
             return read_junit(input);
         }
         let Some(line) = lines.next(input) else { break };
+        let was_between_runs = consoles.is_between_runs();
         consoles.line(line)?;
         if format.is_some() || !consoles.is_between_runs() {
             continue;
         }
         let line = without_test_number(line.trim_start()).trim_start();
+        if was_between_runs {
+            unread.line_outside_harness(line);
+        }
         if consoles.has_begun() {
             unread.line_after_harness(line);
         } else {

@@ -2,6 +2,7 @@
 
 use super::file_report::FileReport;
 use super::{Fault, Harness};
+use crate::model::Status;
 use regex::RegexSet;
 use std::sync::LazyLock;
 
@@ -82,6 +83,8 @@ pub struct Unread {
     outer: Option<&'static str>,
     later: Option<&'static str>,
     fragment: Option<&'static str>,
+    /// A line outside any harness says only that something failed, as a plain program's verdict does.
+    has_stray_failure: bool,
 }
 
 impl Unread {
@@ -92,6 +95,10 @@ impl Unread {
 
     pub fn line_after_harness(&mut self, line: &str) {
         self.later = self.later.or_else(|| console(line));
+    }
+
+    pub fn line_outside_harness(&mut self, line: &str) {
+        self.has_stray_failure |= matches!(line, "FAIL" | "FAILED");
     }
 
     /// For a log with no harness that we read.
@@ -107,6 +114,10 @@ impl Unread {
         }
         if let Some(advice) = self.outer.or(self.later) {
             read.report.problem(format!("a part of the log was not read, since it is {advice}"));
+        }
+        // Beside a red case it may well be a script's summary.
+        if self.has_stray_failure && read.report.counts().matching(Status::is_red) == 0 {
+            read.report.problem("a line outside the harness's output says FAIL; give each program a log of its own");
         }
         Ok(read)
     }
@@ -134,6 +145,16 @@ mod tests {
         ] {
             assert!(refusal(&log).contains(advice), "{}", refusal(&log));
         }
+    }
+
+    #[test]
+    fn a_passing_harness_does_not_speak_for_a_program_that_failed_beside_it() {
+        let passing = "test_a (m.T) ... ok\n\nRan 1 test in 0.1s\n\nOK\n";
+        assert!(read_text(passing).is_complete());
+        for log in [format!("{passing}FAIL\n"), format!("FAILED\n{passing}")] {
+            assert!(read_text(&log).problems[0].contains("says FAIL"), "{log}");
+        }
+        assert!(read_text(&format!("{}FAIL\n", fixture("field/unittest.log"))).is_complete());
     }
 
     #[test]

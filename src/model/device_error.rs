@@ -9,18 +9,21 @@ patterns! {
         r"|unsupported display driver / cuda driver|forward compatibility was attempted|\d: system not yet initialized",
         r"|Driver/library version mismatch|LIB_RM_VERSION_MISMATCH|communicate with the NVIDIA driver",
         r"|libcuda\.so[.\d]*: cannot open shared object|ROCk module is NOT loaded",
+        r"|Failed to initialize NVML|Driver_? ?Not_? ?Loaded|Unable to open /dev/kfd",
+        // XLA, and any program's own check
+        r"|No visible GPU devices|\bno GPUs? (?:were |was )?(?:found|detected)",
         // PyTorch
         r"|No (?:CUDA GPUs|HIP GPUs|XPU devices) are available|Found no NVIDIA driver|driver on your system is too old",
         r"|CUDA driver initialization failed|CUDA unknown error - this may be due to an incorrectly set up",
-        r"|XPU device count is zero|Unexpected error from (?:cuda|hip)GetDeviceCount",
+        r"|torch\.cuda\.is_available\(\) is False|XPU device count is zero|Unexpected error from (?:cuda|hip)GetDeviceCount",
         // Triton and ggml
         r"|\b0 active drivers \(|ggml_vulkan: No devices found|ggml_cuda_init: failed to initialize",
         // SYCL, Level Zero and OpenCL
         r"|No device of requested type|DEVICE_NOT_(?:FOUND|AVAILABLE)|PLATFORM_NOT_FOUND_KHR|zeInit\w*\W.{0,60}UNINITIALIZED",
-        r"|GetDeviceIDs failed\W+CL_DEVICE_NOT_FOUND",
+        r"|GetDeviceIDs failed\W+CL_DEVICE_NOT_FOUND|clGetPlatformIDs\W.{0,30}-1001\b",
         r"|can ?not find preferred GPU platform|No (?:OpenCL|Vulkan|SYCL)\S* (?:platform|device|GPU)s? (?:were )?(?:found|available)",
         // Vulkan
-        r"|Error_?Incompatible_?Driver|Found no drivers|Failed to detect any valid GPUs",
+        r"|Error_?Incompatible_?Driver|Found no drivers|Failed to detect any valid GPUs|failed to find GPUs with Vulkan",
         r"|(?:CreateInstance|EnumeratePhysicalDevices).{0,80}Error_?Initialization_?Failed",
     );
     /// After these, CUDA and HIP fail every later call in the process.
@@ -36,7 +39,7 @@ patterns! {
 }
 
 /// Raise it when the patterns change, so that stored runs are searched again.
-pub const PATTERNS_VERSION: u32 = 2;
+pub const PATTERNS_VERSION: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DeviceError {
@@ -104,6 +107,14 @@ mod tests {
             ("ERROR: ThreadPool_Do: TestHalf failed\n! (CL_DEVICE_NOT_FOUND from half.cpp:667)", None),
             ("def test():\n    need('No CUDA GPUs are available')\n>   assert a\nE   assert 0", None),
             (">   init()\nE   RuntimeError: No CUDA GPUs are available", Some(Absent)),
+            ("FAILED_PRECONDITION: No visible GPU devices.", Some(Absent)),
+            ("error: no GPUs found", Some(Absent)),
+            ("Attempting to deserialize object on a CUDA device but torch.cuda.is_available() is False.", Some(Absent)),
+            ("clGetPlatformIDs failed: -1001", Some(Absent)),
+            ("Failed to initialize NVML: Unknown Error", Some(Absent)),
+            ("pynvml.NVMLError_DriverNotLoaded: Driver Not Loaded", Some(Absent)),
+            ("Unable to open /dev/kfd read-write: No such file or directory", Some(Absent)),
+            ("what():  failed to find GPUs with Vulkan support!", Some(Absent)),
             ("CUDA out of memory", None),
             ("Illegal instruction (core dumped)", None),
             ("load of misaligned address 0x7", None),

@@ -3,7 +3,7 @@
 use super::execute::{Ending, Executed};
 use super::redact::Redactor;
 use crate::formats::bundle::{self, OUTPUT};
-use crate::formats::{Fault, Reading, unzip};
+use crate::formats::{Fault, Reading, omission, unzip};
 use crate::model::{Manifest, ReadSettings, Report, Status};
 use anyhow::{Context, Result};
 use std::fs::File;
@@ -14,11 +14,6 @@ use tempfile::{NamedTempFile, TempPath};
 const TAIL_BYTES: u64 = 8192;
 /// Of a file that is kept only for people to read, this much of the end.
 const KEPT_BYTES: u64 = 16 << 20;
-
-patterns! {
-    /// What pytest prints under `-x` or `--maxfail`. Its JUnit then looks whole.
-    STOPPED_EARLY = r"(?m)^!+ stopping after \d+ failures !+\r?$";
-}
 
 pub struct Gathering<'a> {
     pub redactor: &'a Redactor,
@@ -77,11 +72,8 @@ impl Gathering<'_> {
         let mut report = reading.finish_run(manifest, console)?;
         let any_red = report.counts().matching(Status::is_red) > 0;
         manifest.problems.splice(0..0, executed.ending.problem(any_red));
-        if !from_output && manifest.log_tail.as_deref().is_some_and(|tail| STOPPED_EARLY.is_match(tail)) {
-            manifest
-                .problems
-                .push("pytest stopped at its limit of failures; run it without -x or --maxfail".to_owned());
-        }
+        let unread_tail = manifest.log_tail.as_deref().filter(|_| !from_output);
+        manifest.problems.extend(unread_tail.and_then(|tail| omission(tail, &report)));
         if manifest.problems.is_empty() && report.is_complete() {
             manifest.log_tail = None;
         }

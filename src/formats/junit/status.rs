@@ -21,6 +21,11 @@ fn parts(case: &TestCase) -> (&str, &str, &str) {
 pub fn status(case: &TestCase, aside: &Aside, report: &mut Report) -> Option<Status> {
     let harness = aside.suite.harness;
     let (kind, message, text) = parts(case);
+    if harness == Harness::Pytest && case.original_name.is_empty() {
+        // It had begun the test's element when `pytest.exit` or an interrupt ended the session.
+        report.problem("pytest stopped early, in a test that it does not name");
+        return None;
+    }
     let plain = match case.status {
         TestStatus::Success if case.reruns.is_empty() => return Some(aside.declared.unwrap_or(Status::Pass)),
         TestStatus::Success => return Some(aside.declared.unwrap_or(Status::Flaky)),

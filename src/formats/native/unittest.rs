@@ -14,15 +14,14 @@ patterns! {
     FIRST_START = r"^(?:test|runTest|setUp)\S* \(\w+(?:\.[\w<>-]+)+\)(?: \.\.\.|$)";
     OUTCOME = r#"(ok|FAIL|ERROR|expected failure|unexpected success|skipped ['"].*|skip: .*?|skip)(?: \(([\d.]+)s\))?$"#;
     HEADING = r"^(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: ([\w.-]+) \(([\w.<>-]+)\)";
+    FIRST_HEADING = r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?:test[\w.-]* \([\w<>-]+\.|(?:setUp|tearDown)(?:Class|Module) \()[\w.<>-]+\)";
     RULE = r"^(?:={70}|-{70})$";
     RAN = r"^Ran (\d+) tests? in [\d.]+s$";
     TOTALS = r"^(OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$";
 }
 
 pub fn opens(line: &str) -> bool {
-    let is_heading =
-        || HEADING.captures(line).is_some_and(|heading| heading[2].starts_with("test") && heading[3].contains('.'));
-    FIRST_START.is_match(line) || RAN.is_match(line) || is_heading()
+    FIRST_START.is_match(line) || FIRST_HEADING.is_match(line) || RAN.is_match(line)
 }
 
 /// `module.Class.method`. Since Python 3.11 the part in brackets has the method too.
@@ -266,6 +265,14 @@ mod tests {
         let report = read_text(&fixture("consoles/unittest-dots.log"));
         assert!(report.is_all_red() && report.is_complete() && report.filtered);
         assert_eq!(report.len(), 5);
+    }
+
+    #[test]
+    fn a_failed_set_up_can_be_all_that_dots_name() {
+        for (name, place) in [("setUpClass", "ops.T"), ("tearDownModule", "ops")] {
+            let log = format!("E\nERROR: {name} ({place})\nboom\nRan 0 tests in 0.0s\n\nFAILED (errors=1)\n");
+            assert_eq!(statuses(&read_text(&log)), [format!("{place}.{name} error")]);
+        }
     }
 
     #[test]

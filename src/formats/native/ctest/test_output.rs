@@ -65,7 +65,7 @@ impl Test {
     }
 
     pub fn output(&mut self, line: &str) -> Result<(), Fault> {
-        if !self.has_printed && REST_OF_RESULT.is_match(line) {
+        if !self.has_printed && (line.is_empty() || REST_OF_RESULT.is_match(line)) {
             return Ok(());
         }
         self.has_printed = true;

@@ -27,6 +27,9 @@ patterns! {
     TOTALS = r"^(?:=+ )?((?:\d+ [a-z ]+(?:, )?)+|no tests ran) in [\d.,]+s(?: \([\d:]+\))?(?: =+)?$";
 }
 
+/// `pytest.exit` with a return code is announced after the totals.
+const EXIT: &str = " _pytest.outcomes.Exit: ";
+
 pub fn opens(line: &str) -> bool {
     line.starts_with('=')
         && (line.contains("= test session starts =")
@@ -101,7 +104,7 @@ impl Console {
 
 impl LineReader for Console {
     fn line(&mut self, line: &str, report: &mut Report) -> Result<(), Fault> {
-        let is_running = !matches!(self.section, Section::Ended);
+        let is_running = !self.is_between_runs();
         if let Some(start) = line.ends_with('=').then(|| SESSION_STARTS.find(line)).flatten() {
             self.section_line(line[..start.start()].trim_end(), report)?;
             self.finish(report)?;
@@ -112,7 +115,7 @@ impl LineReader for Console {
             std::mem::take(&mut self.session).end(report)
         } else if let Some(section) = RULE.captures(line).and_then(|rule| self.section_titled(&rule[1], line)) {
             self.enter(section, report)
-        } else if is_running && line.starts_with("!!!") && line.ends_with("!!!") {
+        } else if line.starts_with("!!!") && line.ends_with("!!!") && (is_running || line.contains(EXIT)) {
             report.problem(format!("pytest stopped early: {}", line.trim_matches(['!', ' '])));
             Ok(())
         } else {
@@ -131,5 +134,9 @@ impl LineReader for Console {
         report.problem("the log is cut short, or pytest crashed: its last line, with the totals, is missing");
         report.unfinished = Some(place);
         std::mem::take(&mut self.session).end(report)
+    }
+
+    fn is_between_runs(&self) -> bool {
+        matches!(self.section, Section::Ended)
     }
 }
