@@ -1,6 +1,7 @@
 //! Tells a job that cannot upload what fails on trunk too.
 
 use super::Bot;
+use crate::judge::coverage::as_expected;
 use crate::model::{Cause, Change, Kind, LaneId, Sha};
 use crate::report::orders::{FailuresOfRun, KnownFailures};
 use crate::store::{Repo, StoredRun};
@@ -41,6 +42,7 @@ impl Bot {
                 run: stored.run.id,
                 commit: stored.run.commit.clone(),
                 environment: stored.run.environment.clone(),
+                as_expected: as_expected(&stored.run.counts),
                 tests,
             });
         }

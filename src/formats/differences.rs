@@ -13,7 +13,7 @@ patterns! {
         r"(?:Greatest (?<kind>absolute|relative)|(?<scalar>Absolute|Relative)) difference: (?<value>\S+)",
         r"(?: at index (?:\([^)\n]*\)|\d+))?(?: \(up to (?<limit>\S+) allowed\))?"
     );
-    NUMPY_HEADING = r"Not equal to tolerance rtol=(?<relative>[^\s,]+), atol=(?<absolute>\S+)|Arrays are not ";
+    NUMPY_HEADING = r"Not equal to tolerance rtol=(?<relative>[^\s,]+), atol=(?<absolute>\S+)|Arrays are not (?:almost equal to (?<decimals>\d+) decimals)?";
     /// numpy 2 added "among violations".
     NUMPY = r"Max (?<kind>absolute|relative) difference(?: among violations)?: (?<value>\S+)";
     GTEST = concat!(
@@ -58,9 +58,14 @@ fn numpy(message: &str) -> impl Iterator<Item = (&'static str, Measurement)> {
     message.lines().filter_map(move |line| {
         heading = NUMPY_HEADING.captures(line).or(heading.take());
         let found = NUMPY.captures(line)?;
-        let limit = heading.as_ref().and_then(|heading| number(heading, &found["kind"]));
+        let limit = heading.as_ref().and_then(|heading| numpy_limit(heading, &found["kind"]));
         Some((name_of(&found["kind"]), Measurement::new(number(&found, "value")?, limit)?))
     })
+}
+
+fn numpy_limit(heading: &Captures<'_>, kind: &str) -> Option<f64> {
+    let decimals = number(heading, "decimals").filter(|_| kind == "absolute");
+    number(heading, kind).or(decimals.map(|decimals| 1.5 / 10f64.powf(decimals)))
 }
 
 fn gtest(message: &str) -> impl Iterator<Item = (&'static str, Measurement)> {
@@ -97,6 +102,8 @@ mod tests {
             let close = format!("Not equal to tolerance rtol=1e-07, atol=0.002\n\n{differences}");
             assert_eq!(stated(&close), [(1.0, Some(0.002)), (0.001, Some(1e-7))]);
             assert_eq!(stated(&format!("Arrays are not equal\n\n{differences}")), [(1.0, None), (0.001, None)]);
+            let almost = format!("Arrays are not almost equal to 2 decimals\n\n{differences}");
+            assert_eq!(stated(&almost), [(1.0, Some(0.015)), (0.001, None)]);
         }
     }
 

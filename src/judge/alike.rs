@@ -1,12 +1,8 @@
 //! Whether two failures are one.
 
-use super::cohort::{FAR_WORSE, Trace};
-use super::history::{HEAD, RunIndex};
-use super::history::{History, TestResult};
-use crate::model::TestId;
-use crate::model::{Likeness, Sizes};
-use crate::model::{Measurement, Status, signature};
-use crate::model::{failed_inner_cases, failed_inner_count};
+use super::cohort::Trace;
+use super::history::{HEAD, History, RunIndex, TestResult};
+use crate::model::{FAR_WORSE, Inside, Likeness, Sizes, Status, TestId, signature};
 
 /// How often trunk must have switched between two messages for them to be one failure.
 const SWITCHES: usize = 3;
@@ -71,16 +67,16 @@ impl History<'_> {
         pair[0] == pair[1] || self.switches(red, &pair) >= SWITCHES
     }
 
-    /// Whether inner cases fail that `other` lacks, as in a GoogleTest binary under CTest.
+    /// Whether `other` fails as `red` does, but far less.
+    pub fn fails_less(&self, other: TestResult, red: TestResult) -> bool {
+        let is_same =
+            other.status == red.status && red.status.is_failing() && self.signature(other) == self.signature(red);
+        is_same && !self.fails_alike(other, red)
+    }
+
     fn fails_more_inside(&self, red: TestResult, other: TestResult) -> bool {
         let [now, then] = [red, other].map(|result| self.detail(result).message.as_str());
-        if now == then {
-            return false;
-        }
-        let (named, count) = (failed_inner_cases(then), failed_inner_count(then));
-        // A message that was cut has lost names, and only its count can be compared.
-        let has_all_names = named.len() == count;
-        count > 0 && (failed_inner_count(now) > count || (has_all_names && !failed_inner_cases(now).is_subset(&named)))
+        now != then && Inside::of(now).exceeds(&Inside::of(then))
     }
 
     fn earlier_failures(&self, red: TestResult) -> impl Iterator<Item = TestResult> {
@@ -90,17 +86,11 @@ impl History<'_> {
             .filter(|result| result.status.is_failing())
     }
 
+    /// Whether an error dwarfs that of `other`, and trunk's recent worst too.
     fn is_far_worse(&self, red: TestResult, other: TestResult) -> bool {
-        let dwarfs = |name: &String, error: f64, old: TestResult| {
-            let old_error = self.detail(old).measurements.get(name).map(|old| old.value.abs());
-            old_error.map(|old_error| error > old_error && error >= FAR_WORSE * old_error)
-        };
-        // Only a number that is past its limit is known to be the error.
-        let is_error = |(_, now): &(&String, &Measurement)| now.limit.is_some_and(|limit| now.value.abs() > limit);
-        self.detail(red).measurements.iter().filter(is_error).any(|(name, now)| {
-            let error = now.value.abs();
-            dwarfs(name, error, other) == Some(true)
-                && self.earlier_failures(red).all(|old| dwarfs(name, error, old) != Some(false))
+        self.detail(red).measurements.iter().any(|(name, now)| {
+            let dwarfs = |old: TestResult| self.detail(old).measurements.get(name).map(|old| now.dwarfs(old));
+            dwarfs(other) == Some(true) && self.earlier_failures(red).all(|old| dwarfs(old) != Some(false))
         })
     }
 

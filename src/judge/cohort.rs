@@ -2,11 +2,9 @@
 //!
 //! On the day that a driver breaks 200,000 tests, they are a handful of cohorts.
 
-use crate::model::{Likeness, Sizes, Status, TestId};
+use crate::model::{FAR_WORSE, Likeness, Sizes, Status, TestId};
 use hashbrown::{HashMap, HashSet};
 
-/// An error this many times trunk's recent worst is another failure.
-pub const FAR_WORSE: f64 = 100.0;
 /// Where each message has its test's name in it, no reader is helped by more.
 const MOST_SIGNATURES: usize = 1000;
 const MOST_COHORTS: usize = 10_000;

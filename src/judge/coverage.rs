@@ -18,8 +18,13 @@ pub struct UsualCount {
     device_keys: [bool; 2],
 }
 
-fn as_expected(counts: &Counts) -> usize {
+pub fn as_expected(counts: &Counts) -> usize {
     counts.matching(|status| status.is_passing() || status == Status::Xfail)
+}
+
+/// Whether too few tests went as expected, beside the `usual` number.
+pub fn has_shrunk(count: usize, usual: usize) -> bool {
+    2 * count < usual && count + NOTICEABLE <= usual
 }
 
 fn device_keys(run: &Run) -> [bool; 2] {
@@ -53,7 +58,7 @@ pub fn shortfall(run: &Run, counts: &Counts, usual: Option<UsualCount>) -> Optio
     let (count, results) = (as_expected(counts), counts.matching(|_| true));
     if run.is_filtered() {
         None
-    } else if 2 * count < usual.count && count + NOTICEABLE <= usual.count {
+    } else if has_shrunk(count, usual.count) {
         Some(Problem::Shrunk { count, usual: usual.count })
     } else if run.ends_in_failure && results + NOTICEABLE <= usual.results {
         // A harness that stops at its first failure leaves a report that looks whole.

@@ -10,7 +10,7 @@ mod cause;
 mod chance;
 mod cohort;
 mod context;
-mod coverage;
+pub mod coverage;
 pub mod environment;
 mod evidence;
 mod expectations;

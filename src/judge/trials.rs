@@ -36,13 +36,35 @@ impl<'a> History<'a> {
         match result.status {
             Status::Pass if is_expected => Some(true),
             _ if self.fails_alike(result, red) => Some(true),
+            // Not at its own commit, where a milder failure would pass for a flake's pass.
+            _ if self.commit(trial) != self.commit(red.run) && self.fails_less(result, red) => Some(false),
             status => (!status.is_failing() || (red.status == Status::Xpass && !is_first_victim)).then_some(false),
         }
     }
 
     fn trials_where(&self, red: TestResult, is_wanted: impl Fn(RunIndex) -> bool) -> Vec<Tried<'a>> {
         let tried = |run: RunIndex| Some(Tried { run, commit: self.commit(run), is_red: self.is_red_in(run, red)? });
-        self.trials.clone().filter(|trial| is_wanted(*trial)).filter_map(tried).collect()
+        let mut trials = Vec::from_iter(self.trials.clone().filter(|trial| is_wanted(*trial)).filter_map(tried));
+        let is_pass_alone = |trial: &Tried<'_>| !trial.is_red && self.is_repeat_alone(trial, red);
+        if trials.iter().any(is_pass_alone) && self.may_need_other_tests(red, &trials) {
+            trials.retain(|trial| !is_pass_alone(trial));
+        }
+        trials
+    }
+
+    fn is_repeat_alone(&self, trial: &Tried<'_>, red: TestResult) -> bool {
+        trial.commit == self.commit(red.run) && self.run(trial.run).is_filtered() && !self.run(red.run).is_filtered()
+    }
+
+    /// Whether a failure may show only after other tests: it has not failed alone, nor passed among them.
+    fn may_need_other_tests(&self, red: TestResult, trials: &[Tried<'_>]) -> bool {
+        let rules_it_out = |trial: &Tried<'_>| match trial.is_red {
+            true => self.run(trial.run).is_filtered(),
+            false => trial.commit == self.commit(red.run) && !self.is_repeat_alone(trial, red),
+        };
+        let is_likely_chance =
+            || self.incidents(red.run).is_first_to_lose(red.test) || self.flakiness(red).rate.is_some();
+        !trials.iter().any(rules_it_out) && !is_likely_chance()
     }
 
     fn is_trial_of(&self, trial: RunIndex, run: RunIndex) -> bool {

@@ -1,7 +1,7 @@
 //! What is kept of a message once a run has had its share of memory. The raw report keeps the rest.
 
 use super::device_error::DeviceError;
-use super::inner_cases::failed_inner_count;
+use super::extent::Inside;
 use super::settings::Policy;
 use super::signature::{gist, signature, statement};
 use super::text::shorten;
@@ -13,7 +13,7 @@ static DEFAULTS: LazyLock<Policy> = LazyLock::new(Policy::default);
 
 /// A short text that the rules take for the same failure, or `None` if the message must stay.
 pub fn condensed(message: &str) -> Option<String> {
-    if message.len() <= SHORT || failed_inner_count(message) > 0 {
+    if message.len() <= SHORT || !Inside::of(message).is_empty() {
         return None;
     }
     let error = |text: &str| -> Option<DeviceError> { DEFAULTS.device_error(text) };

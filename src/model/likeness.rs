@@ -1,7 +1,7 @@
 //! All that the rules read of a result's detail, in a few bytes. Tests that agree in it are judged once.
 
 use super::case::Detail;
-use super::inner_cases::{failed_inner_cases, failed_inner_count};
+use super::extent::Inside;
 use super::signature_memo::SignatureMemo;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 pub static LIKENESS_VERSION: LazyLock<u64> = LazyLock::new(|| {
     digest(concat!(
         include_str!("likeness.rs"),
+        include_str!("extent.rs"),
         include_str!("inner_cases.rs"),
         include_str!("text.rs"),
         include_str!("signature_memo.rs"),
@@ -26,7 +27,7 @@ pub static LIKENESS_VERSION: LazyLock<u64> = LazyLock::new(|| {
 pub struct Likeness {
     /// A digest of the signature.
     pub signature: u64,
-    /// A digest of the inner cases, the measurements' limits, the expectation and the shard.
+    /// A digest of what fails inside, the measurements' limits, the expectation and the shard.
     pub rest: u64,
     /// `None` without measurements.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,8 +45,7 @@ fn digest(bytes: impl AsRef<[u8]>) -> u64 {
 
 impl Likeness {
     pub fn of(detail: &Detail, signatures: &mut SignatureMemo<u64>) -> Self {
-        let inner_count = failed_inner_count(&detail.message);
-        let inner = (inner_count > 0).then(|| (inner_count, failed_inner_cases(&detail.message)));
+        let inner = Some(Inside::of(&detail.message)).filter(|inside| !inside.is_empty());
         let limits = Vec::from_iter(detail.measurements.iter().map(|(name, measured)| (name, measured.limit)));
         let expected = detail.expected.as_ref().map(|expected| (&expected.entry, &expected.lapsed));
         let rest = (detail.message.is_empty(), inner, limits, expected, detail.position.map(|position| position >> 32));

@@ -17,6 +17,7 @@ mod details;
 mod device;
 mod environment;
 mod expectation;
+mod extent;
 mod flags;
 mod id_list;
 mod ids;
@@ -53,9 +54,9 @@ pub use device::{Backend, Device, Tool};
 pub use device_error::DeviceError;
 pub use environment::{Environment, EnvironmentChange};
 pub use expectation::{Expectation, Lapse, LapsedExpectation, Tests};
+pub use extent::{Extent, FAR_WORSE, Inside};
 pub use flags::Flags;
 pub use ids::{FindingId, Invalid, IssueId, LaneId, RepoId, RepoName, RunId, Sha, TestId};
-pub use inner_cases::{failed_inner_cases, failed_inner_count};
 pub use issue::{
     Finding, Issue, IssueState, Onset, Outage, Pattern, Standing, Symptom, Withdrawal, count_tests, count_unnamed,
 };

@@ -193,7 +193,14 @@ impl Selection {
         let end = words.iter().skip(program).position(|word| word == "--").map_or(words.len(), |at| program + at);
         // The conformance tests take their device from the last arguments.
         let at = if selector == Selector::OpenclCts { program + 1 } else { end };
-        words.splice(at..at, selector.arguments(&tests)?);
+        let mut arguments = selector.arguments(&tests)?;
+        // The last `-k` wins, and the user's may keep out a case that crashes.
+        if let Some([_, own]) =
+            words[program..end].windows(2).rfind(|pair| selector == Selector::Pytest && pair[0] == "-k")
+        {
+            arguments[1] = format!("({own}) and ({})", arguments[1]);
+        }
+        words.splice(at..at, arguments);
         Some(Self { command: words, variable: None })
     }
 }
@@ -225,6 +232,7 @@ mod tests {
                 &["A.B", "P/C.D/0"],
                 "./k | --gtest_output=xml | --gtest_filter=A.B:P/C.D/0",
             ),
+            ("pytest -k 'not f8'", None, &["a.py::test_x"], "pytest | -k | not f8 | -k | (not f8) and (test_x)"),
             ("./k", Some(Selector::GoogleTest), &["Queue (unnamed)"], "GTEST_FILTER=Queue.* | ./k"),
             ("ctest -V", None, &["a.b: Gemm.Tile"], r"ctest | -V | -R | ^(a\.b|a\.b: Gemm\.Tile)$"),
             ("bin/llvm-lit t", None, &["S :: v1_2/a.c"], r"bin/llvm-lit | t | --filter=^(S :: v1[._]2/a\.c)$"),

@@ -4,7 +4,7 @@ use crate::judge::ResultsByRun;
 use crate::judge::change_kind;
 use crate::judge::state::Stack;
 use crate::model::text::{duration, number};
-use crate::model::{Cause, Detail, RunId, Statuses, Verdict};
+use crate::model::{Cause, Detail, Extent, RunId, Statuses, Verdict};
 use crate::model::{Kind, Outcomes, Status, TestId, signature, statement};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -51,7 +51,8 @@ const NOTICEABLE_SECONDS: f32 = 0.25;
 fn differences(before: &dyn Outcomes, after: &dyn Outcomes, test: TestId, exhaustive: bool) -> Vec<(Effect, String)> {
     let ([old, new], [was, now]) =
         ([before, after].map(|run| run.detail(test)), [before, after].map(|run| run.status(test)));
-    let alike = || was == now && signature(&old.message) == signature(&new.message);
+    let is_worse = || Extent::of(new).exceeds(&Extent::of(old));
+    let alike = || was == now && signature(&old.message) == signature(&new.message) && !is_worse();
     let effect = match change_kind(was, now, exhaustive, alike) {
         Some(Kind::NewFail) => Some((Effect::Breaks, new)),
         Some(Kind::NewXpass) => Some((Effect::XfailCanGo, new)),

@@ -24,6 +24,9 @@ pub struct FailuresOfRun {
     pub run: RunId,
     pub commit: Sha,
     pub environment: Environment,
+    /// How many tests passed, or failed as expected.
+    #[serde(default)]
+    pub as_expected: usize,
     pub tests: Vec<Sought>,
 }
 

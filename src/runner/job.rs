@@ -9,7 +9,6 @@ use super::outcome::Outcome;
 use super::search::settle::Settling;
 use super::suite_run::SuiteRun;
 use crate::model::Manifest;
-use crate::model::Status;
 use crate::report::orders::Orders;
 use anyhow::Result;
 use std::time::Duration;
@@ -61,12 +60,11 @@ impl Job {
             // A fork's job has no token, and leaves its bundle as an artifact.
             Some(client) => {
                 say(&format!("not uploaded: {NO_CREDENTIALS}"));
-                if outcome.report.counts().matching(Status::is_red) > 0 {
-                    trunk = gate::ask(client, &outcome.manifest).await;
-                }
+                trunk = gate::ask(client, &outcome.manifest).await;
             }
             None => {}
         }
+        outcome.report.problems.extend(trunk.as_ref().and_then(|trunk| gate::shortfall(&outcome, trunk)));
         outcome.excused = trunk.map(|trunk| gate::known_tests(&outcome, &trunk, &self.run.suite.settings()));
         if self.settle.is_some() && outcome.ending != Ending::Cancelled && !outcome.manifest.control {
             let settled = self.settle(&mut outcome).await;

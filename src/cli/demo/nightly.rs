@@ -3,7 +3,7 @@
 use super::story::{COMMITS, Staged, on_trunk};
 use crate::formats::write_junit;
 use crate::judge::search::orders::PATIENCE;
-use crate::judge::search::{Point, Search, Shown, Trial};
+use crate::judge::search::{Point, Search, Shown};
 use crate::model::{Case, Manifest, Report, RunId, Status};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -59,7 +59,7 @@ pub fn trials(run: RunId) -> Result<Vec<Staged>> {
         let Staged { manifest, report } = staged(commit, &TESTS[..1], 1)?;
         trials.push(Staged { manifest: Manifest { trial_of: Some(run), filtered: true, ..manifest }, report });
         let shown = if commit >= CULPRIT { Shown::Red } else { Shown::Clean };
-        search.trials.push(Trial { point: built, shown: [(0, shown)].into() });
+        search.trials.push(next.made(|_| shown));
     }
     Ok(trials)
 }

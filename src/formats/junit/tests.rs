@@ -23,6 +23,13 @@ fn another_seed_is_the_same_failure_and_a_nan_is_not() {
 }
 
 #[test]
+fn the_nameless_case_of_an_exit_from_pytest_is_a_problem_and_no_pass() {
+    let xml = r#"<testsuite name="pytest"><testcase classname="a" name="test_a"/><testcase time="0.000"/></testsuite>"#;
+    let (_, report) = super::read(&mut Input::new(xml.as_bytes(), &Budget::default())).unwrap();
+    assert_eq!((report.len(), report.is_complete()), (1, false));
+}
+
+#[test]
 fn piglit_subtests_keep_their_expected_results() {
     let subtest = |name: &str, status: &str, result: &str| {
         format!(r#"<testcase name="{name}" classname="piglit.cl.math" status="{status}">{result}</testcase>"#)

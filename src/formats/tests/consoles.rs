@@ -65,7 +65,7 @@ fn one_harness_does_not_hide_the_next() {
         "field/ctest.log",
         "field/lit-indented.log",
         "field/gtest.log",
-        "field/pytest.log",
+        "field/timed.log",
         "field/unittest.log",
         "field/deqp.log",
     ]

@@ -1,6 +1,6 @@
 //! Plays the planner against made-up histories. docs/bisect.md has the figures.
 
-use super::{Answer, Point, Search, Shown, Trial};
+use super::{Answer, Next, Point, Search, Shown, Trial};
 use rayon::prelude::*;
 
 struct Played {
@@ -14,17 +14,15 @@ struct Played {
 fn play(bad_end: Point, tests: usize, mut truth: impl FnMut(Point, usize) -> Shown) -> Played {
     let good_end = Point { commit: 0, value: 0 };
     let mut search = Search::new(bad_end, vec![false; tests], 16, true);
-    search
-        .trials
-        .push(Trial { point: good_end, shown: (0..tests).map(|test| (test, truth(good_end, test))).collect() });
+    let first = Next { point: good_end, tests: (0..tests).collect(), is_whole: true };
+    search.trials.push(first.made(|test| truth(good_end, test)));
     while truth(bad_end, 0) != Shown::Red {
-        search.trials.push(Trial { point: bad_end, shown: [].into() });
+        search.trials.push(Trial::blank(bad_end));
     }
     let (mut built, mut builds) = (bad_end, 0);
     while let Some(next) = search.next(Some(built)) {
         builds += usize::from(std::mem::replace(&mut built, next.point) != next.point);
-        let shown = next.tests.iter().map(|test| (*test, truth(next.point, *test))).collect();
-        search.trials.push(Trial { point: next.point, shown });
+        search.trials.push(next.made(|test| truth(next.point, test)));
         assert!(search.trials.len() < 1000);
     }
     Played { answers: search.answers(), builds, trials: search.trials.len() }
@@ -119,4 +117,19 @@ fn an_old_flake_is_blamed_on_no_commit() {
         matches!(play(SIXTY_FOUR, 1, |_, _| red_if(dice.f64() < 0.3)).answers[0].0, Answer::Suspects { .. })
     };
     assert!((0..100).filter(is_blamed).count() <= 1);
+}
+
+#[test]
+fn a_failure_that_needs_other_tests_is_sought_in_the_whole_suite_and_a_flake_costs_one_whole_trial() {
+    let played = |is_red: fn(&Next) -> bool| {
+        let mut search = Search::new(SIXTY_FOUR, vec![false], 16, true);
+        while let Some(next) = search.next(None) {
+            search.trials.push(next.made(|_| red_if(is_red(&next))));
+        }
+        (search.answers().remove(0).0, search.trials[1..].iter().filter(|trial| trial.is_whole).count())
+    };
+    let (answer, _) = played(|next| next.is_whole && next.point.commit >= 40);
+    assert!(matches!(&answer, Answer::Suspects { commits, .. } if *commits == [40]), "{answer:?}");
+    assert_eq!(played(|_| false), (Answer::NotReproduced, 1));
+    assert_eq!(played(|next| next.point.commit >= 40).1, 0);
 }

@@ -26,6 +26,16 @@ pub struct Point {
 pub struct Trial {
     pub point: Point,
     pub shown: BTreeMap<usize, Shown>,
+    /// The rest of the suite ran too.
+    #[serde(default)]
+    pub is_whole: bool,
+}
+
+impl Trial {
+    /// One that counts toward the limit, and is no evidence.
+    pub fn blank(point: Point) -> Self {
+        Self { point, shown: BTreeMap::new(), is_whole: false }
+    }
 }
 
 /// The trial to make next.
@@ -33,6 +43,15 @@ pub struct Trial {
 pub struct Next {
     pub point: Point,
     pub tests: Vec<usize>,
+    /// The rest of the suite must run too.
+    pub is_whole: bool,
+}
+
+impl Next {
+    pub fn made(&self, shown: impl FnMut(usize) -> Shown) -> Trial {
+        let tests = self.tests.iter().copied();
+        Trial { point: self.point, shown: tests.clone().zip(tests.map(shown)).collect(), is_whole: self.is_whole }
+    }
 }
 
 /// What the trials so far say of one test.
@@ -81,13 +100,32 @@ impl Line {
 impl Search {
     /// The first trial is the run in which all of the tests were red.
     pub fn new(bad_end: Point, is_flaky: Vec<bool>, patience: u32, has_build: bool) -> Self {
-        let first = Trial { point: bad_end, shown: (0..is_flaky.len()).map(|test| (test, Shown::Red)).collect() };
+        let first = Next { point: bad_end, tests: (0..is_flaky.len()).collect(), is_whole: true }.made(|_| Shown::Red);
         Self { bad_end, is_flaky, patience, has_build, trials: vec![first] }
     }
 
+    /// What the later trials of the bad end showed of a test: those of the whole suite, or the others.
+    pub fn repeats(&self, test: usize, is_whole: bool) -> Tally {
+        let repeats = self.trials[1..].iter().filter(|trial| trial.point == self.bad_end && trial.is_whole == is_whole);
+        let mut tally = Tally::default();
+        repeats.filter_map(|trial| trial.shown.get(&test)).for_each(|shown| tally.add(*shown));
+        tally
+    }
+
+    /// Whether a test fails only after others have run, so that its passes alone say nothing.
+    fn needs_suite(&self, test: usize) -> bool {
+        let alone = self.repeats(test, false);
+        alone.clean > 0 && alone.red == 0 && self.repeats(test, true).red > 0
+    }
+
+    /// Whether a test that has only passed alone must still show that it passes among the others.
+    fn lacks_whole_repeat(&self, test: usize) -> bool {
+        !self.is_flaky[test] && self.repeats(test, false).clean > 0 && self.repeats(test, true) == Tally::default()
+    }
+
     fn tallies(&self, test: usize) -> Tallies {
-        let mut tallies = Tallies::new();
-        for trial in &self.trials {
+        let (mut tallies, needs_suite) = (Tallies::new(), self.needs_suite(test));
+        for trial in self.trials.iter().filter(|trial| trial.is_whole || !needs_suite) {
             trial.shown.get(&test).into_iter().for_each(|shown| tallies.entry(trial.point).or_default().add(*shown));
         }
         tallies
@@ -140,27 +178,28 @@ impl Search {
 
     /// `None` once every test has its answer. `built` is the point whose build is at hand.
     pub fn next(&self, built: Option<Point>) -> Option<Next> {
-        let (mut unconfirmed, mut unchecked, mut open) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut unconfirmed, mut only_alone, mut unchecked, mut open) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let good_end = Point { commit: 0, value: 0 };
         for ((is_flaky, tallies), tests) in self.groups() {
             match self.is_reproduced(is_flaky, &tallies) {
                 None => unconfirmed.extend(tests),
                 Some(true) if !tallies.contains_key(&good_end) => unchecked.extend(tests),
                 Some(true) => open.extend(self.open_line(&tallies).map(|line| (line, tests))),
-                Some(false) => {}
+                Some(false) => only_alone.extend(tests.into_iter().filter(|test| self.lacks_whole_repeat(*test))),
             }
         }
-        let mut next = match (unconfirmed.is_empty(), unchecked.is_empty()) {
-            (false, _) => Next { point: self.bad_end, tests: unconfirmed },
-            (_, false) => Next { point: good_end, tests: unchecked },
-            _ => self.most_telling(&open, built)?,
-        };
-        next.tests.sort_unstable();
-        Some(next)
+        let is_for_suite = unconfirmed.is_empty() && !only_alone.is_empty();
+        let waiting = [(self.bad_end, unconfirmed), (self.bad_end, only_alone), (good_end, unchecked)];
+        let (point, mut tests) =
+            waiting.into_iter().find(|(_, tests)| !tests.is_empty()).or_else(|| self.most_telling(&open, built))?;
+        tests.sort_unstable();
+        let is_whole = is_for_suite || tests.iter().any(|test| self.needs_suite(*test));
+        Some(Next { point, tests, is_whole })
     }
 
     /// The trial that tells most for its cost, summed over the tests, so that they share builds.
-    fn most_telling(&self, open: &[(Line, Vec<usize>)], built: Option<Point>) -> Option<Next> {
+    fn most_telling(&self, open: &[(Line, Vec<usize>)], built: Option<Point>) -> Option<(Point, Vec<usize>)> {
         let can_learn = |line: &Line, at: usize| line.belief.can_learn_at(at);
         let mut worth: BTreeMap<(Point, i32), (f64, f64)> = BTreeMap::new();
         for ((line, _), repeats) in open.iter().flat_map(|line| STAYS.map(|repeats| (line, repeats))) {
@@ -176,7 +215,7 @@ impl Search {
         let learning = open
             .iter()
             .filter(|(line, _)| line.points.iter().position(|own| *own == point).is_some_and(|at| can_learn(line, at)));
-        Some(Next { point, tests: learning.flat_map(|(_, tests)| tests.clone()).collect() })
+        Some((point, learning.flat_map(|(_, tests)| tests.clone()).collect()))
     }
 
     /// Each answer so far, with the tests that have it.

@@ -1,10 +1,7 @@
 //! What a search looks for, and what a trial's report shows of it.
 
 use super::belief::Shown;
-use crate::model::Change;
-use crate::model::Detail;
-use crate::model::gist;
-use crate::model::{Case, Cases, DeviceError, Policy, Status, signature};
+use crate::model::{Case, Cases, Change, Detail, DeviceError, Extent, Policy, Status, gist, signature};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +12,8 @@ pub struct Sought {
     /// A pass is sought where only an expectation makes it an XPASS.
     pub status: Status,
     pub message: String,
+    #[serde(default)]
+    pub extent: Extent,
     /// It has a flaky history, so one pass settles it.
     pub is_flaky: bool,
 }
@@ -32,7 +31,13 @@ impl Sought {
     pub fn of_change(change: &Change, test: String, detail: &Detail) -> Self {
         let reported = detail.expected.as_ref().map(|expected| expected.reported);
         let status = reported.or(change.after).unwrap_or(Status::Fail);
-        Self { test, status, message: gist(&detail.message), is_flaky: change.awaits_retest() }
+        Self {
+            test,
+            status,
+            message: gist(&detail.message),
+            extent: Extent::of(detail),
+            is_flaky: change.awaits_retest(),
+        }
     }
 
     /// Each red result that is evidence.
@@ -43,7 +48,9 @@ impl Sought {
             let error = policy.device_error(message).filter(|_| status.is_failing());
             let is_evidence = !(has_device_error && status.is_failing()) && error != Some(DeviceError::Absent);
             has_device_error = error.is_some() || (has_device_error && !status.is_passing());
-            let sought = || Self { test: cases.id(row), status, message: message.clone(), is_flaky: false };
+            let extent = || Extent::of(cases.detail(row));
+            let sought =
+                || Self { test: cases.id(row), status, message: message.clone(), extent: extent(), is_flaky: false };
             (status.is_red() && is_evidence).then(sought)
         })
     }
@@ -70,5 +77,23 @@ impl Sought {
             (_, Status::Pass | Status::Flaky | Status::Xpass | Status::Xfail) => Shown::Clean,
             (_, Status::Fail | Status::Error | Status::Timeout) => Shown::Nothing,
         }
+    }
+
+    /// The same before the bad end, where far less of the failure is what it grew from.
+    pub fn shown_before(&self, cases: &Cases, is_complete: bool, policy: &Policy) -> Shown {
+        match self.shown_in(cases, is_complete, policy) {
+            Shown::Red if self.extent.exceeds(&self.extent_in(cases)) => Shown::Clean,
+            shown => shown,
+        }
+    }
+
+    /// Whether the cases of a complete run have this failure, and no more of it.
+    pub fn accounts_for(&self, cases: &Cases, policy: &Policy) -> bool {
+        self.shown_in(cases, true, policy) == Shown::Red && !self.extent_in(cases).exceeds(&self.extent)
+    }
+
+    fn extent_in(&self, cases: &Cases) -> Extent {
+        let failure = cases.find(&self.test).filter(|row| cases.status(*row).is_failing());
+        failure.map(|row| Extent::of(cases.detail(row))).unwrap_or_default()
     }
 }

@@ -4,7 +4,7 @@ use super::service::Service;
 use super::world::{FaultId, test_name};
 use super::world::{World, commit_number, trunk_commit};
 use crate::judge::search::orders::{PATIENCE, questions};
-use crate::judge::search::{Point, Search, Sought, Trial};
+use crate::judge::search::{Point, Search, Sought};
 use crate::model::{Manifest, RunId, Sha};
 
 /// What the trials have cost.
@@ -57,21 +57,23 @@ impl Settler<'_> {
             let commit = &commits[built.commit];
             let code =
                 if built == bad_end { self.code.to_vec() } else { self.world.trunk[commit_number(commit)].clone() };
-            let mut tests = Vec::from_iter(next.tests.iter().map(|test| sought[*test].0));
+            let alone = || Vec::from_iter(next.tests.iter().map(|test| sought[*test].0));
+            let mut tests = if next.is_whole { self.tests.to_vec() } else { alone() };
             tests.sort_unstable();
             let manifest = Manifest {
                 commit: Some(commit.clone()),
                 trial_of: Some(self.run),
-                filtered: true,
+                filtered: !next.is_whole,
                 shard: None,
                 ..self.manifest.clone()
             };
             let ran = self.world.job(&code, self.runner, &tests);
             self.service.upload(&manifest, &ran);
             self.spent.tests += ran.cases.len();
-            let shown =
-                |test: &usize| (*test, sought[*test].1.shown_in(&ran.cases, !ran.has_crashed, &self.service.policy));
-            search.trials.push(Trial { point: built, shown: next.tests.iter().map(shown).collect() });
+            let shown = if built == bad_end { Sought::shown_in } else { Sought::shown_before };
+            search
+                .trials
+                .push(next.made(|test| shown(&sought[test].1, &ran.cases, !ran.has_crashed, &self.service.policy)));
         }
         // The job's own build is made again.
         self.spent.builds += usize::from(built != bad_end);

@@ -14,6 +14,8 @@ patterns! {
         r"|(?:Subprocess|Child) aborted|Aborted(?: \(core dumped\))?|\[  FAILED  \].*|\d+ FAILED TESTS?",
         r"|\S+: Failure|g?make.*: \*\*\* .*|ninja: build stopped.*|(?:\S+: )?warning: .*)$"
     );
+    /// A check that held can name its error too.
+    PASSED = r"(?:\bPASS(?:ED)?|: OK|\.\.\. ok)$";
     GTEST_PLACE = r"^(?:\S+:\d+|unknown file): Failure$";
     NUMPY_HEADING = r"^(?:AssertionError: )?(?:Not equal to tolerance|(?:Arrays|Items) are not )";
     NUMPY_VALUES = r"^(?:\(?[Mm]ismatch|Max (?:abs|rel)|ACTUAL|DESIRED|[xy]: )";
@@ -35,7 +37,8 @@ pub fn claim<'a>(lines: &[&'a str]) -> Vec<&'a str> {
 }
 
 fn statement_at(lines: &[&str]) -> usize {
-    let is_specific = |line: &&str| STATES_FAILURE.is_match(line) && !GENERIC.is_match(line);
+    let has_passed = |line: &str| PASSED.is_match(line) && !line.contains("FAIL");
+    let is_specific = |line: &&str| STATES_FAILURE.is_match(line) && !GENERIC.is_match(line) && !has_passed(line);
     // What a GoogleTest binary printed before its first failure may come from cases that passed.
     let gtest_failure = lines.iter().position(|line| line.ends_with("Failure") && GTEST_PLACE.is_match(line));
     (gtest_failure.map(|place| place + 1).filter(|at| *at < lines.len()))

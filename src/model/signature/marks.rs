@@ -7,7 +7,8 @@ use regex::Match;
 patterns! {
     MARK = concat!(
         r"(?-u)\b(?:(?i:nan|inf)|SIG(?:SEGV|ABRT|BUS|FPE|ILL|KILL)|Segmentation fault|SEGFAULT|Subprocess aborted",
-        r"|(?:cuda|hip)Error[A-Z]\w+|[A-Z_]+_ERROR_[A-Z_]+|CL_(?:INVALID|OUT_OF)_[A-Z_]+|Exit Code: (?:-\d+|1[3-9]\d))\b"
+        r"|(?:cuda|hip)Error[A-Z]\w+|[A-Z_]+_ERROR_[A-Z_]+|CL_(?:INVALID|OUT_OF)_[A-Z_]+|Exit Code: (?:-\d+|1[3-9]\d)",
+        r"|returncode=-\d+)\b"
     );
 }
 

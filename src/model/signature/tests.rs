@@ -27,6 +27,11 @@ fn dtypes_codes_and_non_numbers_are_kept() {
         ("CUDA error 700", "CUDA error 719"),
         ("clFinish failed: -5", "clFinish failed: -36"),
         ("exit code 1", "exit code 139"),
+        ("f32: max error 0.1 PASS\nf16: mismatch at 3", "f32: max error 0.1 PASS\nbf16: launch failed"),
+        (
+            "assert 1 == 0\n +  where 1 = Run(returncode=1).code",
+            "assert -11 == 0\n +  where -11 = Run(returncode=-11).code",
+        ),
         (
             "Expected equality of these values:\n  got\n  Which is: 2",
             "Expected equality of these values:\n  got\n  Which is: nan",

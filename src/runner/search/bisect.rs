@@ -191,7 +191,7 @@ impl Bisection {
             }
             red.retain(|target| wanted.is_empty() || wanted.iter().flatten().any(|name| *name == target.sought.test));
             let (at_both, new): (Vec<Target>, Vec<Target>) =
-                red.into_iter().partition(|target| target.shown_in(&good, &policy) == Shown::Red);
+                red.into_iter().partition(|target| target.shown_in(&good, false, &policy) == Shown::Red);
             old = Vec::from_iter(at_both.into_iter().map(|target| target.sought.test));
             let is_known = |new: &Target| {
                 targets.iter().any(|known| (&known.device, &known.sought.test) == (&new.device, &new.sought.test))
@@ -208,9 +208,9 @@ impl Bisection {
             return Ok(Err(Found { failing_at_good_end: old, ..over(&ends, End::Finished) }));
         }
         let mut search = Search::new(bad_end, vec![false; targets.len()], PATIENCE, self.suite.build.is_some());
-        let shown = targets.iter().map(|target| target.shown_in(&good, &policy)).enumerate().collect();
-        search.trials.push(Trial { point: GOOD_END, shown });
-        search.trials.resize(ends.made, Trial { point: bad_end, shown: [].into() });
+        let shown = targets.iter().map(|target| target.shown_in(&good, false, &policy)).enumerate().collect();
+        search.trials.push(Trial { point: GOOD_END, shown, is_whole: true });
+        search.trials.resize(ends.made, Trial::blank(bad_end));
         Ok(Ok(Saved { targets, search, selector: ends.trials.selector, builds: ends.trials.builds }))
     }
 

@@ -1,5 +1,6 @@
 //! A folder in which commits can be switched, and which is put back afterwards.
 
+use super::relocation::Relocation;
 use crate::model::Sha;
 use crate::runner::console::say;
 use crate::runner::git;
@@ -64,11 +65,19 @@ impl Checkout {
         self.top().join(&self.prefix)
     }
 
+    pub fn relocation(&self) -> Option<Relocation> {
+        (!self.is_in_place()).then(|| Relocation { from: self.root.clone(), to: self.top().to_owned() })
+    }
+
     pub fn switch(&mut self, commit: &Sha) -> Result<()> {
         if let Kind::InPlace { has_moved, .. } = &mut self.kind {
             *has_moved = true;
+            // Without force, git refuses to write over a file of the user's that the commit happens to track.
+            git::run(&self.root, &["reset", "--quiet", "--hard"])?;
+            git::run(&self.root, &["checkout", "--quiet", "--detach", commit.as_str()])?;
+        } else {
+            git::run(self.top(), &["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
         }
-        git::run(self.top(), &["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
         std::fs::create_dir_all(self.folder())?;
         self.update_submodules()
     }

@@ -4,6 +4,7 @@ pub mod bisect;
 mod checkout;
 mod commits;
 mod progress;
+mod relocation;
 mod resume;
 pub mod settle;
 mod trials;

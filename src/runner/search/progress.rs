@@ -1,8 +1,7 @@
 //! Takes a search one trial further, and says how it stands.
 
 use super::trials::{Made, Target, Trials};
-use crate::judge::search::Point;
-use crate::judge::search::{Answer, Next, Search, Shown, Trial};
+use crate::judge::search::{Answer, Next, Point, Search, Shown, Trial};
 use crate::model::text::count;
 use crate::runner::console::say;
 use anyhow::Result;
@@ -10,23 +9,34 @@ use std::collections::BTreeSet;
 
 /// Makes the trial and adds it to the search, unless it was stopped.
 pub async fn advance(search: &mut Search, next: &Next, targets: &[Target], trials: &mut Trials<'_>) -> Result<Made> {
-    let tests = Vec::from_iter(BTreeSet::from_iter(next.tests.iter().map(|test| targets[*test].sought.test.as_str())));
-    let mut made = trials.make(next.point, &tests).await?;
-    let mut trial = made.trial(next.point, &next.tests, targets, &trials.policy);
+    let (mut made, mut trial) = make(next, targets, trials).await?;
     // The bad end has these tests, so the filter has missed them.
-    if trials.is_filtered && next.point == search.bad_end && trial.shown.values().any(|shown| *shown == Shown::Absent) {
+    if !trial.is_whole && next.point == search.bad_end && trial.shown.values().any(|shown| *shown == Shown::Absent) {
         say("the harness's filter does not find the tests, so each trial runs the whole suite");
         trials.is_filtered = false;
-        search.trials.push(Trial { point: next.point, shown: [].into() });
-        made = trials.make(next.point, &tests).await?;
-        trial = made.trial(next.point, &next.tests, targets, &trials.policy);
+        search.trials.push(Trial::blank(next.point));
+        (made, trial) = make(next, targets, trials).await?;
     }
     if !matches!(made, Made::Stopped) {
-        let said = format!("{}: {}", trials.space.name(next.point), result(&trial));
+        let scope = if next.is_whole { ", in the whole suite" } else { "" };
+        let said = format!("{}{scope}: {}", trials.space.name(next.point), result(&trial));
         search.trials.push(trial);
         say(&format!("trial {}, {}. {said}. {}", search.trials.len(), count(trials.builds, "build"), standing(search)));
     }
     Ok(made)
+}
+
+async fn make(next: &Next, targets: &[Target], trials: &mut Trials<'_>) -> Result<(Made, Trial)> {
+    let is_whole = next.is_whole || !trials.is_filtered;
+    let names = next.tests.iter().filter(|_| !is_whole).map(|test| targets[*test].sought.test.as_str());
+    let made = trials.make(next.point, &Vec::from_iter(BTreeSet::from_iter(names))).await?;
+    let trial = next.made(|test| match &made {
+        Made::Ran { report, .. } => {
+            targets[test].shown_in(report, next.point == trials.space.bad_end(), &trials.policy)
+        }
+        Made::Unbuilt(_) | Made::Stopped => Shown::Unbuilt,
+    });
+    Ok((made, Trial { is_whole, ..trial }))
 }
 
 fn result(trial: &Trial) -> String {

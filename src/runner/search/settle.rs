@@ -4,7 +4,6 @@ use super::commits;
 use super::progress::advance;
 use super::trials::{Made, Space, Target, Trials};
 use crate::formats::bundle;
-use crate::judge::search::Shown;
 use crate::judge::search::orders::{MOST_TESTS, PATIENCE};
 use crate::judge::search::{Answer, Search};
 use crate::model::{Lane, Manifest, Report, RunId, Sha, limits};
@@ -179,7 +178,7 @@ impl Settling<'_> {
     }
 }
 
-/// Returns the tests that passed on every repeat, or that fail at the good end too.
+/// Returns the tests that passed on every repeat, in the whole suite too, or that fail at the good end too.
 async fn search(targets: &[Target], trials: &mut Trials<'_>, sink: &mut Sink<'_>) -> Result<Vec<String>> {
     say(&format!("settling {}", crate::model::text::count(targets.len(), "new failure")));
     let is_flaky = targets.iter().map(|target| target.sought.is_flaky).collect();
@@ -201,9 +200,7 @@ async fn search(targets: &[Target], trials: &mut Trials<'_>, sink: &mut Sink<'_>
         }
     }
     let has_good_end = search.bad_end.commit > 0;
-    let has_passed = |test: usize| {
-        search.trials.iter().any(|trial| trial.point == search.bad_end && trial.shown.get(&test) == Some(&Shown::Clean))
-    };
+    let has_passed = |test: usize| search.repeats(test, true).clean > 0;
     let is_excused = |answer: &Answer, test: usize| match answer {
         Answer::NotReproduced => has_passed(test),
         Answer::FailsAtGoodEnd => has_good_end,

@@ -1,9 +1,9 @@
 //! Makes one trial: gets to its commit, builds, and runs the tests in question.
 
 use super::checkout::Checkout;
-use crate::judge::search::{Point, Shown, Sought, Trial};
-use crate::model::Case;
-use crate::model::{Cases, Manifest, Policy, Report, Selection, Selector, Sha};
+use super::relocation::Relocation;
+use crate::judge::search::{Point, Shown, Sought};
+use crate::model::{Case, Cases, Manifest, Policy, Report, Selection, Selector, Sha};
 use crate::runner::execute::{Ending, Screen};
 use crate::runner::gather::tail;
 use crate::runner::suite::{Place, Suite};
@@ -82,21 +82,11 @@ impl Target {
         report.devices.iter().flat_map(of_device).collect()
     }
 
-    pub fn shown_in(&self, report: &Report, policy: &Policy) -> Shown {
+    pub fn shown_in(&self, report: &Report, is_bad_end: bool, policy: &Policy) -> Shown {
         let only = report.devices.values().next().filter(|_| report.devices.len() == 1 && self.device.is_none());
         let cases = report.devices.get(&self.device).or(only);
-        self.sought.shown_in(cases.unwrap_or(&Cases::default()), report.is_complete(), policy)
-    }
-}
-
-impl Made {
-    /// What it shows of some of the targets.
-    pub fn trial(&self, point: Point, tests: &[usize], targets: &[Target], policy: &Policy) -> Trial {
-        let shown = |test: usize| match self {
-            Self::Ran { report, .. } => targets[test].shown_in(report, policy),
-            Self::Unbuilt(_) | Self::Stopped => Shown::Unbuilt,
-        };
-        Trial { point, shown: tests.iter().map(|test| (*test, shown(*test))).collect() }
+        let shown = if is_bad_end { Sought::shown_in } else { Sought::shown_before };
+        shown(&self.sought, cases.unwrap_or(&Cases::default()), report.is_complete(), policy)
     }
 }
 
@@ -144,20 +134,25 @@ impl<'a> Trials<'a> {
             }
             Ok(found) => found,
         };
-        let mut place =
-            Place { folder: &folder, variables: self.variables(point), screen: Screen::Nowhere, stop: self.stop };
+        let relocation = self.checkout.as_ref().filter(|_| folder.is_absolute()).and_then(Checkout::relocation);
+        let own_suite = self.suite;
+        let suite = || relocation.as_ref().map_or_else(|| own_suite.clone(), |relocation| relocation.suite(own_suite));
+        let variables = relocation.iter().flat_map(Relocation::variables).chain(self.variables(point)).collect();
+        let mut place = Place { folder: &folder, variables, screen: Screen::Nowhere, stop: self.stop };
         if needs_build {
             (self.built, self.builds) = (None, self.builds + usize::from(self.suite.build.is_some()));
-            match self.suite.build(&place).await? {
+            match suite().build(&place).await? {
                 Some(failed) if failed.ending == Ending::Cancelled => return Ok(Made::Stopped),
                 Some(failed) => return Ok(Made::Unbuilt(tail(&failed.output)?)),
                 None => self.built = Some(point),
             }
         }
         let tests = if self.is_filtered { tests } else { &[] };
-        let (command, _list) = self.select(tests, &mut place.variables)?;
+        // Again, since the build has made files.
+        let suite = suite();
+        let (command, _list) = self.select(&suite.command, tests, &mut place.variables)?;
         let started = Some(Timestamp::now());
-        let finished = self.suite.execute(&command, &place, false).await?;
+        let finished = suite.execute(&command, &place, false).await?;
         if finished.executed.ending == Ending::Cancelled {
             return Ok(Made::Stopped);
         }
@@ -169,7 +164,7 @@ impl<'a> Trials<'a> {
             ..self.manifest.clone()
         };
         let bundle = NamedTempFile::new()?;
-        let report = self.suite.pack(&mut manifest, &finished, &[], bundle.as_file())?;
+        let report = suite.pack(&mut manifest, &finished, &[], bundle.as_file())?;
         self.selector = self.selector.or(report.selector);
         Ok(Made::Ran { report, bundle })
     }
@@ -177,17 +172,18 @@ impl<'a> Trials<'a> {
     /// The command for some tests, and the file that lists them. Ids never pass through a shell.
     fn select(
         &self,
+        command: &[String],
         tests: &[&str],
         variables: &mut Vec<(String, OsString)>,
     ) -> Result<(Vec<String>, Option<NamedTempFile>)> {
         if tests.is_empty() || tests.iter().any(|test| test.contains(['\n', '\r']) || *test == Case::HARNESS) {
-            return Ok((self.suite.command.clone(), None));
+            return Ok((command.to_vec(), None));
         }
         let mut list = NamedTempFile::new()?;
         list.write_all((tests.join("\n") + "\n").as_bytes())?;
         variables.push(("KERNELWATCH_TESTS".to_owned(), list.path().into()));
-        let Some(selection) = Selection::of(&self.suite.command, self.selector, tests) else {
-            return Ok((self.suite.command.clone(), Some(list)));
+        let Some(selection) = Selection::of(command, self.selector, tests) else {
+            return Ok((command.to_vec(), Some(list)));
         };
         if let Some((name, value)) = selection.variable {
             let own = std::env::var(name).ok().filter(|_| name == "PYTEST_ADDOPTS").map(|options| options + " ");

@@ -48,6 +48,44 @@ fn it_finds_two_culprits_past_a_broken_build_and_another_failure() {
 }
 
 #[test]
+fn a_command_with_absolute_paths_tests_each_commit_and_not_the_checkout() {
+    let dir = tempdir().unwrap();
+    let mut checkout = Checkout::new(dir.path());
+    checkout.quiet(2);
+    let culprit = checkout.change("mul", "echo wrong");
+    checkout.quiet(2);
+    let [build, suite] = [BUILD, "sh suite.sh"].map(|script| format!("cd {} && {script}", dir.path().display()));
+    let mut command = kernelwatch(dir.path());
+    command.args([
+        "bisect",
+        "--good",
+        &checkout.commits[0],
+        "--bad=main",
+        "--json",
+        "--build",
+        &build,
+        "--",
+        "sh",
+        "-c",
+        &suite,
+    ]);
+    assert_eq!(culprits(run(&mut command)), [json!([["mul"], [culprit], []])]);
+    assert!(!dir.path().join("built").exists());
+}
+
+#[test]
+fn a_search_in_place_spares_an_untracked_file_that_old_commits_track() {
+    let dir = tempdir().unwrap();
+    let mut checkout = Checkout::new(dir.path());
+    checkout.change("mul", "echo wrong");
+    checkout.change("notes", "");
+    std::fs::write(dir.path().join("src/notes"), "mine").unwrap();
+    let ran = run(bisect(dir.path(), &checkout.commits[0], "").env("CI", "true"));
+    assert_has(&ran.err, &["src/notes"]);
+    assert_eq!(std::fs::read_to_string(dir.path().join("src/notes")).unwrap(), "mine");
+}
+
+#[test]
 fn a_culprit_among_commits_that_do_not_build_gives_their_range() {
     let dir = tempdir().unwrap();
     let mut checkout = Checkout::new(dir.path());

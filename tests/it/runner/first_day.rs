@@ -58,6 +58,30 @@ fn a_forks_gate_lets_through_what_a_public_trunk_fails_alike() {
 }
 
 #[test]
+fn a_forks_gate_stops_a_failure_that_got_far_worse_and_a_suite_that_shrank() {
+    let (world, dir) = (World::new(Database::Sqlite), tempdir().unwrap());
+    let mut checkout = Checkout::new(dir.path());
+    let run_with = |flags: &[&str], passes: usize, error: f64| {
+        let passing: String = (0..passes).map(|test| format!("t{test};")).collect();
+        let cases = format!("{passing} mul fail Greatest absolute difference: {error} (up to 0.01 allowed)");
+        std::fs::write(dir.path().join("cases"), notation::junit(&cases)).unwrap();
+        let mut command = world.runner("run");
+        command.current_dir(dir.path()).args(["--suite=kernels", "--device=pocl", "--gate", "--report=out.xml"]);
+        command.args(flags).args(["--", "cp", "cases", "out.xml"]);
+        if !flags.is_empty() {
+            command.env_remove("KERNELWATCH_TOKEN");
+        }
+        run(&mut command).code
+    };
+    run_with(&[], 30, 0.02);
+    world.command("repo set acme/kernels --public on").ok();
+    git(dir.path(), "checkout -q -b topic");
+    checkout.quiet(1);
+    let codes = [(30, 0.03), (30, 50.5), (3, 0.02)].map(|(passes, error)| run_with(&["--pr=7"], passes, error));
+    assert_eq!(codes, [0, 1, 1]);
+}
+
+#[test]
 fn a_workspace_of_another_user_is_trusted_and_missing_ancestry_is_warned_of() {
     let (world, dir) = (World::new(Database::Sqlite), tempdir().unwrap());
     let mut checkout = Checkout::new(dir.path());

@@ -88,6 +88,18 @@ fn a_settle_that_runs_out_of_time_loses_nothing() {
 }
 
 #[test]
+fn a_failure_that_needs_the_other_tests_is_no_flake_and_has_its_culprit() {
+    let (world, dir) = (World::new(Database::Sqlite), tempdir().unwrap());
+    let mut checkout = Checkout::new(dir.path());
+    run(&mut job(&world, dir.path(), "", &SCRIPT)).ok();
+    checkout.quiet(2);
+    let culprit = checkout.change("mul", r#"[ -n "$KERNELWATCH_TESTS" ] || echo wrong"#);
+    checkout.quiet(3);
+    let ran = run(&mut job(&world, dir.path(), "--settle 5", &SCRIPT));
+    assert_eq!((ran.code, title(&world)), (1, format!("mul fails on pocl since {}", &culprit[..7])));
+}
+
+#[test]
 fn a_forks_trials_travel_in_its_bundle() {
     let (world, dir) = (World::with_app(Database::Sqlite), tempdir().unwrap());
     let mut checkout = Checkout::new(dir.path());

@@ -177,6 +177,11 @@ impl Team {
         }
     }
 
+    /// A trial in which no filter left tests out.
+    pub fn whole_trial(&mut self, run: i64, commit: &str, cases: &str) {
+        self.job(Manifest { trial_of: Some(RunId(run)), ..self.manifest(commit, None, "push") }, "", &junit(cases));
+    }
+
     /// The name of the commit that a verdict blames for a test.
     pub fn culprit(&self, run: i64, test: &str) -> Option<&str> {
         let verdict = self.verdict(run);

@@ -120,8 +120,33 @@ fn repeats_count_as_attempts() {
     team.trunk("a", "");
     let (flake, race) = (team.pr(1, "a", GEMM_FAILS), team.pr(2, "a", FFT_FAILS));
     team.trials(flake, "pr1", &PASSES[..6]);
+    team.whole_trial(flake, "pr1", "gemm; fft");
     team.trials(race, "pr2", &["fft", FFT_FAILS]);
     assert_eq!([team.told(flake), team.told(race)], ["success: new-fail gemm flaky", "failure: new-fail fft code"]);
+}
+
+#[test]
+fn passing_alone_excuses_no_failure_that_may_need_other_tests() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    let run = team.pr(1, "a", GEMM_FAILS);
+    team.trials(run, "pr1", &PASSES);
+    assert_eq!(team.told(run), "failure: new-fail gemm code");
+    team.whole_trial(run, "pr1", &format!("{GEMM_FAILS}; fft"));
+    assert_eq!(team.told(run), "failure: new-fail gemm code");
+}
+
+#[test]
+fn a_known_failure_that_gets_far_worse_has_a_culprit_too() {
+    let near = |difference: &str| format!("gemm fail Greatest absolute difference: {difference} (up to 0.01 allowed)");
+    let (mild, worse) = (near("0.02"), near("50.0"));
+    let mut team = Team::new();
+    team.trunk("n1", &mild);
+    team.commit("c1 c2 c3");
+    let night = team.trunk("n2", &worse);
+    team.trials(night, "c2", &[worse.as_str(); 4]);
+    team.trials(night, "c1", &[mild.as_str(); 8]);
+    assert_eq!(team.culprit(night, "gemm"), Some("c2"));
 }
 
 #[test]

@@ -21,6 +21,13 @@ fn pytorch_s_durations_are_read() {
 }
 
 #[test]
+fn an_exit_that_is_announced_after_the_totals_is_no_whole_run() {
+    let log = "=== test session starts ===\ncollected 1 item\n\na.py::test_a PASSED\n\n=== 1 passed in 0.01s ===\n";
+    assert!(read(log).is_complete());
+    assert!(read(&format!("{log}!!!!! _pytest.outcomes.Exit: no GPU !!!!!\n")).problems[0].contains("no GPU"));
+}
+
+#[test]
 fn reruns_subtests_and_native_tracebacks_are_read() {
     let report = recorded("pytorch-reruns");
     assert_eq!(
