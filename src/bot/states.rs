@@ -113,7 +113,9 @@ impl Bot {
             let red = self.red_in(&stack, &Vec::from_iter(successors.map(|run| run.id))).await?;
             places.push(Place { stack, is_replaced: *is_replaced, red });
         }
-        places.retain(|place| runs.last().is_some_and(|last| place.speaks(last)));
+        // A run of a few tests does not make up for a whole one that found no device.
+        let latest = [runs.last(), runs.iter().rfind(|run| !run.is_filtered())];
+        places.retain(|place| latest.iter().flatten().any(|last| place.speaks(last)));
         let is_stale = is_stale(&runs[runs.len().saturating_sub(RECENT)..], self.store.now());
         Ok(BranchState { state: lane_state(&places, is_stale), is_stale, places })
     }

@@ -1,7 +1,7 @@
 //! Which runs show what an upgrade changes.
 
 use crate::judge::Timeline;
-use crate::judge::places::environments;
+use crate::judge::places::{InEnvironment, environments};
 use crate::model::{Policy, Run, version};
 use std::collections::BTreeSet;
 
@@ -52,11 +52,8 @@ impl Upgrade<'_> {
             let distance = |old: &Run| {
                 old.committed.unwrap_or(old.started).duration_since(head.committed.unwrap_or(head.started)).abs()
             };
-            let others = |old: &Run| {
-                head.environment.0.iter().filter(|(key, value)| old.environment.0.get(*key) != Some(*value)).count()
-            };
             let best = olds.iter().enumerate().rev().min_by_key(|(_, old)| {
-                (!timeline.sets_usual_count(old), old.commit != head.commit, others(old), distance(old))
+                (!timeline.sets_usual_count(old), old.commit != head.commit, differing_keys(head, old), distance(old))
             });
             let base = olds
                 .iter()
@@ -64,8 +61,23 @@ impl Upgrade<'_> {
                 .filter(|old| best.is_some_and(|(_, best)| old.same_code(best) && old.environment == best.environment));
             [base.collect(), new]
         };
-        Ok(environments(&news, policy).into_iter().filter(|one| !one.is_replaced).map(|one| pair(one.runs)).collect())
+        Ok(worth_comparing(&news, &olds, policy).into_iter().map(pair).collect())
     }
+}
+
+fn differing_keys(run: &Run, other: &Run) -> usize {
+    run.environment.0.iter().filter(|(key, value)| other.environment.0.get(*key) != Some(*value)).count()
+}
+
+/// The runs of each new environment that is in use, or is the likest to an old one. Two that are used side by side
+/// can look as if the later had replaced the earlier.
+fn worth_comparing<'a>(news: &[&'a Run], olds: &[&Run], policy: &Policy) -> Vec<Vec<&'a Run>> {
+    let news = environments(news, policy);
+    let likest =
+        |old: InEnvironment<'_>| (0..news.len()).rev().min_by_key(|at| differing_keys(news[*at].runs[0], old.runs[0]));
+    let likest = BTreeSet::from_iter(environments(olds, policy).into_iter().filter_map(likest));
+    let wanted = news.into_iter().enumerate().filter(|(at, new)| !new.is_replaced || likest.contains(at));
+    wanted.map(|(_, new)| new.runs).collect()
 }
 
 #[cfg(test)]

@@ -51,7 +51,7 @@ struct PivotRow {
 struct PivotCell {
     /// `skip` where a lane is incomplete and nothing is red.
     worst: Status,
-    /// The lanes that have the worst status, by their place in `lanes`.
+    /// The lanes that have the worst status, by their place in `lanes`. All ways of failing count as one.
     on: Vec<usize>,
     /// It is not green because those lanes are incomplete.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -147,8 +147,10 @@ impl View for Pivot {
             let each = cells(tests, &runs, &sets);
             let worst = each.iter().filter_map(Cell::worst).max_by_key(|status| status.severity())?;
             let incomplete = !worst.is_red() && columns.iter().any(|column| column.incomplete);
-            let is_on =
-                |at: &usize| if incomplete { columns[*at].incomplete } else { each[*at].worst() == Some(worst) };
+            let is_as_bad = |status: Status| status == worst || (status.is_failing() && worst.is_failing());
+            let is_on = |at: &usize| {
+                if incomplete { columns[*at].incomplete } else { each[*at].worst().is_some_and(is_as_bad) }
+            };
             Some(PivotCell {
                 worst: if incomplete { Status::Skip } else { worst },
                 on: (0..each.len()).filter(is_on).collect(),

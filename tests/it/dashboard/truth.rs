@@ -57,6 +57,14 @@ fn a_filtered_run_clears_only_the_tests_that_it_ran() {
 }
 
 #[test]
+fn a_filtered_run_does_not_make_up_for_a_night_without_a_device() {
+    let world = after(&[("main@b^a", cases(["pass", "pass"])), ("main@c^b driver=1 --filtered", cases(["", "pass"]))]);
+    assert_eq!(shown(&world)[0], "incomplete");
+    ran(&world, "main@d^c driver=1", cases(["pass", "pass"]));
+    assert_eq!(shown(&world)[0], "success");
+}
+
+#[test]
 fn the_worst_environment_decides_in_either_order() {
     let mut uploads = [("main@b^a driver=1", cases(["fail", "pass"])), ("main@b^a driver=2", cases(["pass", "pass"]))];
     for _ in 0..2 {

@@ -64,3 +64,20 @@ fn every_lane_is_listed_and_a_mark_says_where_it_is_needed() {
     assert!(items(&each(&view["effects"][0]["changes"], "/pair")).contains(&json!(1)));
     assert_eq!(each(&view["effects"][1]["changes"][0]["still_needed_on"], "/device"), json!(["b"]));
 }
+
+#[test]
+fn a_break_with_one_toolkit_shows_in_either_order_of_uploads() {
+    let lines = [(OLD, 12), (OLD, 13), (NEW, 12), (NEW, 13)].map(|(line, toolkit)| format!("{line} toolkit={toolkit}"));
+    for order in [[0, 1, 2, 3], [1, 0, 3, 2]] {
+        let runs = order.map(|at| (lines[at].as_str(), if at == 2 { "add fail; mul" } else { "add; mul" }));
+        assert_eq!(compared(&runs).1["conclusion"], "failure", "{order:?}");
+    }
+}
+
+#[test]
+fn a_known_failure_that_gets_far_worse_is_a_break() {
+    let off_by = |error: f64| format!("mul; add fail Greatest absolute difference: {error} (up to 0.01 allowed)");
+    for (error, conclusion) in [(0.03, "success"), (50.5, "failure")] {
+        assert_eq!(compared(&[(OLD, &off_by(0.02)), (NEW, &off_by(error))]).1["conclusion"], conclusion);
+    }
+}
