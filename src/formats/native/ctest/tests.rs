@@ -139,5 +139,5 @@ fn a_ctest_that_is_killed_blames_only_a_test_that_ran_alone() {
 fn what_ctest_says_before_a_test_is_no_part_of_its_message() {
     let log = "Test project /b\ntest 1\n    Start 1: a\n\n1: Test command: /b/a --fail-fast\n1: Working Directory: /b\n\
                1: Test timeout computed to be: 10\n1: mismatch\n1/1 Test #1: a ....***Failed    0.00 sec\n";
-    assert_eq!(message(&read_text(log), "a"), "Failed\nmismatch");
+    assert_eq!(message(&read_text(log), "a"), "mismatch");
 }
