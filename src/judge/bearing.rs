@@ -37,7 +37,7 @@ impl<'t, 'a> News<'t, 'a> {
         Self { run, previous, horizon, timeline }
     }
 
-    /// `verdict` is the PR's last, with whether it has an unknown cause.
+    /// `verdict` is the PR's last, with whether it has an unknown.
     pub fn bearing_on(&self, base: &Sha, received: Timestamp, verdict: Option<(&Gist, bool)>) -> Bearing {
         let anchor = self.timeline.anchor(base, &[], None, received);
         let is_old_code =

@@ -206,9 +206,25 @@ impl Inquiry<'_, '_> {
         }
     }
 
+    /// Whether another PR on this base passes in the head's environment, where the base itself has not run.
+    fn is_spared_here(&self, failure: TestResult) -> bool {
+        let (history, here) = (self.history, self.red.environment);
+        let peers = || {
+            history
+                .peer_evidence(self.red)
+                .filter(|peer| peer.environment == here && history.run(peer.run).role.base() == history.base())
+        };
+        failure.environment != here
+            && peers().any(|peer| peer.contradicts(self.red))
+            && !peers().any(|peer| history.fails_alike(peer, self.red))
+    }
+
     /// A failure is live if the base's own run shows it, or else if nothing shows it gone.
     fn unless_gone(&self, failure: TestResult) -> OldCode {
         let history = self.history;
+        if self.is_at_base(failure.run) && self.is_spared_here(failure) {
+            return OldCode::Doubtful(failure);
+        }
         if self.is_at_base(failure.run) || matches!(history.mode, Mode::Local { .. }) {
             return OldCode::Live(failure);
         }

@@ -52,7 +52,7 @@ impl Store {
     }
 
     /// The PRs (by number) and merge groups (by commit) since a time that other ones can be evidence for:
-    /// no branch has run their base on the lane, or a cause is unknown.
+    /// no branch has run their base on the lane, or their verdict has an unknown.
     pub async fn proposals_open_to_peers(&self, lane: LaneId, since: Timestamp) -> Result<Vec<(Option<u64>, Sha)>> {
         let query = sqlx::query_as(
             "SELECT DISTINCT pr, sha FROM runs own WHERE lane = $1 AND base IS NOT NULL AND received >= $2

@@ -24,6 +24,12 @@ pub struct Brief {
 struct Tail(#[serde(with = "stored_changes")] Vec<Change>);
 
 impl Brief {
+    /// Whether a cause is unknown, or a failure is taken to be old on the word of another environment.
+    fn has_unknown(&self) -> bool {
+        let is_assumed_old = self.tally.of(Kind::StillFailing) > 0 && !self.verdict.environment_changes.is_empty();
+        is_assumed_old || self.verdict.changes.iter().any(|change| change.cause() == Some(Cause::Unknown))
+    }
+
     pub fn gist(&self) -> Gist {
         Gist::of(&self.verdict, self.tally.clone())
     }
@@ -93,9 +99,8 @@ impl Store {
             "INSERT INTO gists (run, has_unknown, gist) VALUES ($1, $2, $3)
              ON CONFLICT (run) DO UPDATE SET has_unknown = excluded.has_unknown, gist = excluded.gist",
         );
-        let has_unknown = brief.verdict.changes.iter().any(|change| change.cause() == Some(Cause::Unknown));
         let gist = serde_json::to_string(&brief.gist())?;
-        upsert.bind(run.0).bind(i64::from(has_unknown)).bind(gist).execute(write.db()).await?;
+        upsert.bind(run.0).bind(i64::from(brief.has_unknown())).bind(gist).execute(write.db()).await?;
         write.commit().await
     }
 }

@@ -83,3 +83,14 @@ fn a_pr_that_bumps_a_pin_answers_for_what_the_new_version_breaks() {
     let run = team.pr(1, "a triton=3.2 --changed=requirements.txt", FFT_FAILS);
     assert_eq!(team.told(run), "failure: new-fail fft environment");
 }
+
+#[test]
+fn the_bases_failure_on_one_driver_excuses_none_on_a_driver_where_another_pr_passes() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.trunk("b", GEMM_FAILS);
+    team.pr(1, "b driver=560.1", GEMM_FAILS);
+    assert_eq!(team.gate(1), "success");
+    team.pr(2, "b driver=560.1", "");
+    assert_eq!(team.gate(1), "failure");
+}
