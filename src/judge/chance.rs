@@ -92,7 +92,8 @@ impl History<'_> {
                 let losses =
                     if self.incidents(red.run).is_first_to_lose(red.test) { self.losses_on_pr(red.run) } else { 0 };
                 let elsewhere = self.attempts_elsewhere(red).filter(|other| self.fails_alike(*other, red)).count();
-                let failures = (attempts.red.len() + elsewhere).max(losses);
+                let wandered = if rate.is_none() { self.strikes_elsewhere(red, &attempts.clean) } else { 0 };
+                let failures = (attempts.red.len() + elsewhere + wandered).max(losses);
                 (failures, failures + attempts.clean.len())
             }
         };

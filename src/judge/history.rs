@@ -38,6 +38,7 @@ pub struct HistoryRun<'a> {
     pub blamed_for_loss: OnceCell<HashSet<TestId>>,
     pub bad_runners: OnceCell<Vec<&'a str>>,
     pub problems: OnceCell<Vec<Problem>>,
+    pub new_signatures: OnceCell<HashSet<String>>,
 }
 
 /// The runs of a `Context` with their results: all that the rules read.
@@ -103,6 +104,7 @@ impl<'a> History<'a> {
                 blamed_for_loss: OnceCell::new(),
                 bad_runners: OnceCell::new(),
                 problems: OnceCell::new(),
+                new_signatures: OnceCell::new(),
             });
         }
         let earlier = 1..1 + context.earlier.len();

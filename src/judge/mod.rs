@@ -3,6 +3,7 @@
 //! They rest on five ideas, with a file each: `evidence`, `coverage`, `environment`, `old_code` and `chance`.
 
 mod alike;
+mod alone;
 mod bad_runner;
 mod baseline;
 pub mod bearing;
@@ -40,6 +41,7 @@ pub mod state;
 mod timeline;
 mod trials;
 mod verdict;
+mod wandering;
 
 pub use context::Context;
 pub use expectations::apply_expectations;

@@ -7,6 +7,7 @@ use super::search::{Belief, CONFIDENCE, Shown, Tally};
 use crate::model::{Narrowing, Role, Sha, Status};
 
 /// One trial's result.
+#[derive(Clone, Copy)]
 pub struct Tried<'a> {
     pub run: RunIndex,
     pub commit: &'a Sha,
@@ -44,27 +45,8 @@ impl<'a> History<'a> {
 
     fn trials_where(&self, red: TestResult, is_wanted: impl Fn(RunIndex) -> bool) -> Vec<Tried<'a>> {
         let tried = |run: RunIndex| Some(Tried { run, commit: self.commit(run), is_red: self.is_red_in(run, red)? });
-        let mut trials = Vec::from_iter(self.trials.clone().filter(|trial| is_wanted(*trial)).filter_map(tried));
-        let is_pass_alone = |trial: &Tried<'_>| !trial.is_red && self.is_repeat_alone(trial, red);
-        if trials.iter().any(is_pass_alone) && self.may_need_other_tests(red, &trials) {
-            trials.retain(|trial| !is_pass_alone(trial));
-        }
-        trials
-    }
-
-    fn is_repeat_alone(&self, trial: &Tried<'_>, red: TestResult) -> bool {
-        trial.commit == self.commit(red.run) && self.run(trial.run).is_filtered() && !self.run(red.run).is_filtered()
-    }
-
-    /// Whether a failure may show only after other tests: it has not failed alone, nor passed among them.
-    fn may_need_other_tests(&self, red: TestResult, trials: &[Tried<'_>]) -> bool {
-        let rules_it_out = |trial: &Tried<'_>| match trial.is_red {
-            true => self.run(trial.run).is_filtered(),
-            false => trial.commit == self.commit(red.run) && !self.is_repeat_alone(trial, red),
-        };
-        let is_likely_chance =
-            || self.incidents(red.run).is_first_to_lose(red.test) || self.flakiness(red).rate.is_some();
-        !trials.iter().any(rules_it_out) && !is_likely_chance()
+        let trials = Vec::from_iter(self.trials.clone().filter(|trial| is_wanted(*trial)).filter_map(tried));
+        self.without_doubtful_passes(red, trials)
     }
 
     fn is_trial_of(&self, trial: RunIndex, run: RunIndex) -> bool {
@@ -74,9 +56,8 @@ impl<'a> History<'a> {
 
     /// The trials that were made for a result's run or its other attempts, in its environment.
     pub fn trials_of(&self, red: TestResult) -> Vec<Tried<'a>> {
-        self.trials_where(red, |trial| {
-            self.is_trial_of(trial, red.run) && self.runs[trial].environment == red.environment
-        })
+        let is_wanted = |trial| self.is_trial_of(trial, red.run) && self.runs[trial].environment == red.environment;
+        self.without_doubtful_failures(red, self.trials_where(red, is_wanted))
     }
 
     /// A trial of trunk's next run that shows the failure at the base, or before it.

@@ -1,6 +1,6 @@
 //! Plays the planner against made-up histories. docs/bisect.md has the figures.
 
-use super::{Answer, Next, Point, Search, Shown, Trial};
+use super::{Answer, GOOD_END, Next, Point, Search, Shown, Trial};
 use rayon::prelude::*;
 
 struct Played {
@@ -12,10 +12,9 @@ struct Played {
 
 /// As `kernelwatch bisect` does it: the good end, the bad end until it is red, and then the planner.
 fn play(bad_end: Point, tests: usize, mut truth: impl FnMut(Point, usize) -> Shown) -> Played {
-    let good_end = Point { commit: 0, value: 0 };
     let mut search = Search::new(bad_end, vec![false; tests], 16, true);
-    let first = Next { point: good_end, tests: (0..tests).collect(), is_whole: true };
-    search.trials.push(first.made(|test| truth(good_end, test)));
+    let first = Next { point: GOOD_END, tests: (0..tests).collect(), is_whole: true };
+    search.trials.push(first.made(|test| truth(GOOD_END, test)));
     while truth(bad_end, 0) != Shown::Red {
         search.trials.push(Trial::blank(bad_end));
     }
@@ -130,6 +129,9 @@ fn a_failure_that_needs_other_tests_is_sought_in_the_whole_suite_and_a_flake_cos
     };
     let (answer, _) = played(|next| next.is_whole && next.point.commit >= 40);
     assert!(matches!(&answer, Answer::Suspects { commits, .. } if *commits == [40]), "{answer:?}");
+    let (answer, _) = played(|next| !next.is_whole || next.point.commit >= 40);
+    assert!(matches!(&answer, Answer::Suspects { commits, .. } if *commits == [40]), "it needs a set-up: {answer:?}");
+    assert_eq!(played(|_| true), (Answer::FailsAtGoodEnd, 1));
     assert_eq!(played(|_| false), (Answer::NotReproduced, 1));
     assert_eq!(played(|next| next.point.commit >= 40).1, 0);
 }

@@ -8,5 +8,5 @@ mod planner;
 mod sought;
 
 pub use belief::{Belief, CONFIDENCE, Shown, Tally};
-pub use planner::{Answer, Next, Point, Search, Trial};
+pub use planner::{Answer, GOOD_END, Next, Point, Search, Trial};
 pub use sought::Sought;

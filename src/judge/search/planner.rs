@@ -14,6 +14,8 @@ const FIRST_REPEATS: u32 = 4;
 /// At any rate that counts as flaky, so many failures in a row are no chance.
 const FAILURES_OF_A_FLAKY_TEST: u32 = 10;
 
+pub const GOOD_END: Point = Point { commit: 0, value: 0 };
+
 /// A commit and a value, each counted from the good end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Point {
@@ -104,23 +106,47 @@ impl Search {
         Self { bad_end, is_flaky, patience, has_build, trials: vec![first] }
     }
 
-    /// What the later trials of the bad end showed of a test: those of the whole suite, or the others.
-    pub fn repeats(&self, test: usize, is_whole: bool) -> Tally {
-        let repeats = self.trials[1..].iter().filter(|trial| trial.point == self.bad_end && trial.is_whole == is_whole);
+    /// What the trials after the first showed of a test at a point: those of the whole suite, or the others.
+    fn tally(&self, test: usize, point: Point, is_whole: bool) -> Tally {
+        let trials = self.trials[1..].iter().filter(|trial| trial.point == point && trial.is_whole == is_whole);
         let mut tally = Tally::default();
-        repeats.filter_map(|trial| trial.shown.get(&test)).for_each(|shown| tally.add(*shown));
+        trials.filter_map(|trial| trial.shown.get(&test)).for_each(|shown| tally.add(*shown));
         tally
     }
 
-    /// Whether a test fails only after others have run, so that its passes alone say nothing.
-    fn needs_suite(&self, test: usize) -> bool {
-        let alone = self.repeats(test, false);
-        alone.clean > 0 && alone.red == 0 && self.repeats(test, true).red > 0
+    /// The end at which a test has shown alone what it should not, if alone it has never shown anything else.
+    /// It may need other tests to run first: to fail, or to pass.
+    fn doubtful_end(&self, test: usize) -> Option<Point> {
+        let alone = self.trials.iter().filter(|trial| !trial.is_whole);
+        let has_shown = |shown: Shown| alone.clone().any(|trial| trial.shown.get(&test) == Some(&shown));
+        match (has_shown(Shown::Red), has_shown(Shown::Clean)) {
+            (false, true) => Some(self.bad_end),
+            (true, false) if self.bad_end != GOOD_END && self.tally(test, GOOD_END, false).red > 0 => Some(GOOD_END),
+            _ => None,
+        }
     }
 
-    /// Whether a test that has only passed alone must still show that it passes among the others.
-    fn lacks_whole_repeat(&self, test: usize) -> bool {
-        !self.is_flaky[test] && self.repeats(test, false).clean > 0 && self.repeats(test, true) == Tally::default()
+    /// Whether the whole suite shows otherwise there, so that only its trials count.
+    fn needs_suite(&self, test: usize) -> bool {
+        match self.doubtful_end(test).map(|end| (end == self.bad_end, self.tally(test, end, true))) {
+            Some((true, whole)) => whole.red > 0,
+            Some((false, whole)) => whole.clean > 0,
+            None => false,
+        }
+    }
+
+    fn lacks_whole_trial(&self, test: usize, end: Point) -> bool {
+        self.doubtful_end(test) == Some(end) && self.tally(test, end, true) == Tally::default()
+    }
+
+    /// Whether its answer shows that a test's failure is not the bad end's fault.
+    pub fn excuses(&self, test: usize, answer: &Answer) -> bool {
+        match answer {
+            Answer::NotReproduced => self.tally(test, self.bad_end, true).clean > 0,
+            Answer::FailsAtGoodEnd if self.bad_end == GOOD_END => false,
+            Answer::FailsAtGoodEnd => self.doubtful_end(test).is_none() || self.tally(test, GOOD_END, true).red > 0,
+            Answer::Suspects { .. } => false,
+        }
     }
 
     fn tallies(&self, test: usize) -> Tallies {
@@ -178,24 +204,26 @@ impl Search {
 
     /// `None` once every test has its answer. `built` is the point whose build is at hand.
     pub fn next(&self, built: Option<Point>) -> Option<Next> {
-        let (mut unconfirmed, mut only_alone, mut unchecked, mut open) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let good_end = Point { commit: 0, value: 0 };
+        let (mut unconfirmed, mut unchecked, mut open) = (Vec::new(), Vec::new(), Vec::new());
         for ((is_flaky, tallies), tests) in self.groups() {
             match self.is_reproduced(is_flaky, &tallies) {
                 None => unconfirmed.extend(tests),
-                Some(true) if !tallies.contains_key(&good_end) => unchecked.extend(tests),
+                Some(true) if !tallies.contains_key(&GOOD_END) => unchecked.extend(tests),
                 Some(true) => open.extend(self.open_line(&tallies).map(|line| (line, tests))),
-                Some(false) => only_alone.extend(tests.into_iter().filter(|test| self.lacks_whole_repeat(*test))),
+                Some(false) => {}
             }
         }
-        let is_for_suite = unconfirmed.is_empty() && !only_alone.is_empty();
-        let waiting = [(self.bad_end, unconfirmed), (self.bad_end, only_alone), (good_end, unchecked)];
-        let (point, mut tests) =
-            waiting.into_iter().find(|(_, tests)| !tests.is_empty()).or_else(|| self.most_telling(&open, built))?;
-        tests.sort_unstable();
-        let is_whole = is_for_suite || tests.iter().any(|test| self.needs_suite(*test));
-        Some(Next { point, tests, is_whole })
+        let of = |(point, mut tests): (Point, Vec<usize>)| {
+            tests.sort_unstable();
+            Next { point, is_whole: tests.iter().any(|test| self.needs_suite(*test)), tests }
+        };
+        let in_suite = |point: Point| {
+            let tests = (0..self.is_flaky.len()).filter(|test| self.lacks_whole_trial(*test, point)).collect();
+            Next { point, tests, is_whole: true }
+        };
+        let checks =
+            [of((self.bad_end, unconfirmed)), in_suite(self.bad_end), of((GOOD_END, unchecked)), in_suite(GOOD_END)];
+        checks.into_iter().find(|check| !check.tests.is_empty()).or_else(|| self.most_telling(&open, built).map(of))
     }
 
     /// The trial that tells most for its cost, summed over the tests, so that they share builds.

@@ -23,7 +23,12 @@ impl Display for Reason {
             }
             Self::FlakyXpass(flips) => write!(f, "It {flips}, so one pass does not outdate its mark."),
             Self::Repeated { red_attempts, attempts, reason } => {
-                write!(f, "It failed {red_attempts} of {attempts} attempts, which is too often for chance. {reason}")
+                let others =
+                    if *red_attempts == 1 { ", and other tests or environments had that failure too" } else { "" };
+                write!(
+                    f,
+                    "It failed {red_attempts} of {attempts} attempts{others}, which is too often for chance. {reason}"
+                )
             }
             Self::BadRunner { runner, failures, passes_elsewhere } => write!(
                 f,

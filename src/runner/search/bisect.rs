@@ -4,7 +4,7 @@ use super::commits;
 use super::progress::advance;
 use super::resume::{Saved, SavedAt};
 use super::trials::{Made, Space, Target, Trials};
-use crate::judge::search::{Answer, Point, Search, Shown, Trial};
+use crate::judge::search::{Answer, GOOD_END, Point, Search, Shown, Trial};
 use crate::model::text::count;
 use crate::model::{DeviceError, Manifest, Report, Sha, Status};
 use crate::runner::console::say;
@@ -18,7 +18,6 @@ use wildmatch::WildMatch;
 const PATIENCE: u32 = 16;
 /// How often an end may show nothing at all.
 const EMPTY_TRIALS: usize = 3;
-const GOOD_END: Point = Point { commit: 0, value: 0 };
 
 pub struct Bisection {
     pub suite: Suite,

@@ -1,7 +1,7 @@
 //! Takes a search one trial further, and says how it stands.
 
 use super::trials::{Made, Target, Trials};
-use crate::judge::search::{Answer, Next, Point, Search, Shown, Trial};
+use crate::judge::search::{Answer, GOOD_END, Next, Search, Shown, Trial};
 use crate::model::text::count;
 use crate::runner::console::say;
 use anyhow::Result;
@@ -64,7 +64,7 @@ fn standing(search: &Search) -> String {
             least = least.min(confidence);
         }
     }
-    let has_good_end = search.trials.iter().any(|trial| trial.point == Point { commit: 0, value: 0 });
+    let has_good_end = search.trials.iter().any(|trial| trial.point == GOOD_END);
     match commits.len() + values.len() {
         1.. if !has_good_end => "The good end is not checked yet.".to_owned(),
         0 => "No suspects.".to_owned(),

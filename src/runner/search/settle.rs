@@ -4,8 +4,8 @@ use super::commits;
 use super::progress::advance;
 use super::trials::{Made, Space, Target, Trials};
 use crate::formats::bundle;
+use crate::judge::search::Search;
 use crate::judge::search::orders::{MOST_TESTS, PATIENCE};
-use crate::judge::search::{Answer, Search};
 use crate::model::{Lane, Manifest, Report, RunId, Sha, limits};
 use crate::report::orders::{Orders, SearchOrder};
 use crate::runner::client::Client;
@@ -199,14 +199,7 @@ async fn search(targets: &[Target], trials: &mut Trials<'_>, sink: &mut Sink<'_>
             (Made::Ran { bundle, .. }, Sink::Bundle(kept)) => kept.push(bundle.into_temp_path()),
         }
     }
-    let has_good_end = search.bad_end.commit > 0;
-    let has_passed = |test: usize| search.repeats(test, true).clean > 0;
-    let is_excused = |answer: &Answer, test: usize| match answer {
-        Answer::NotReproduced => has_passed(test),
-        Answer::FailsAtGoodEnd => has_good_end,
-        Answer::Suspects { .. } => false,
-    };
     let answers = search.answers();
-    let excused = answers.iter().flat_map(|(answer, tests)| tests.iter().filter(|test| is_excused(answer, **test)));
+    let excused = answers.iter().flat_map(|(answer, tests)| tests.iter().filter(|test| search.excuses(**test, answer)));
     Ok(excused.map(|test| targets[*test].sought.test.clone()).collect())
 }

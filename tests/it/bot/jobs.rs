@@ -110,6 +110,8 @@ fn a_known_flake_ejects_a_merge_group_only_if_its_job_does_not_settle() {
     let run = send("d", json!({"workflow_run": 61, "settles_for": 600}), "add; mul fail");
     assert_eq!(checks(&world)[1], "d pending");
     send("d", json!({"trial_of": run, "filtered": true}), "mul");
+    assert_eq!(checks(&world)[1], "d pending", "it may fail only among the others");
+    send("d", json!({"trial_of": run}), "add; mul");
     assert_eq!(checks(&world)[1], "d success");
 
     send("e", json!({"workflow_run": 62, "settles_for": 600}), "add fail; mul");

@@ -77,3 +77,15 @@ fn a_known_flake_can_pass_its_retest_on_another_driver() {
     team.pr(1, "c8 driver=570", "");
     assert_eq!(team.gate(1), "success");
 }
+
+#[test]
+fn a_failure_that_strikes_another_test_in_each_attempt_is_no_flake() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    for (pr, second) in [(1, NAN), (2, "cannot open the cache")] {
+        team.pr(pr, "a", &format!("gemm fail {NAN}"));
+        team.pr(pr, "a", &format!("fft fail {second}"));
+        team.pr(pr, "a", "");
+    }
+    assert_eq!([1, 2].map(|pr| team.gate(pr)), ["failure", "success"]);
+}

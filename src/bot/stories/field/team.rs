@@ -178,8 +178,9 @@ impl Team {
     }
 
     /// A trial in which no filter left tests out.
-    pub fn whole_trial(&mut self, run: i64, commit: &str, cases: &str) {
-        self.job(Manifest { trial_of: Some(RunId(run)), ..self.manifest(commit, None, "push") }, "", &junit(cases));
+    pub fn whole_trial(&mut self, run: i64, line: &str, cases: &str) {
+        let (commit, _, flags) = split(line);
+        self.job(Manifest { trial_of: Some(RunId(run)), ..self.manifest(commit, None, "push") }, flags, &junit(cases));
     }
 
     /// The name of the commit that a verdict blames for a test.

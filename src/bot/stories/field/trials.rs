@@ -88,6 +88,8 @@ fn a_prs_trials_of_an_untested_base_settle_that_pr_alone() {
     team.pr(3, "bad", GEMM_FAILS);
     team.trials(guilty, "good", &["fft"]);
     team.trials(innocent, "bad", &[GEMM_FAILS]);
+    assert_eq!(team.gate(2), "failure", "it may fail there only for want of the other tests");
+    team.whole_trial(innocent, "bad", GEMM_FAILS);
     assert_eq!((team.of(guilty, "fft"), team.of(innocent, "gemm")), ("new-fail code".into(), "still-failing".into()));
     assert_eq!([1, 2, 3].map(|pr| team.gate(pr)), ["failure", "success", "failure"]);
     assert_eq!(team.states(), [""; 0]);
@@ -98,8 +100,8 @@ fn a_prs_trial_cannot_outrank_trunks_own_pass_but_can_show_a_new_driver() {
     let mut team = Team::new();
     team.trunk("a", "");
     let (same, upgraded) = (team.pr(1, "a", GEMM_FAILS), team.pr(2, "a driver=560.1", GEMM_FAILS));
-    team.trials(same, "a", &FAILURES);
-    team.trials(upgraded, "a driver=560.1", &FAILURES);
+    team.whole_trial(same, "a", GEMM_FAILS);
+    team.whole_trial(upgraded, "a driver=560.1", GEMM_FAILS);
     assert_eq!(team.told(same), "failure: new-fail gemm unknown");
     assert_eq!(team.told(upgraded), "success: new-fail gemm environment");
 }
@@ -110,7 +112,7 @@ fn a_pr_that_touches_the_environment_is_not_excused_by_its_own_trials() {
     team.trunk("n1", "");
     team.commit("b");
     let run = team.pr(1, "b --changed=Dockerfile", GEMM_FAILS);
-    team.trials(run, "b", &FAILURES);
+    team.whole_trial(run, "b", GEMM_FAILS);
     assert_eq!(team.gate(1), "failure");
 }
 
