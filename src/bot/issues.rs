@@ -231,6 +231,7 @@ impl Bot {
                     run,
                     verdict: &brief.verdict,
                     results: &results[&run.id],
+                    is_unseen: unseen.contains(&run.id),
                 }))
             };
             let roster = tokio::task::block_in_place(|| Roster::of(tests, &held, &judged(), &renames));

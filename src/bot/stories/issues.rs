@@ -34,6 +34,18 @@ fn an_issue_reopens_for_the_same_failure_only() {
 }
 
 #[test]
+fn a_break_that_was_fixed_while_the_queue_was_behind_has_its_closed_issue_all_the_same() {
+    let project = Project::new();
+    project.settings("issues_per_day = 1");
+    project.trunk("h100", 1, &["add; mul", "add fail; mul", "add; mul", "add; mul", "add; mul"]);
+    assert_has(&project.issues().concat(), &["closed\n", "add"]);
+    project.trunk("h100", 6, &["add; mul fail"]);
+    assert_has(&project.issues()[1], &["open\n", "mul fails on h100"]);
+    project.trunk("h100", 7, &["add fail; mul fail"]);
+    assert_eq!(Vec::from_iter(project.issues().iter().map(|issue| issue.starts_with("open"))), [true, true]);
+}
+
+#[test]
 fn a_disproved_issue_is_closed_with_the_reason() {
     let project = Project::new();
     project.trunk("h100", 1, &["add", "add fail"]);

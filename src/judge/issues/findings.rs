@@ -95,6 +95,13 @@ impl<'t, 'a> Current<'t, 'a> {
         self.findings.insert(self.key(&finding), Finding { id: None, ..finding });
     }
 
+    /// Those that came and were fixed since the last review.
+    pub fn missed(&self) -> impl Iterator<Item = &Finding> {
+        let is_unseen = |run: RunId| self.trunk.index_of(run).is_some_and(|index| self.trunk.runs[index].is_unseen);
+        let fixed = self.findings.values().filter(|finding| matches!(finding.standing, Standing::Fixed(_)));
+        fixed.filter(move |finding| !finding.onset.is_backfill && is_unseen(finding.onset.first_bad.0))
+    }
+
     /// Those that no issue holds, and that are still red.
     pub fn into_open(self) -> impl Iterator<Item = Finding> {
         self.findings.into_values().filter(|finding| {

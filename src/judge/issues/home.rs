@@ -1,6 +1,7 @@
 //! The issue that something new goes into.
 
-use crate::model::{Issue, IssueState, Policy};
+use super::sameness::same_origin;
+use crate::model::{Finding, Issue, IssueState, Policy};
 use jiff::{SignedDuration, Timestamp};
 
 /// The open issue that has the same cause, or else a new one, or else the day's overflow.
@@ -14,11 +15,26 @@ pub fn home(
         return index;
     }
     let today = |issue: &Issue| now.duration_since(issue.opened) < SignedDuration::from_hours(24);
-    let overflow = issues.iter().filter(|issue| today(issue) && !issue.overflow).count() >= policy.issues_per_day;
+    let counts = |issue: &&Issue| today(issue) && !issue.overflow && issue.state != IssueState::Closed(issue.opened);
+    let overflow = issues.iter().filter(counts).count() >= policy.issues_per_day;
     issues.iter().position(|issue| overflow && issue.overflow && issue.is_open() && today(issue)).unwrap_or_else(|| {
         issues.push(Issue::new(now, overflow));
         issues.len() - 1
     })
+}
+
+/// The record of findings that were fixed while the queue was behind. It reaches GitHub only if one comes back.
+pub fn closed_issues<'a>(fixed: impl Iterator<Item = &'a Finding>, now: Timestamp) -> Vec<Issue> {
+    let mut issues: Vec<Issue> = Vec::new();
+    for finding in fixed.cloned() {
+        match issues.iter_mut().find(|issue| same_origin(&issue.findings[0], &finding)) {
+            Some(issue) => issue.findings.push(finding),
+            None => {
+                issues.push(Issue { state: IssueState::Closed(now), findings: vec![finding], ..Issue::new(now, false) })
+            }
+        }
+    }
+    issues
 }
 
 /// An issue that a person has closed stays closed.

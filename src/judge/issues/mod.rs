@@ -10,7 +10,7 @@ mod trunk;
 
 use crate::model::{Finding, Issue, IssueState, Pattern, Standing, TestId};
 use findings::Current;
-use home::{home, reopen};
+use home::{closed_issues, home, reopen};
 use jiff::Timestamp;
 use std::collections::HashMap;
 
@@ -25,6 +25,8 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
         current.take_back(finding);
     }
     let settled = settled_findings(issues, trunk);
+    let has_no_issue = |finding: &&Finding| !owners.contains_key(&finding.test) && !settled.contains_key(&finding.test);
+    issues.extend(closed_issues(current.missed().filter(has_no_issue), now));
 
     let mut joined: Option<(usize, Finding)> = None;
     for finding in current.into_open() {

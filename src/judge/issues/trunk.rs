@@ -14,6 +14,8 @@ pub struct Judged<'a> {
     pub run: &'a Run,
     pub verdict: &'a Verdict,
     pub results: &'a dyn Statuses,
+    /// It has come, or changed, since the issues were last brought up to date.
+    pub is_unseen: bool,
 }
 
 /// One branch of one lane, as it stands.

@@ -110,7 +110,12 @@ impl Service {
         let runs = review_window(&timeline.latest("main", usize::MAX), |run| run.id == news, &issues, &self.policy);
         let verdicts = Vec::from_iter(runs.iter().map(|run| self.verdict(run.id, &timeline)));
         let results = |run: &Run| &self.results[run.id.0 as usize];
-        let judged = runs.iter().zip(&verdicts).map(|(run, verdict)| Judged { run, verdict, results: results(run) });
+        let judged = runs.iter().zip(&verdicts).map(|(run, verdict)| Judged {
+            run,
+            verdict,
+            results: results(run),
+            is_unseen: run.id == news,
+        });
         let names = (0..TESTS).map(|test| (TestId::at(test), test_name(test))).collect();
         reconcile(
             &mut issues,
