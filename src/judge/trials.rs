@@ -3,6 +3,7 @@
 use super::baseline::Earlier;
 use super::context::Mode;
 use super::history::{HEAD, History, RunIndex, TestResult};
+use super::odds::is_improbable;
 use super::search::{Belief, CONFIDENCE, Shown, Tally};
 use crate::model::{Narrowing, Role, Sha, Status};
 
@@ -72,16 +73,25 @@ impl<'a> History<'a> {
         self.reported(before_base.next()?.run, red.test)
     }
 
-    /// `None` if no trial of `old` shows anything.
+    /// `None` if the trials of `old` settle nothing.
     pub fn trials_of_old_code(&self, red: TestResult, old: &Sha) -> Option<OldTrials> {
         let trials = self.trials_of(red);
         let runs = |is_red: bool| {
             trials.iter().filter(move |trial| trial.commit == old && trial.is_red == is_red).map(|trial| trial.run)
         };
-        match (Vec::from_iter(runs(true)), Vec::from_iter(runs(false))) {
-            (failures, passes) if failures.is_empty() => (!passes.is_empty()).then_some(OldTrials::Clean(passes)),
-
-            (failures, passes) => Some(OldTrials::Red { trials: failures.len() + passes.len(), failures }),
+        let (failures, passes) = (Vec::from_iter(runs(true)), Vec::from_iter(runs(false)));
+        let (trials, new) = (failures.len() + passes.len(), self.attempts(red));
+        let fails_far_more_now = || {
+            let old_rate = failures.len() as f64 / trials as f64;
+            is_improbable(new.red.len(), new.red.len() + new.clean.len(), old_rate, self.policy)
+        };
+        if passes.is_empty() {
+            (trials > 0).then_some(OldTrials::Red { trials, failures })
+        } else if failures.is_empty() || fails_far_more_now() {
+            Some(OldTrials::Clean(passes))
+        } else {
+            // A failure that comes and goes in the old code is no excuse for one that has never gone.
+            (!new.clean.is_empty()).then_some(OldTrials::Red { trials, failures })
         }
     }
 

@@ -135,3 +135,16 @@ fn a_failure_that_needs_other_tests_is_sought_in_the_whole_suite_and_a_flake_cos
     assert_eq!(played(|_| false), (Answer::NotReproduced, 1));
     assert_eq!(played(|next| next.point.commit >= 40).1, 0);
 }
+
+#[test]
+fn a_good_end_that_has_passed_too_excuses_only_a_bad_end_that_has() {
+    let bad_end = Point { commit: 1, value: 0 };
+    let mut search = Search::new(bad_end, vec![false], 16, true);
+    let mut excuses_after = |point: Point, shown: Shown| {
+        search.trials.push(Next { point, tests: vec![0], is_whole: true }.made(|_| shown));
+        search.excuses(0, &Answer::FailsAtGoodEnd)
+    };
+    assert!(excuses_after(GOOD_END, Shown::Red));
+    assert!(!excuses_after(GOOD_END, Shown::Clean));
+    assert!(excuses_after(bad_end, Shown::Clean));
+}

@@ -141,9 +141,11 @@ impl Search {
 
     /// Whether its answer shows that a test's failure is not the bad end's fault.
     pub fn excuses(&self, test: usize, answer: &Answer) -> bool {
+        let has_passed_at = |end: Point| self.tallies(test).get(&end).is_some_and(|tally| tally.clean > 0);
         match answer {
             Answer::NotReproduced => self.tally(test, self.bad_end, true).clean > 0,
             Answer::FailsAtGoodEnd if self.bad_end == GOOD_END => false,
+            Answer::FailsAtGoodEnd if has_passed_at(GOOD_END) && !has_passed_at(self.bad_end) => false,
             Answer::FailsAtGoodEnd => self.doubtful_end(test).is_none() || self.tally(test, GOOD_END, true).red > 0,
             Answer::Suspects { .. } => false,
         }

@@ -163,3 +163,19 @@ fn a_test_name_stays_one_argument_of_its_command() {
     let line = issue.lines().find(|line| line.starts_with("ctest")).unwrap();
     assert_eq!(shlex::split(line).unwrap(), ["ctest", "--test-dir", "build", "-R", r"^(\$\(id\)'x)$"]);
 }
+
+#[test]
+fn a_base_that_fails_now_and_then_excuses_only_a_pr_that_does_the_same() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.commit("b");
+    let (fail, pass) = (GEMM_FAILS, "gemm");
+    let at_head = [&[fail; 6][..], &[fail], &[fail, pass, pass]];
+    let told = Vec::from_iter((1..).zip(at_head).map(|(pr, at_head)| {
+        let run = team.pr(pr, "b", GEMM_FAILS);
+        team.trials(run, &format!("pr{pr}"), at_head);
+        team.trials(run, "b", &[pass, pass, pass, fail]);
+        team.told(run)
+    }));
+    assert_eq!(told, ["failure: new-fail gemm code", "failure: new-fail gemm unknown", "success: new-fail gemm flaky"]);
+}
