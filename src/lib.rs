@@ -9,7 +9,10 @@ macro_rules! patterns {
     ($($(#[$doc:meta])* $name:ident = $source:expr;)*) => {$(
         $(#[$doc])*
         static $name: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a fixed pattern"));
+            std::sync::LazyLock::new(|| {
+                // A Unicode word boundary sends any text that is not ASCII to a far slower engine.
+                regex::Regex::new(&$source.replace(r"\b", r"(?-u:\b)")).expect("a fixed pattern")
+            });
     )*};
 }
 
