@@ -1,4 +1,4 @@
-//! A seeded world with planted causes, judged by the real rules. docs/verdicts.md has its method and its figures.
+//! A seeded world with planted causes, judged by the real rules. docs/accuracy.md has its method and its figures.
 
 mod life;
 mod score;
@@ -11,9 +11,8 @@ use rayon::prelude::*;
 use score::Score;
 pub use world::Knobs;
 
-fn projects() -> u64 {
-    std::env::var("KERNELWATCH_PROJECTS").map_or(6, |count| count.parse().unwrap())
-}
+/// Faults come in clusters, so the rates of a few projects are too far from the whole to hold against a target.
+const PROJECTS: u64 = 100;
 
 fn play(knobs: Knobs, seeds: std::ops::Range<u64>) -> Score {
     seeds.into_par_iter().map(|seed| Score::of(&Life::play(knobs, seed))).reduce(Score::default, Score::add)
@@ -35,7 +34,7 @@ fn shuffling_the_uploads_changes_no_final_verdict() {
 #[test]
 #[ignore = "takes minutes"]
 fn rough_world() {
-    let score = play(Knobs::ROUGH, 0..projects());
+    let score = play(Knobs::ROUGH, 0..PROJECTS);
     println!("{score}");
     assert_eq!((score.guilty.bad, score.on_lost_device.bad, score.lasting.bad), (0, 0, 0));
     assert!(score.wrong_causes().percent() <= 10.0 && score.innocent.percent() <= 6.0);
@@ -45,7 +44,7 @@ fn rough_world() {
 #[test]
 #[ignore = "takes minutes"]
 fn rough_world_with_settling() {
-    let score = play(Knobs { settles: true, ..Knobs::ROUGH }, 0..projects());
+    let score = play(Knobs { settles: true, ..Knobs::ROUGH }, 0..PROJECTS);
     println!("{score}");
     assert_eq!((score.guilty.bad, score.on_lost_device.bad, score.lasting.bad), (0, 0, 0));
     assert!(score.unknown().percent() <= 2.0 && score.wrong_causes().percent() <= 3.0);
