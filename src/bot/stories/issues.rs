@@ -41,8 +41,47 @@ fn a_break_that_was_fixed_while_the_queue_was_behind_has_its_closed_issue_all_th
     assert_has(&project.issues().concat(), &["closed\n", "add"]);
     project.trunk("h100", 6, &["add; mul fail"]);
     assert_has(&project.issues()[1], &["open\n", "mul fails on h100"]);
+    project.wait_hours(25);
     project.trunk("h100", 7, &["add fail; mul fail"]);
     assert_eq!(Vec::from_iter(project.issues().iter().map(|issue| issue.starts_with("open"))), [true, true]);
+}
+
+#[test]
+fn breaks_that_were_fixed_while_the_queue_was_behind_keep_to_the_days_cap() {
+    let project = Project::new();
+    project.settings("issues_per_day = 2");
+    let mut next = 1;
+    let mut after = |failing: &[&[&str]]| {
+        for failing in failing {
+            let case = |test| if failing.contains(&test) { format!("{test} fail") } else { test.to_owned() };
+            project.trunk("h100", next, &[&["add", "mul", "fft", "exp", "log"].map(case).join("; ")]);
+            next += 1;
+        }
+        let issues = project.stored_issues();
+        let count = |is_open| issues.iter().filter(|issue| issue.is_open() == is_open && !issue.overflow).count();
+        (count(false), count(true), issues.iter().filter(|issue| issue.overflow).count())
+    };
+    assert_eq!(after(&[&[], &["add"], &["mul"], &["fft"], &[], &[], &[]]), (2, 0, 0));
+    project.wait_hours(25);
+    assert_eq!(after(&[&["exp"], &["log"], &[], &[], &[]]), (4, 0, 0));
+    project.wait_hours(25);
+    let returning = ["add", "mul", "exp", "log"];
+    assert_eq!(after(&[1, 2, 3, 4, 4].map(|count| &returning[..count])), (2, 2, 1));
+}
+
+#[test]
+fn a_break_that_two_lanes_fixed_while_the_queue_was_behind_comes_back_as_one_issue() {
+    let project = Project::new();
+    for lane in ["h100", "arc"] {
+        project.trunk(lane, 1, &["add", "add fail", "add", "add", "add"]);
+    }
+    project.settle();
+    for lane in ["h100", "arc"] {
+        project.trunk(lane, 6, &["add fail", "add fail"]);
+    }
+    let open = Vec::from_iter(project.issues().into_iter().filter(|issue| issue.starts_with("open")));
+    assert_eq!(open.len(), 1);
+    assert_has(&open[0], &["add fails on arc and h100"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod trunk;
 
 use crate::model::{Finding, Issue, IssueState, Pattern, Standing, TestId};
 use findings::Current;
-use home::{closed_issues, home, reopen};
+use home::{add_unannounced, home, may_reopen, reopen};
 use jiff::Timestamp;
 use std::collections::HashMap;
 
@@ -26,26 +26,22 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
     }
     let settled = settled_findings(issues, trunk);
     let has_no_issue = |finding: &&Finding| !owners.contains_key(&finding.test) && !settled.contains_key(&finding.test);
-    issues.extend(closed_issues(current.missed().filter(has_no_issue), now));
+    add_unannounced(issues, current.missed().filter(has_no_issue), trunk.policy, now);
 
     let mut joined: Option<(usize, Finding)> = None;
     for finding in current.into_open() {
         let owner = owners.get(&finding.test).copied();
-        let has_come_back = |(issue, held): &&(usize, usize)| {
-            owner.is_none_or(|owner| owner == *issue)
-                && sameness::has_come_back(
-                    &finding,
-                    &issues[*issue],
-                    &issues[*issue].findings[*held],
-                    trunk.policy,
-                    now,
-                )
+        let has_come_back = |(index, held): &&(usize, usize)| {
+            let issue = &issues[*index];
+            owner.is_none_or(|owner| owner == *index)
+                && sameness::has_come_back(&finding, issue, &issue.findings[*held], trunk.policy, now)
+                && may_reopen(issue, &finding, issues, trunk.policy, now)
         };
         if let Some(&(index, held)) = settled.get(&finding.test).into_iter().flatten().find(has_come_back) {
             owners.insert(finding.test, index);
             let issue = &mut issues[index];
             issue.findings[held] = Finding { id: issue.findings[held].id, ..finding };
-            reopen(issue);
+            reopen(issue, now);
             continue;
         }
         // Thousands of findings come from one run, and belong where the first of them went.

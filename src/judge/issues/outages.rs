@@ -114,7 +114,7 @@ fn begin(issues: &mut Vec<Issue>, outage: Outage, told_in: Option<usize>, policy
     let index = known.unwrap_or_else(|| home(issues, has_same_cause, policy, now));
     issues[index].outages.retain(|held| !is_same(held));
     issues[index].outages.push(outage);
-    reopen(&mut issues[index]);
+    reopen(&mut issues[index], now);
 }
 
 fn end(issues: &mut [Issue], lane: &Lane, branch: &str, is_over: impl Fn(&Symptom) -> bool) {
