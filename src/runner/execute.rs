@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::process::Command;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -164,6 +164,19 @@ async fn pump(
     logs: &[&File],
     over: &CancellationToken,
 ) -> io::Result<()> {
+    // If reading waited for the screen, the other stream would overtake this one, and land in the wrong test.
+    let (backlog, mut unshown) = tokio::io::duplex(1 << 20);
+    let show = async move { _ = tokio::io::copy(&mut unshown, &mut screen).await };
+    tokio::join!(biased; drain(pipe, backlog, logs, over), show).0
+}
+
+/// Reads a pipe to its end, into `logs` and the screen's backlog.
+async fn drain(
+    pipe: Option<impl AsyncRead + Unpin>,
+    mut backlog: DuplexStream,
+    logs: &[&File],
+    over: &CancellationToken,
+) -> io::Result<()> {
     let Some(mut pipe) = pipe else { return Ok(()) };
     let (mut piece, mut held, mut kept) = (vec![0; 1 << 16], Vec::new(), Ok(()));
     let keep = |bytes: &[u8]| logs.iter().try_for_each(|log| (&**log).write_all(bytes));
@@ -182,15 +195,37 @@ async fn pump(
         if was_over {
             (patience, allowance) = (patience.saturating_sub(since.elapsed()), allowance.saturating_sub(count));
         }
-        // Kept before it is shown, so that the other stream cannot overtake it meanwhile.
         held.extend_from_slice(&piece[..count]);
         let whole =
             memchr::memrchr(b'\n', &held).map_or(if held.len() > 1 << 20 { held.len() } else { 0 }, |end| end + 1);
         kept = kept.and(keep(&held[..whole]));
         held.drain(..whole);
         // A closed screen or a full disk must not stall the command.
-        _ = screen.write_all(&piece[..count]).await.and(screen.flush().await);
+        _ = backlog.write_all(&piece[..count]).await;
     }
     held.extend(held.last().map(|_| b'\n'));
     kept.and(keep(&held))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::{Read, Seek};
+
+    #[tokio::test]
+    async fn a_slow_screen_does_not_let_one_stream_overtake_the_other() {
+        let (mut log, over) = (tempfile::tempfile().unwrap(), CancellationToken::new());
+        let (slow_screen, mut viewer) = tokio::io::duplex(1);
+        let stdout = AsyncReadExt::chain(&b"first\n"[..], &b"second\n"[..]);
+        let (logs, mut shown, mut kept) = ([&log], String::new(), String::new());
+        tokio::try_join!(
+            biased;
+            pump(Some(stdout), slow_screen, &logs, &over),
+            pump(Some(&b"third\n"[..]), tokio::io::sink(), &logs, &over),
+            viewer.read_to_string(&mut shown),
+        )
+        .unwrap();
+        log.rewind().and_then(|()| log.read_to_string(&mut kept)).unwrap();
+        assert_eq!((kept.as_str(), shown.as_str()), ("first\nsecond\nthird\n", "first\nsecond\n"));
+    }
 }
