@@ -25,6 +25,8 @@ patterns! {
     NOTHING_TO_RUN = r"^(?:No tests were found!!!|Total Tests: \d+)$";
     LISTED = r"^\s*(\d{1,6}) - (.+) \(([A-Za-z][\w -]*)\)(?: +[^()]*)?$";
     NEXT_TEST = r"^test \d+$";
+    /// ctest's own last words. They go to stderr, so a CI log can have them amid a test's output.
+    FAREWELL = r#"^(?:Errors while running CTest$|Output from these tests are in: |Use "--rerun-failed )"#;
 }
 
 /// Each running test holds its output, so their number is bounded. No machine runs as many at once.
@@ -201,6 +203,7 @@ impl LineReader for Console {
             let has_no_tests = self.speaker.is_none() && self.ended.is_none();
             match self.stage {
                 Stage::Testing if has_no_tests && NOTHING_TO_RUN.is_match(line) => self.stage = Stage::Idle,
+                Stage::Testing if FAREWELL.is_match(line) => {}
                 Stage::Testing => self.output(line)?,
                 Stage::Summary if line.trim_start() == "The following tests FAILED:" => self.stage = Stage::FailedList,
                 Stage::FailedList => self.failed_list(line, report)?,

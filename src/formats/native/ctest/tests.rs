@@ -141,3 +141,23 @@ fn what_ctest_says_before_a_test_is_no_part_of_its_message() {
                1: Test timeout computed to be: 10\n1: mismatch\n1/1 Test #1: a ....***Failed    0.00 sec\n";
     assert_eq!(message(&read_text(log), "a"), "mismatch");
 }
+
+#[test]
+fn what_ctest_says_on_stderr_changes_nothing_wherever_it_lands() {
+    let stderr = "Errors while running CTest\n\
+                  Output from these tests are in: /b/Testing/Temporary/LastTest.log\n\
+                  Use \"--rerun-failed --output-on-failure\" to re-run the failed cases verbosely.\n";
+    let cases = |log: &str| {
+        let cases = read_text(log).devices.into_values().flat_map(|cases| Vec::from_iter(cases.as_reported()));
+        Vec::from_iter(cases.map(|case| (case.id, case.status, case.detail.message)))
+    };
+    for name in ["ctest-on-failure.log", "ctest-verbose-parallel.log"] {
+        let log = fixture(&format!("consoles/{name}"));
+        let expected = cases(&log);
+        assert!(expected.iter().any(|(.., message)| !message.is_empty()));
+        for (end, _) in log.match_indices('\n') {
+            let (before, after) = log.split_at(end + 1);
+            assert_eq!(cases(&format!("{before}{stderr}{after}")), expected, "{name}, after {before}");
+        }
+    }
+}
