@@ -56,7 +56,7 @@ static REPORTS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
     all
 });
 
-fn cases(report: &Report) -> Vec<(Option<String>, Case)> {
+pub(super) fn cases(report: &Report) -> Vec<(Option<String>, Case)> {
     report
         .devices
         .iter()

@@ -1,4 +1,4 @@
-use crate::formats::tests::{fixture, message, read_text, statuses};
+use crate::formats::tests::{cases, fixture, message, read_text, statuses};
 
 #[test]
 fn a_green_log_is_complete_and_each_call_counts() {
@@ -147,17 +147,13 @@ fn what_ctest_says_on_stderr_changes_nothing_wherever_it_lands() {
     let stderr = "Errors while running CTest\n\
                   Output from these tests are in: /b/Testing/Temporary/LastTest.log\n\
                   Use \"--rerun-failed --output-on-failure\" to re-run the failed cases verbosely.\n";
-    let cases = |log: &str| {
-        let cases = read_text(log).devices.into_values().flat_map(|cases| Vec::from_iter(cases.as_reported()));
-        Vec::from_iter(cases.map(|case| (case.id, case.status, case.detail.message)))
-    };
     for name in ["ctest-on-failure.log", "ctest-verbose-parallel.log"] {
         let log = fixture(&format!("consoles/{name}"));
-        let expected = cases(&log);
-        assert!(expected.iter().any(|(.., message)| !message.is_empty()));
+        let expected = cases(&read_text(&log));
+        assert!(expected.iter().any(|(_, case)| !case.detail.message.is_empty()));
         for (end, _) in log.match_indices('\n') {
             let (before, after) = log.split_at(end + 1);
-            assert_eq!(cases(&format!("{before}{stderr}{after}")), expected, "{name}, after {before}");
+            assert_eq!(cases(&read_text(&format!("{before}{stderr}{after}"))), expected, "{name}, after {before}");
         }
     }
 }
