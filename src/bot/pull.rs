@@ -16,7 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 
-const SETTLE_IN_THE_QUEUE: &str = "A merge group cannot be retested. Set `settle` in the action, or `--settle`, so that the job repeats a flaky test by itself.";
+const SETTLE_IN_THE_QUEUE: &str = "A merge group cannot be retested. Run its tests through the action or `kernelwatch run`, with no `--settle 0`, so that the job repeats a flaky test by itself.";
 
 /// What a review wants a PR to show.
 #[derive(Default)]

@@ -25,7 +25,11 @@ impl Bot {
         let Some(stored) = self.store.run(searched.unwrap_or_default()).await? else { return Ok(Orders::default()) };
         let verdict = self.verdict(repo, &stored).await?;
         let mut orders = Vec::new();
-        for question in questions(&stored.run, &verdict) {
+        for mut question in questions(&stored.run, &verdict) {
+            question.changes.retain(|change| !change.is_excused_by_older_run());
+            if question.changes.is_empty() {
+                continue;
+            }
             let mut order = self.order(repo, &stored, &question).await?;
             if let Some(base) = stored.run.role.base() {
                 let tested = question.changes[0].evidence.as_ref().and_then(|evidence| evidence.compared_with.clone());

@@ -5,9 +5,11 @@ use super::service::stop_token;
 use super::terminal::{self, BOLD, DIM};
 use crate::model::full_statement;
 use crate::model::text::{count, one_line, shorten};
+use crate::runner::checkout::{Checkout, IfBusy};
+use crate::runner::execute::Screen;
 use crate::runner::origin;
-use crate::runner::search::bisect::{Bisection, Culprit, End, Found};
-use crate::runner::search::describe;
+use crate::runner::search::bisect::{Bisection, Culprit, Found};
+use crate::runner::search::{Halt, describe};
 use crate::runner::suite::Suite;
 use anyhow::{Result, ensure};
 use std::io::{self, Write};
@@ -15,11 +17,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// Finds the commit or the version that broke a test, with no server
+/// Finds the commit or the version that broke or fixed a test, with no server
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kernelwatch bisect --good v1.4 --bad main --build 'cmake -B build && cmake --build build' -- ctest --test-dir build -V
   kernelwatch bisect --over CUDA_HOME=/opt/cuda-12.4,/opt/cuda-12.6,/opt/cuda-13.0 --test '*tanh*' -- pytest -v
+  kernelwatch bisect --fixed --bad v1.4 --good main --build 'pip install .' -- pytest -v
 
 It exits with 0 when it has an answer or the narrowest range that exists, and with 1 if the ends do not differ or the
 trials ran out. After Ctrl-C, the same command resumes.")]
@@ -55,6 +58,15 @@ pub struct Bisect {
     /// Runs the whole suite in each trial, for a failure that needs the tests before it
     #[arg(long)]
     unfiltered: bool,
+    /// Believes each trial and halves the range, for a failure that always shows
+    #[arg(long)]
+    deterministic: bool,
+    /// Seeks the first commit or version at which the failure is gone; the older end is the red one
+    #[arg(long)]
+    fixed: bool,
+    /// Shows the output of each build and trial, on standard error
+    #[arg(long)]
+    verbose: bool,
     /// The settings file, if it is not .github/kernelwatch.toml
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
@@ -82,6 +94,7 @@ impl Bisect {
             "give --build, or each commit would be tested with one binary; `--build true` says that there is nothing to build"
         );
         let stop = stop_token()?;
+        let mut checkout = Checkout::open(IfBusy::Refuse, &stop).await?;
         if self.report.is_empty() {
             self.report.extend(super::canary::recognise(&self.command).map(|canary| canary.report));
         }
@@ -101,17 +114,20 @@ impl Bisect {
             format: self.format,
             max_trials: self.max_trials,
             is_filtered: !self.unfiltered,
+            is_deterministic: self.deterministic,
+            seeks_fix: self.fixed,
+            screen: if self.verbose { Screen::Stderr } else { Screen::Nowhere },
         };
-        let found = bisection.run(&stop).await?;
+        let found = bisection.run(&mut checkout, &stop).await?;
         if self.json {
             print_json(&found)?
         } else {
-            show(&mut terminal::stdout(), &found, &variable)?
+            show(&mut terminal::stdout(), &found, &variable, self.fixed)?
         }
-        Ok(ExitCode::from(match found.end {
-            End::Finished => u8::from(found.culprits.is_empty()),
-            End::OutOfTrials => 1,
-            End::Interrupted => 130,
+        Ok(ExitCode::from(match found.halt {
+            None => u8::from(found.culprits.is_empty()),
+            Some(Halt::OutOfTrials) => 1,
+            Some(Halt::Interrupted) => 130,
         }))
     }
 }
@@ -121,11 +137,12 @@ fn list(tests: &[String]) -> String {
     one_line(&tests[..tests.len().min(5)].join(", ")) + &more.unwrap_or_default()
 }
 
-fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str) -> io::Result<()> {
+fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str, is_fix: bool) -> io::Result<()> {
     let Culprit { tests, commits, values, confidence, message } = culprit;
     let what = match (commits.len(), values.len()) {
         (1, 0) => "the commit".to_owned(),
         (0, 1) => "the version".to_owned(),
+        (1, 1) if is_fix => "either the commit or the version".to_owned(),
         (1, 1) => "the commit and the version together".to_owned(),
         (commits, 0) => format!("one of {commits} commits"),
         (0, values) => format!("one of {values} versions"),
@@ -133,8 +150,9 @@ fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str) -> io::
     };
     writeln!(
         out,
-        "{BOLD}{}{BOLD:#}: it is {what}, with {:.1}% confidence",
+        "{BOLD}{}{BOLD:#}: {} {what}, with {:.1}% confidence",
         list(tests),
+        if is_fix { "the fix is" } else { "it is" },
         (1000.0 * confidence).floor() / 10.0
     )?;
     for (at, commit) in commits.iter().enumerate() {
@@ -151,10 +169,14 @@ fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str) -> io::
     if said.is_empty() { Ok(()) } else { writeln!(out, "  {DIM}{}{DIM:#}", one_line(&shorten(&said, 300))) }
 }
 
-fn show(out: &mut impl Write, found: &Found, variable: &str) -> io::Result<()> {
-    found.culprits.iter().try_for_each(|culprit| show_culprit(out, culprit, variable))?;
+fn show(out: &mut impl Write, found: &Found, variable: &str, is_fix: bool) -> io::Result<()> {
+    found.culprits.iter().try_for_each(|culprit| show_culprit(out, culprit, variable, is_fix))?;
     if !found.failing_at_good_end.is_empty() {
-        writeln!(out, "Red at the good end too: {}", list(&found.failing_at_good_end))?;
+        let end = if is_fix { "newer" } else { "good" };
+        writeln!(out, "Red at the {end} end too: {}", list(&found.failing_at_good_end))?;
+    }
+    if !found.not_reached.is_empty() {
+        writeln!(out, "Cut off by a crash or a device's error, so not searched: {}", list(&found.not_reached))?;
     }
     if !found.not_reproduced.is_empty() {
         writeln!(
@@ -163,11 +185,11 @@ fn show(out: &mut impl Write, found: &Found, variable: &str) -> io::Result<()> {
             list(&found.not_reproduced)
         )?;
     }
-    let ending = match found.end {
-        End::Finished if found.culprits.is_empty() => "The ends do not differ, after",
-        End::Finished => "It took",
-        End::OutOfTrials => "The trials ran out; --max-trials allows more. It took",
-        End::Interrupted => "Stopped; the same command resumes. So far it took",
+    let ending = match found.halt {
+        None if found.culprits.is_empty() => "The ends do not differ, after",
+        None => "It took",
+        Some(Halt::OutOfTrials) => "The trials ran out; --max-trials allows more. It took",
+        Some(Halt::Interrupted) => "Stopped; the same command resumes. So far it took",
     };
     writeln!(out, "{ending} {} and {}.", count(found.builds, "build"), count(found.trials, "trial"))?;
     out.flush()

@@ -172,7 +172,7 @@ impl Mend {
             let tests = Vec::from_iter(mark.tests.iter().take(5).map(String::as_str)).join(", ");
             let place = mark.file.as_ref().zip(mark.line).map_or(tests, |(file, line)| format!("{file}:{line}"));
             let trackers: String = mark.trackers.iter().map(|tracker| format!(" ({tracker})")).collect();
-            anstream::eprintln!("{}", one_line(&format!("{place}: {}{trackers}", mark.fate)));
+            writeln!(super::terminal::stderr(), "{}", one_line(&format!("{place}: {}{trackers}", mark.fate)))?;
         }
         match (plan.edited.is_empty(), self.write) {
             (true, _) => say(if proof.sought.is_empty() {

@@ -116,7 +116,7 @@ pub fn main() -> ExitCode {
             // Some libraries' errors end in their cause already.
             let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
             causes.dedup_by(|cause, error| error.ends_with(cause.as_str()));
-            anstream::eprintln!("kernelwatch: {}", crate::model::text::one_line(&causes.join(": ")));
+            crate::runner::console::say(&causes.join(": "));
         }
         ExitCode::from(2)
     })

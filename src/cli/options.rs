@@ -200,7 +200,7 @@ pub fn secret(name: &str) -> Option<SecretString> {
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     use std::io::Write;
-    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let mut out = crate::runner::console::Inert::json(std::io::BufWriter::new(std::io::stdout().lock()));
     serde_json::to_writer(&mut out, value).map_err(std::io::Error::from)?;
     Ok(writeln!(out).and_then(|()| out.flush())?)
 }

@@ -6,6 +6,9 @@ use super::service::stop_token;
 use super::terminal;
 use crate::model::Flags;
 use crate::model::text::one_line;
+use crate::report::gate::RedTest;
+use crate::runner::budget::SettleBudget;
+use crate::runner::checkout::{Checkout, IfBusy};
 use crate::runner::console::say;
 use crate::runner::execute::Screen;
 use crate::runner::job::Job;
@@ -14,6 +17,7 @@ use crate::runner::outcome::Outcome;
 use crate::runner::suite::Suite;
 use crate::runner::suite_run::SuiteRun;
 use anyhow::Result;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -39,7 +43,8 @@ pub struct Run {
     /// A shell command that builds the code: first, and again at each commit that is tried
     #[arg(long, value_name = "COMMAND")]
     build: Option<String>,
-    /// Spends up to this long on new failures: repeats them, runs them at the base, and on trunk bisects
+    /// Spends up to this long on new failures: repeats them, runs them at the base, and on trunk bisects; 0 turns
+    /// that off [default: where CI is set, three times the build and the suite, from 2 to 30]
     #[arg(long, value_name = "MINUTES", value_parser = minutes)]
     settle: Option<Duration>,
     /// Exits by the verdict, so that known failures do not block
@@ -65,6 +70,7 @@ pub struct Run {
 impl Run {
     pub async fn run(mut self) -> Result<ExitCode> {
         let stop = stop_token()?;
+        let mut checkout = Checkout::open(IfBusy::Wait, &stop).await?;
         let mut manifest = origin::discover(&self.flags)?;
         origin::warn_of_ancestry(&manifest);
         manifest.repo = self.destination.repo.clone().or(manifest.repo);
@@ -89,29 +95,31 @@ impl Run {
             screen: if self.json { Screen::Stderr } else { Screen::AsItIs },
             bundle: self.bundle,
             for_server: self.destination.server.is_some(),
+            settle: SettleBudget::of(self.settle, std::env::var("CI").ok().as_deref()),
         };
         let client =
             run.for_server.then(|| self.destination.any_client()).transpose()?.map(|client| client.until(stop.clone()));
-        let job = Job { run, client, settle: self.settle.filter(|limit| !limit.is_zero()), stop };
-        if job.search_if_ordered(&manifest).await? {
+        let job = Job { run, client, stop };
+        if job.search_if_ordered(&manifest, &mut checkout).await? {
             return Ok(ExitCode::SUCCESS);
         }
-        let outcome = job.run(manifest).await?;
-        print_outcome(&outcome)?;
-        outcome.tell_workflow()?;
+        let outcome = job.run(manifest, &mut checkout).await?;
+        print_outcome(&outcome, self.gate)?;
+        outcome.tell_workflow(self.gate)?;
         if self.json {
             print_json(&outcome_json(&outcome))?;
         }
-        Ok(ExitCode::from(outcome.exit_code(self.gate)))
+        let code = ExitCode::from(outcome.exit_code(self.gate));
+        outcome.checkout_error.map_or(Ok(code), Err)
     }
 }
 
-fn print_outcome(outcome: &Outcome) -> Result<()> {
+fn print_outcome(outcome: &Outcome, is_gated: bool) -> Result<()> {
     say(&outcome.report.counts().to_string());
-    terminal::remarks(&mut anstream::stderr(), &outcome.report.problems, &outcome.report.notes)?;
+    terminal::remarks(&mut terminal::stderr(), &outcome.report.problems, &outcome.report.notes)?;
     for (url, verdict) in outcome.verdicts() {
         let conclusion = terminal::conclusion(verdict.conclusion);
-        anstream::eprintln!("kernelwatch: {conclusion}: {}  {}", verdict.counts, one_line(&url));
+        writeln!(terminal::stderr(), "kernelwatch: {conclusion}: {}  {}", verdict.counts, one_line(&url))?;
         let holding_back =
             Vec::from_iter(verdict.changes.iter().filter(|change| change.blocks || change.awaits_retest));
         for change in holding_back.iter().take(20) {
@@ -122,9 +130,14 @@ fn print_outcome(outcome: &Outcome) -> Result<()> {
         }
         holding_back.len().checked_sub(21).iter().for_each(|more| say(&format!("  and {} more", more + 1)));
     }
-    if let Some(new) = outcome.unexcused() {
-        say(&format!("of the red tests, {} not known from trunk", new.len()));
-        new.iter().take(20).for_each(|test| say(&format!("  {test}")));
+    if let Some(conclusion) = outcome.own_conclusion().filter(|_| is_gated) {
+        let (blocking, excused): (Vec<&RedTest>, Vec<&RedTest>) =
+            outcome.red_tests.iter().partition(|red| red.grounds.blocks());
+        say(&format!("{conclusion}: of the red tests, {} not known from trunk", blocking.len()));
+        for RedTest { device, sought, grounds, .. } in blocking.into_iter().chain(excused).take(20) {
+            let on = device.as_ref().map(|device| format!(" on {device}")).unwrap_or_default();
+            say(&format!("  {}{on}. {grounds}", sought.test));
+        }
     }
     match (&outcome.stored, &outcome.bundle) {
         (Some(stored), _) if outcome.conclusion().is_none() => {

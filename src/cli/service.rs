@@ -70,13 +70,18 @@ pub async fn serve(
     Ok(())
 }
 
-/// Ends at Ctrl-C or SIGTERM. The handlers are in place when this returns.
+/// Ends at Ctrl-C, SIGTERM or a hang-up. The handlers are in place when this returns.
 #[cfg(unix)]
 pub fn stop_signal() -> Result<impl Future<Output = ()> + use<>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    #[allow(unsafe_code, reason = "a signal's action can be read only through C")]
+    // SAFETY: neither the action that is set nor the one that is returned is ever called.
+    let is_under_nohup = unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) == libc::SIG_IGN };
+    let mut hang_up = (!is_under_nohup).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        let hung_up = async { hang_up.as_mut()?.recv().await };
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, Some(()) = hung_up => {} }
     })
 }
 

@@ -4,11 +4,16 @@ use crate::model::text::{one_line, shorten};
 use crate::model::{Conclusion, EnvironmentChange, Judgement, Kind, Square, Status};
 use crate::report::published::sentences;
 use crate::report::topic::{Item, topics};
+use crate::runner::console::Inert;
 use anstyle::{AnsiColor, Style};
 use std::io::{self, BufWriter, Write};
 
-pub fn stdout() -> BufWriter<anstream::Stdout> {
-    BufWriter::new(anstream::stdout())
+pub fn stdout() -> impl Write {
+    Inert::text(BufWriter::new(anstream::stdout()))
+}
+
+pub fn stderr() -> impl Write {
+    Inert::text(anstream::stderr())
 }
 
 pub const BOLD: Style = Style::new().bold();

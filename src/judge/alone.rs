@@ -5,7 +5,8 @@ use super::history::{History, TestResult};
 use super::trials::Tried;
 
 impl<'a> History<'a> {
-    fn ran_alone(&self, trial: &Tried<'_>, red: TestResult) -> bool {
+    /// Whether a trial ran fewer tests than the run that it is for.
+    pub fn ran_alone(&self, trial: &Tried<'_>, red: TestResult) -> bool {
         self.run(trial.run).is_filtered() && !self.run(red.run).is_filtered()
     }
 

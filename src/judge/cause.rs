@@ -85,7 +85,13 @@ impl<'a> History<'a> {
                     Reason::OldCodeDiffers { stage: self.stage(), old: old.clone(), before: clean, after: red.status };
                 self.alone_or_with_environment(red, old, explanation(Cause::Code, reason, [passes[0]]))
             }),
-            // It comes and goes in the new code, and the old code has it too.
+            OldTrials::Red { failures, .. } if self.passes_only_elsewhere(red) => {
+                Some(explanation(Cause::Machine, Reason::OnlyOnRunner(self.runner(red)?.to_owned()), failures))
+            }
+            OldTrials::Red { failures, .. } if !self.has_control(red, &old) && !self.has_witness(red) => {
+                Some(explanation(Cause::Unknown, Reason::BaseTrialUnproven(old), [failures[0]]))
+            }
+            // The failure comes and goes in the new code, and the old code has it too.
             OldTrials::Red { failures, trials } if can_excuse && !self.attempts(red).clean.is_empty() => Some(
                 explanation(Cause::Flaky, Reason::FlakyInOldCode { old, failures: failures.len(), trials }, failures),
             ),

@@ -10,6 +10,8 @@ use std::collections::BTreeSet;
 
 /// A longer row of failures is improbable at any rate.
 const LONGEST_ROW: usize = 15;
+/// So many repeats with no pass show a failure to be steady on its runner.
+const STEADY_REPEATS: usize = 3;
 
 /// What chance makes of a red result.
 #[derive(Debug, PartialEq)]
@@ -67,6 +69,20 @@ impl History<'_> {
         !attempts.clean.is_empty() || (attempts.red.len() == 1 && next.is_some_and(|next| next.contradicts(red)))
     }
 
+    /// Whether a red result was repeated, and its code has never passed on that runner.
+    pub fn fails_every_repeat(&self, red: TestResult) -> bool {
+        let is_other_runner = |run: &RunIndex| {
+            let other = self.reported(*run, red.test).and_then(|pass| self.runner(pass));
+            other.zip(self.runner(red)).is_some_and(|(other, own)| other != own)
+        };
+        self.repeats(red).count() >= STEADY_REPEATS && self.attempts(red).clean.iter().all(is_other_runner)
+    }
+
+    /// Whether a failure always shows on its runner, and the same code passes on another.
+    pub fn passes_only_elsewhere(&self, red: TestResult) -> bool {
+        self.fails_every_repeat(red) && !self.attempts(red).clean.is_empty()
+    }
+
     /// The trials of a red result's own commit.
     fn repeats(&self, red: TestResult) -> impl Iterator<Item = Tried<'_>> {
         self.trials_of(red).into_iter().filter(move |trial| trial.commit == self.commit(red.run))
@@ -98,6 +114,8 @@ impl History<'_> {
             }
         };
         let stands = match rate {
+            // Passes on other runners are no sign of chance on this one.
+            Some(rate) if self.fails_every_repeat(red) => is_improbable(failures, failures, rate, self.policy),
             Some(rate) => is_improbable(failures, tries, rate, self.policy),
             None => failures > 1 || attempts.clean.is_empty() || self.came_with_soft_key(red),
         };

@@ -42,6 +42,7 @@ mod timeline;
 mod trials;
 mod verdict;
 mod wandering;
+mod witness;
 
 pub use context::Context;
 pub use expectations::apply_expectations;

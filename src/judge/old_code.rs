@@ -43,10 +43,18 @@ impl History<'_> {
         match baseline.push_before_own_environment {
             Some(push) => inquiry.as_pushes_see_it(self.runs[push].environment),
             None => match inquiry.old_code() {
+                OldCode::Live(failure) if self.is_before_base(failure) && self.base_passes_trials(red) => {
+                    OldCode::Doubtful(failure)
+                }
                 OldCode::Live(failure) => OldCode::Live(failure),
                 other => self.live_by_trunks_trials(red).map_or(other, OldCode::Live),
             },
         }
+    }
+
+    /// Whether a result is of older code than a proposal's base.
+    pub fn is_before_base(&self, result: TestResult) -> bool {
+        self.earlier.contains(&result.run) && self.base().is_some_and(|base| base != self.commit(result.run))
     }
 
     /// The environment that an earlier run had the test in.
@@ -76,7 +84,7 @@ impl History<'_> {
     }
 
     /// Whether a run of old code is at one of the base's near ancestors, or after it.
-    fn is_since(&self, run: RunIndex, ancestor: Option<&Sha>) -> bool {
+    pub fn is_since(&self, run: RunIndex, ancestor: Option<&Sha>) -> bool {
         let distance = |commit: &Sha| self.ancestry.iter().position(|other| *other == commit);
         distance(self.commit(run)).is_some_and(|own| Some(own) <= ancestor.and_then(distance))
     }

@@ -70,7 +70,12 @@ impl<'a> History<'a> {
         let untested = Vec::from_iter(since_tested);
         let trials = self.trials_of(next).into_iter().filter(|_| next.environment == red.environment);
         let mut before_base = trials.filter(|trial| trial.is_red && untested.contains(&&trial.commit));
-        self.reported(before_base.next()?.run, red.test)
+        self.reported(before_base.find(|trial| self.has_control(next, trial.commit))?.run, red.test)
+    }
+
+    /// Whether the trials of a proposal's base clear it.
+    pub fn base_passes_trials(&self, red: TestResult) -> bool {
+        matches!(self.base().and_then(|base| self.trials_of_old_code(red, base)), Some(OldTrials::Clean(_)))
     }
 
     /// `None` if the trials of `old` settle nothing.

@@ -173,7 +173,9 @@ impl Judging<'_, '_> {
         // A lane's first run has nothing to be new against.
         let is_first = history.mode == Mode::Trunk && self.baseline.run().is_none() && before.is_none();
         if is_first || matches!(old_code, OldCode::Live(_)) {
-            return Outcome { before, now: Some(red), kind: Some(Kind::StillFailing), evidence: None };
+            let older = before.and_then(|before| before.result).filter(|old| history.is_before_base(*old));
+            let evidence = older.map(|old| Evidence::new(Reason::FailedBeforeBase(history.commit(old.run).clone())));
+            return Outcome { before, now: Some(red), kind: Some(Kind::StillFailing), evidence };
         }
         let chance = history.chance(red);
         let mut evidence = self.evidence(red, before, history.explain(red, &chance, old_code));
@@ -258,7 +260,8 @@ impl Judging<'_, '_> {
 
     /// On trunk, a flaky history is worth an issue, whatever this one result is.
     fn add_flakiness(&self, result: TestResult, evidence: &mut Evidence) {
-        if self.history.mode == Mode::Trunk && result.status != Status::Xpass {
+        let is_steady = || result.status.is_red() && self.history.fails_every_repeat(result);
+        if self.history.mode == Mode::Trunk && result.status != Status::Xpass && !is_steady() {
             let flakiness = self.history.flakiness(result);
             let attempts = self.history.attempts(result);
             let (failures, runs) = (attempts.red.len(), attempts.red.len() + attempts.clean.len());
@@ -313,10 +316,10 @@ impl Judging<'_, '_> {
         evidence
     }
 
-    /// A retest erases nothing: a failure that passed on one stays listed.
+    /// A retest erases nothing: a failure that passed on one stays listed, unless it is steady on another runner.
     fn passed_on_retest(&self, now: TestResult) -> Option<Evidence> {
         let history = self.history;
-        let red = self.red_attempt(now).filter(|red| red.status.is_failing())?;
+        let red = self.red_attempt(now).filter(|red| red.status.is_failing() && !history.fails_every_repeat(*red))?;
         let attempts = history.attempts(red);
         let reason = attempts.reason(red, history.flakiness(red).flips);
         let runs = [attempts.red, attempts.clean].concat();

@@ -75,7 +75,7 @@ pub use report::{Report, Unfinished};
 pub use request::{Ask, LapseReason, Progress, RefusalReason, Request};
 pub use results::{Outcomes, Results, Statuses};
 pub use run::{Commit, HealthFailure, Part, Run};
-pub use selector::{Selection, Selector, picks_pytest_cases, plain_command};
+pub use selector::{MOST_FILTERED_TESTS, Selection, Selector, picks_pytest_cases, plain_command};
 pub use settings::{
     Api, CommentWhen, Library, Metric, Policy, ProbeSettings, ReadSettings, Settings, SettingsError, SettingsPart,
     Tolerance, Toolkit,

@@ -80,8 +80,14 @@ pub enum Reason {
     OldCodeFailsNow {
         old: Sha,
     },
-    /// A trial of the base fails alike.
+    /// A trial of the base fails alike, and has a control or a witness.
     BaseFailsToo(Sha),
+    /// It has neither.
+    BaseTrialUnproven(Sha),
+    /// Trunk failed alike at this commit, and nothing since has tested the base.
+    FailedBeforeBase(Sha),
+    /// Every trial on this runner fails, of old code too, and the same code passes on another.
+    OnlyOnRunner(String),
     /// It comes and goes in trials of the old commit too.
     FlakyInOldCode {
         old: Sha,

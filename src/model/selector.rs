@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 /// With more, a filter saves little and can pass the limit of an argument.
-const MOST_TESTS: usize = 200;
+pub const MOST_FILTERED_TESTS: usize = 200;
 
 patterns! {
     /// What only a shell can make sense of.
@@ -179,7 +179,7 @@ impl Selector {
 impl Selection {
     /// `reported` is the harness that wrote the command's reports. `None` if the command must run as it is.
     pub fn of(command: &[String], reported: Option<Selector>, tests: &[&str]) -> Option<Self> {
-        if tests.is_empty() || tests.len() > MOST_TESTS || tests.contains(&Case::HARNESS) {
+        if tests.is_empty() || tests.len() > MOST_FILTERED_TESTS || tests.contains(&Case::HARNESS) {
             return None;
         }
         let tests = Vec::from_iter(tests.iter().map(|id| Case::reported_id(id)));

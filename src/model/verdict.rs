@@ -237,6 +237,10 @@ impl Change {
         self.evidence.as_ref().is_some_and(|evidence| evidence.blocks)
     }
 
+    pub fn is_excused_by_older_run(&self) -> bool {
+        self.evidence.as_ref().is_some_and(|evidence| matches!(evidence.reason, Reason::FailedBeforeBase(_)))
+    }
+
     pub fn awaits_retest(&self) -> bool {
         self.evidence.as_ref().is_some_and(|evidence| evidence.awaits_retest)
     }

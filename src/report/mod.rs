@@ -3,6 +3,7 @@
 pub mod answer;
 pub mod cell;
 pub mod comparison;
+pub mod gate;
 pub mod grid;
 mod group;
 pub mod orders;

@@ -143,7 +143,7 @@ impl Client {
                 _ => usual,
             })
             .notify(|error, delay| {
-                anstream::eprintln!("kernelwatch: {error}; trying again in {:.1} s", delay.as_secs_f32())
+                super::console::say(&format!("{error}; trying again in {:.1} s", delay.as_secs_f32()))
             })
             .await
     }

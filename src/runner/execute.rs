@@ -1,5 +1,6 @@
 //! Runs a suite's command, with its output passed through and kept.
 
+use super::git::REDIRECTING_VARIABLES;
 use super::process::{Tree, exit_code};
 use anyhow::Result;
 use std::ffi::OsString;
@@ -76,7 +77,6 @@ pub struct Execution<'a> {
     pub limit: Option<Duration>,
     /// A folder for the run's own compile caches.
     pub caches: Option<&'a Path>,
-    pub folder: &'a Path,
     pub variables: &'a [(String, OsString)],
     pub screen: Screen,
 }
@@ -144,7 +144,8 @@ impl Execution<'_> {
         let mut command = Command::new(&self.command[0]);
         // The suite has no use for the upload token.
         command.args(&self.command[1..]).env_remove("KERNELWATCH_TOKEN");
-        command.current_dir(self.folder).envs(self.variables.iter().cloned());
+        REDIRECTING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        command.envs(self.variables.iter().cloned());
         // Outside the terminal's process group, reading from it would stop the command for good.
         if io::stdin().is_terminal() {
             command.stdin(Stdio::null());

@@ -1,56 +1,118 @@
-//! What `--gate` makes of a PR's run that has no verdict, as a fork's has none. The PR's check still has the last word.
+//! What a job makes of its own run when it has no verdict: a fork's has none, nor has one with no server.
 
 use super::client::Client;
 use super::console::say;
-use super::outcome::Outcome;
+use super::search::Target;
 use crate::judge::coverage::{as_expected, has_shrunk};
-use crate::judge::search::Sought;
-use crate::model::{Manifest, Settings, Status};
+use crate::judge::search::orders::{MOST_KNOWN_TESTS, MOST_TESTS};
+use crate::judge::search::{Blame, Sought};
+use crate::model::{Cases, Lane, Manifest, Report, Settings, Status};
+use crate::report::gate::{Grounds, RedTest};
 use crate::report::orders::KnownFailures;
 use jiff::tz::TimeZone;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-/// What trunk shows at the PR's base, if the server will say.
-pub async fn ask(client: &Client, manifest: &Manifest) -> Option<KnownFailures> {
-    let commits = Vec::from_iter(
-        std::iter::once(manifest.base.as_ref()?)
-            .chain(&manifest.base_ancestors)
-            .take(100)
-            .map(|commit| commit.as_str()),
-    );
-    let query = [("lane", manifest.lane(None).ok()?.to_string()), ("commits", commits.join(","))];
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-    let asked = client.get(&format!("/api/v1/repos/{}/known-failures?{query}", manifest.repo.as_ref()?)).await;
-    asked.inspect_err(|error| say(&format!("cannot compare with trunk: {error}"))).ok()
+/// What trunk shows at a PR's base, for each device of a report.
+pub type KnownByDevice = BTreeMap<Option<String>, KnownFailures>;
+
+fn lane_of(manifest: &Manifest, report: &Report, device: Option<&str>) -> Option<Lane> {
+    let label =
+        device.filter(|_| report.devices.len() > 1 || manifest.device.is_none()).map(|own| own.replace('/', "-"));
+    let labelled =
+        label.map(|label| manifest.device.as_ref().map_or(label.clone(), |device| format!("{device}-{label}")));
+    manifest.lane(labelled.as_deref()).ok()
+}
+
+/// Asks the server, which may not say.
+pub async fn ask(client: &Client, manifest: &Manifest, report: &Report) -> KnownByDevice {
+    let (mut known, Some(repo), Some(base)) = (KnownByDevice::new(), &manifest.repo, &manifest.base) else {
+        return KnownByDevice::new();
+    };
+    let commits = std::iter::once(base).chain(&manifest.base_ancestors).take(100).map(|commit| commit.as_str());
+    let commits = Vec::from_iter(commits).join(",");
+    for device in report.devices.keys() {
+        let Some(lane) = lane_of(manifest, report, device.as_deref()) else { continue };
+        let query = [("lane", &lane.to_string()), ("commits", &commits)];
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+        match client.get(&format!("/api/v1/repos/{repo}/known-failures?{query}")).await {
+            Ok(failures) => _ = known.insert(device.clone(), failures),
+            Err(error) => say(&format!("cannot compare with trunk: {error}")),
+        }
+    }
+    known
 }
 
 /// The problem with a run that tested far less than trunk does.
-pub fn shortfall(Outcome { manifest, report, .. }: &Outcome, trunk: &KnownFailures) -> Option<String> {
-    let (count, usual) = (as_expected(&report.counts()), trunk.runs.iter().map(|run| run.as_expected).min()?);
-    let is_whole = manifest.shard.is_none() && !manifest.filtered && !report.filtered;
-    (is_whole && has_shrunk(count, usual))
-        .then(|| format!("only {count} tests went as expected, and on trunk {usual} do"))
+pub fn shortfall(manifest: &Manifest, report: &Report, trunk: &KnownByDevice) -> Option<String> {
+    if manifest.shard.is_some() || manifest.filtered || report.filtered {
+        return None;
+    }
+    trunk.iter().find_map(|(device, known)| {
+        let count = as_expected(&report.devices.get(device)?.counts());
+        let usual = known.runs.iter().map(|run| run.as_expected).min()?;
+        has_shrunk(count, usual).then(|| format!("only {count} tests went as expected, and on trunk {usual} do"))
+    })
 }
 
-/// The run's red tests that trunk shows alike, or that the settings expect.
-pub fn known_tests(outcome: &Outcome, trunk: &KnownFailures, settings: &Settings) -> Vec<String> {
-    let (manifest, policy) = (&outcome.manifest, settings.policy.clone().unwrap_or_default());
-    let (Ok(lane), [cases]) = (manifest.lane(None), &Vec::from_iter(outcome.report.devices.values())[..]) else {
-        return Vec::new();
-    };
-    let here =
-        trunk.runs.iter().find(|run| policy.soft_environment.same_environment(&run.environment, &manifest.environment));
-    let on_trunk = here.or(trunk.runs.first()).into_iter().flat_map(|run| &run.tests);
-    let alike = on_trunk.filter(|sought| sought.status != Status::Pass && sought.accounts_for(cases, &policy));
-
+/// Each red result of a run, with what trunk and the settings say of it.
+pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, settings: &Settings) -> Vec<RedTest> {
+    let policy = settings.policy.clone().unwrap_or_default();
     let today = manifest.started.unwrap_or_default().to_zoned_datetime(TimeZone::UTC).date();
-    let entries = settings.expectations.iter().flatten();
-    let in_force = Vec::from_iter(
-        entries.filter(|entry| entry.covers(&lane) && entry.lapse(&manifest.environment, today).is_none()),
-    );
-    let is_expected = |red: &Sought| {
-        red.status.is_failing()
-            && in_force.iter().any(|entry| entry.tests.matches(&red.test) && entry.describes(&red.message))
+    let of_device = |(device, cases): (&Option<String>, &Cases)| {
+        let lane = lane_of(manifest, report, device.as_deref());
+        let in_force = Vec::from_iter(settings.expectations.iter().flatten().filter(|entry| {
+            let covers = lane.as_ref().map_or(entry.lanes.is_none(), |lane| entry.covers(lane));
+            covers && entry.lapse(&manifest.environment, today).is_none()
+        }));
+        let mut runs = trunk.get(device).into_iter().flat_map(|known| &known.runs);
+        let here = runs.find(|run| policy.soft_environment.same_environment(&run.environment, &manifest.environment));
+        let alike = here.iter().flat_map(|run| &run.tests);
+        let alike = alike.filter(|sought| sought.status != Status::Pass && sought.accounts_for(cases, &policy));
+        let alike: HashSet<&str> = alike.map(|sought| sought.test.as_str()).collect();
+
+        let mut evidence: HashMap<String, Sought> =
+            Sought::all_in(cases, &policy).map(|red| (red.test.clone(), red)).collect();
+        let red_test = |row: usize| {
+            let (test, status, message) = (cases.id(row), cases.status(row), &cases.detail(row).message);
+            let sought = evidence.remove(&test);
+            let is_expected = || {
+                status.is_failing()
+                    && in_force.iter().any(|entry| entry.tests.matches(&test) && entry.describes(message))
+            };
+            let grounds = match here.filter(|_| alike.contains(test.as_str())) {
+                _ if sought.is_none() => Grounds::CutOff,
+                _ if is_expected() => Grounds::Expected,
+                Some(run) if Some(&run.commit) == manifest.base.as_ref() => Grounds::FailsOnTrunk,
+                Some(_) => Grounds::FailedBeforeBase,
+                None => Grounds::Trials(Blame::Unknown),
+            };
+            let sought = sought.unwrap_or_else(|| Sought::at(cases, row));
+            RedTest { device: device.clone(), lane: lane.clone(), sought, grounds }
+        };
+        Vec::from_iter((0..cases.len()).filter(|row| cases.status(*row).is_red()).map(red_test))
     };
-    let expected = Sought::all_in(cases, &policy).filter(is_expected).map(|red| red.test);
-    alike.map(|sought| sought.test.clone()).chain(expected).collect()
+    report.devices.iter().flat_map(of_device).collect()
+}
+
+/// The red tests that trials can say more of.
+pub fn open_questions(red_tests: &[RedTest]) -> Vec<Target> {
+    let with = |grounds: Grounds| red_tests.iter().filter(move |red| red.grounds == grounds);
+    let open = with(Grounds::Trials(Blame::Unknown)).take(MOST_TESTS);
+    let target = |red: &RedTest| Target {
+        device: red.device.clone(),
+        sought: Sought { has_witness: red.grounds == Grounds::FailedBeforeBase, ..red.sought.clone() },
+    };
+    open.chain(with(Grounds::FailedBeforeBase).take(MOST_KNOWN_TESTS)).map(target).collect()
+}
+
+pub fn take_in_trials(red_tests: &mut [RedTest], blames: &[(Target, Blame)]) {
+    let blames: HashMap<(Option<&str>, &str), Blame> =
+        blames.iter().map(|(target, blame)| (target.key(), *blame)).collect();
+    for red in red_tests {
+        match blames.get(&(red.device.as_deref(), red.sought.test.as_str())) {
+            // Trials that show nothing leave trunk's word standing.
+            None | Some(Blame::Unknown) => {}
+            Some(blame) => red.grounds = Grounds::Trials(*blame),
+        }
+    }
 }

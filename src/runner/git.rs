@@ -3,9 +3,76 @@
 use crate::model::{RepoName, Sha};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Git sets these for aliases and hooks. They would send a command to another repository, index or work tree.
+pub const REDIRECTING_VARIABLES: [&str; 16] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// Git, its credential manager and ssh then fail where they would ask.
+const NO_PROMPTS: [(&str, &str); 5] = [
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+];
+
+/// Git as it is run in one folder.
+#[derive(Clone, Copy)]
+pub struct Git<'a> {
+    pub folder: &'a Path,
+    /// An index to use instead of the checkout's own.
+    pub index: Option<&'a Path>,
+}
+
+impl<'a> Git<'a> {
+    pub fn at(folder: &'a Path) -> Self {
+        Self { folder, index: None }
+    }
+
+    /// What git prints when it is given `input`, or else its complaint.
+    pub fn pipe(self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let mut command = Command::new("git");
+        REDIRECTING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        command.envs(NO_PROMPTS).envs(self.index.map(|index| ("GIT_INDEX_FILE", index)));
+        trust_workspace(&mut command, self.folder);
+        if input.is_empty() {
+            command.stdin(std::process::Stdio::null());
+        } else {
+            // A pipe could fill while git waits for its output to be read.
+            let mut file = tempfile::tempfile()?;
+            file.write_all(input).and_then(|()| file.rewind())?;
+            command.stdin(file);
+        }
+        let output = command.args(arguments).current_dir(self.folder).output().context("cannot start git")?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "git {}: {}", arguments.join(" "), complaint.trim());
+        Ok(output.stdout)
+    }
+
+    pub fn run(self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.pipe(arguments, &[])?).trim_end().to_owned())
+    }
+}
 
 /// In a container, the job's workspace has another owner, and git would refuse it.
 fn trust_workspace(command: &mut Command, folder: &Path) -> Option<()> {
@@ -22,12 +89,7 @@ fn trust_workspace(command: &mut Command, folder: &Path) -> Option<()> {
 
 /// What git prints in a folder, or else its complaint.
 pub fn run(folder: &Path, arguments: &[&str]) -> Result<String> {
-    let mut command = Command::new("git");
-    trust_workspace(&mut command, folder);
-    let output =
-        command.args(arguments).current_dir(folder).stdin(Stdio::null()).output().context("cannot start git")?;
-    ensure!(output.status.success(), "git {}: {}", arguments.join(" "), String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+    Git::at(folder).run(arguments)
 }
 
 pub fn git(arguments: &[&str]) -> Option<String> {

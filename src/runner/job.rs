@@ -1,24 +1,30 @@
 //! All that `kernelwatch run` does: runs the suite, uploads it, and settles what is new.
 
+use super::budget::SettleBudget;
+use super::checkout::Checkout;
 use super::client::Client;
 use super::client::NO_CREDENTIALS;
 use super::console::say;
 use super::execute::Ending;
-use super::gate;
+use super::gate::{self, KnownByDevice};
 use super::outcome::Outcome;
 use super::search::settle::Settling;
-use super::suite_run::SuiteRun;
-use crate::model::Manifest;
+use super::suite_run::{SuiteRun, create_beside};
+use crate::formats::bundle;
+use crate::model::{Conclusion, Manifest, Status};
 use crate::report::orders::Orders;
 use anyhow::Result;
+use std::fs::File;
+use std::path::Path;
 use std::time::Duration;
+use tempfile::TempPath;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub struct Job {
     pub run: SuiteRun,
     /// `None` with no server.
     pub client: Option<Client>,
-    pub settle: Option<Duration>,
     pub stop: CancellationToken,
 }
 
@@ -28,12 +34,13 @@ impl Job {
         self.client.as_ref().filter(|client| client.has_credentials())
     }
 
-    fn settling(&self) -> Settling<'_> {
-        Settling { suite: &self.run.suite, limit: self.settle, stop: &self.stop }
+    fn settling<'a>(&'a self, checkout: &'a mut Checkout, limit: Option<Duration>) -> Settling<'a> {
+        let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+        Settling { suite: &self.run.suite, checkout, deadline, stop: &self.stop }
     }
 
     /// Searches instead of running the suite, if the job was dispatched for that and can build. Says whether it did.
-    pub async fn search_if_ordered(&self, manifest: &Manifest) -> Result<bool> {
+    pub async fn search_if_ordered(&self, manifest: &Manifest, checkout: &mut Checkout) -> Result<bool> {
         let (Some(client), Some(repo), Some(request), Some(_)) =
             (self.client(), &manifest.repo, manifest.request, &self.run.suite.build)
         else {
@@ -47,42 +54,63 @@ impl Job {
         }
         let (manifest, ..) =
             self.run.probe(manifest.clone(), &self.run.suite.settings().environment.unwrap_or_default()).await;
-        self.settling().ordered(orders, &manifest, client).await.map(|()| true)
+        let limit = if let SettleBudget::Given(limit) = self.run.settle { Some(limit) } else { None };
+        self.settling(checkout, limit).ordered(orders, &manifest, client).await.map(|()| true)
     }
 
     /// The run's own results are sent first, so nothing that happens to the settling loses them.
-    pub async fn run(&self, manifest: Manifest) -> Result<Outcome> {
-        let settles_for = self.settle.map(|limit| limit.as_secs() as u32);
-        let mut outcome = self.run.run(Manifest { settles_for, ..manifest }, &self.stop).await?;
-        let mut trunk = None;
+    pub async fn run(&self, manifest: Manifest, checkout: &mut Checkout) -> Result<Outcome> {
+        let mut outcome = self.run.run(manifest, &self.stop).await?;
+        let mut trunk = KnownByDevice::new();
         match &self.client {
             Some(client) if client.has_credentials() => outcome.send(client, self.run.bundle.is_some()).await,
             // A fork's job has no token, and leaves its bundle as an artifact.
             Some(client) => {
                 say(&format!("not uploaded: {NO_CREDENTIALS}"));
-                trunk = gate::ask(client, &outcome.manifest).await;
+                trunk = gate::ask(client, &outcome.manifest, &outcome.report).await;
             }
             None => {}
         }
-        outcome.report.problems.extend(trunk.as_ref().and_then(|trunk| gate::shortfall(&outcome, trunk)));
-        outcome.excused = trunk.map(|trunk| gate::known_tests(&outcome, &trunk, &self.run.suite.settings()));
-        if self.settle.is_some() && outcome.ending != Ending::Cancelled && !outcome.manifest.control {
-            let settled = self.settle(&mut outcome).await;
-            settled.err().into_iter().for_each(|error| say(&format!("not settled: {error:#}")));
+        outcome.report.problems.extend(gate::shortfall(&outcome.manifest, &outcome.report, &trunk));
+        if outcome.conclusion().is_none() {
+            outcome.is_compared_with_trunk = !trunk.is_empty();
+            outcome.red_tests = gate::red_tests(&outcome.manifest, &outcome.report, &trunk, &self.run.suite.settings());
+        }
+        // An expectation can make an XPASS of what the report has as a pass.
+        let is_red =
+            outcome.report.counts().matching(Status::is_red) > 0 || outcome.conclusion() == Some(Conclusion::Failure);
+        let is_open = is_red && outcome.ending != Ending::Cancelled && !outcome.manifest.control;
+        if is_open && outcome.settle_limit.is_some() {
+            outcome.checkout_error = self.settle(&mut outcome, checkout).await.err();
         }
         Ok(outcome)
     }
 
-    async fn settle(&self, outcome: &mut Outcome) -> Result<()> {
+    async fn settle(&self, outcome: &mut Outcome, checkout: &mut Checkout) -> Result<()> {
+        let mut settling = self.settling(checkout, outcome.settle_limit);
         let Some(client) = self.client().filter(|_| outcome.stored.is_some()) else {
-            let excused = self.settling().in_bundle(outcome, outcome.excused.as_deref().unwrap_or_default()).await?;
-            if outcome.manifest.base.is_some() && !excused.is_empty() {
-                outcome.excused.get_or_insert_default().extend(excused);
+            // Now, since a build may clean the checkout.
+            let own = outcome.bundle.as_ref().and_then(|path| File::open(path).ok());
+            let (blames, trials) = settling.by_itself(outcome, gate::open_questions(&outcome.red_tests)).await?;
+            // The trials travel in the bundle, if a server or a PR's check will read them.
+            let are_wanted = !trials.is_empty() && (self.client.is_some() || outcome.manifest.base.is_some());
+            if are_wanted
+                && let Some((own, path)) = own.zip(outcome.bundle.as_ref())
+                && let Err(error) = write_with_trials(own, &trials, path)
+            {
+                say(&format!("the trials are not in the bundle: {error:#}"));
             }
+            gate::take_in_trials(&mut outcome.red_tests, &blames);
             return Ok(());
         };
-        let settled = self.settling().uploaded(outcome, client).await;
+        let settled = settling.uploaded(outcome, client).await;
         outcome.fetch_verdicts(client).await;
         settled
     }
+}
+
+fn write_with_trials(own: File, trials: &[TempPath], path: &Path) -> Result<()> {
+    let file = create_beside(path)?;
+    bundle::with_trials(own, trials, file.as_file())?;
+    Ok(file.persist(path).map(drop)?)
 }

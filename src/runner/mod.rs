@@ -1,5 +1,7 @@
 //! What runs on the machine with the GPU.
 
+pub mod budget;
+pub mod checkout;
 pub mod client;
 pub mod console;
 pub mod execute;

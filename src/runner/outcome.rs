@@ -3,11 +3,11 @@
 use super::client::{Client, Error, Stored};
 use super::console::say;
 use super::execute::Ending;
-use crate::model::Status;
 use crate::model::{Conclusion, Manifest, Report};
+use crate::report::gate::{self, RedTest};
 use crate::report::published::PublishedVerdict;
-use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub struct Outcome {
     pub report: Report,
@@ -16,8 +16,14 @@ pub struct Outcome {
     /// `None` once it is uploaded and removed.
     pub bundle: Option<PathBuf>,
     pub stored: Option<Stored>,
-    /// With no verdict, the red tests that are known not to be the run's fault. `None` if nothing is known.
-    pub excused: Option<Vec<String>>,
+    pub build_time: Duration,
+    /// How long the job may settle, if at all.
+    pub settle_limit: Option<Duration>,
+    /// With no verdict, what the job itself knows of each red result.
+    pub red_tests: Vec<RedTest>,
+    pub is_compared_with_trunk: bool,
+    /// Why the checkout is not back after the trials. Later steps must not run on old code.
+    pub checkout_error: Option<anyhow::Error>,
     /// One for each stored run, or none at all.
     verdicts: Vec<PublishedVerdict>,
     /// The server is up and will not take the run, which waiting does not mend.
@@ -36,7 +42,11 @@ impl Outcome {
             ending,
             bundle: Some(bundle),
             stored: None,
-            excused: None,
+            build_time: Duration::ZERO,
+            settle_limit: None,
+            red_tests: Vec::new(),
+            is_compared_with_trunk: false,
+            checkout_error: None,
             verdicts: Vec::new(),
             refused: false,
         }
@@ -58,11 +68,14 @@ impl Outcome {
         self.fetch_verdicts(client).await;
     }
 
-    /// Asks for the verdicts as they stand now.
+    /// Asks for the verdicts as they stand now. If the server does not say, the earlier ones hold.
     pub async fn fetch_verdicts(&mut self, client: &Client) {
         let runs = self.stored.iter().flat_map(|stored| &stored.runs);
         let asked = futures_util::future::try_join_all(runs.map(|run| client.verdict(*run)));
-        self.verdicts = asked.await.inspect_err(|error| say(&format!("no verdict: {error}"))).unwrap_or_default();
+        match asked.await {
+            Ok(verdicts) => self.verdicts = verdicts,
+            Err(error) => say(&format!("no verdict: {error}")),
+        }
     }
 
     /// Each stored run's page and verdict.
@@ -75,29 +88,22 @@ impl Outcome {
         self.verdicts.iter().map(|verdict| verdict.conclusion).max()
     }
 
-    /// The red tests that are not `excused`.
-    pub fn unexcused(&self) -> Option<Vec<String>> {
-        let excused = HashSet::<&String>::from_iter(self.excused.as_ref()?);
-        let red = self
-            .report
-            .devices
-            .values()
-            .flat_map(|cases| (0..cases.len()).filter(|row| cases.status(*row).is_red()).map(|row| cases.id(row)));
-        Some(red.filter(|test| !excused.contains(test)).collect())
+    /// What `--gate` goes by where there is no verdict.
+    pub fn own_conclusion(&self) -> Option<Conclusion> {
+        self.verdicts.is_empty().then(|| gate::conclusion(&self.report, &self.red_tests))
     }
 
-    /// The command's own, or with `gate` the verdict's.
-    pub fn exit_code(&self, gate: bool) -> u8 {
-        match self.ending.code() {
-            _ if gate && !self.verdicts.is_empty() => u8::from(!self.verdicts.iter().all(lets_through)),
-            _ if gate && !self.report.is_complete() => 1,
-            _ if gate && self.excused.is_some() => {
-                let has_pass = self.report.counts().matching(Status::is_passing) > 0;
-                u8::from(!has_pass || self.unexcused().is_some_and(|tests| !tests.is_empty()))
+    /// The command's own, or with `is_gated` the conclusion's.
+    pub fn exit_code(&self, is_gated: bool) -> u8 {
+        let code = match self.own_conclusion() {
+            _ if !is_gated => self.ending.code(),
+            Some(Conclusion::Failure) if !self.is_compared_with_trunk && self.report.is_complete() => {
+                self.ending.code().max(1)
             }
-            0 if self.refused => 2,
-            code => code,
-        }
+            Some(conclusion) => u8::from(conclusion != Conclusion::Success),
+            None => u8::from(!self.verdicts.iter().all(lets_through)),
+        };
+        if code == 0 && self.refused { 2 } else { code }
     }
 }
 

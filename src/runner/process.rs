@@ -55,9 +55,7 @@ impl Tree {
 
     /// Returns how many are alive.
     fn signal(&self, members: &mut HashSet<Pid>, signal: Option<Signal>) -> usize {
-        let Ok(mut system) = System::new() else { return 0 };
-        let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+        let Some(system) = all_processes() else { return 0 };
         let all = system.processes();
         members.retain(|pid| all.contains_key(pid));
         members
@@ -73,6 +71,20 @@ impl Tree {
         signal.iter().for_each(|signal| alive.iter().for_each(|process| _ = process.kill_with(*signal)));
         alive.len()
     }
+}
+
+fn all_processes() -> Option<System> {
+    let mut system = System::new().ok()?;
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    Some(system)
+}
+
+/// Kills every process that has this `NAME=VALUE` among its variables.
+pub fn kill_marked(mark: &OsString) {
+    let Some(system) = all_processes() else { return };
+    let marked = system.processes().values().filter(|process| process.environ().contains(mark));
+    marked.for_each(|process| _ = process.kill_with(Signal::Kill));
 }
 
 /// As a shell gives it: 128 and the signal's number for a process that was killed.

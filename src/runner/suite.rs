@@ -5,11 +5,12 @@ use super::gather::Gathering;
 use super::process::shell_words;
 use super::redact::Redactor;
 use super::reports::{OUTPUT, Watch};
+
 use crate::model::{Manifest, Report, Settings};
 use anyhow::Result;
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
@@ -24,9 +25,8 @@ pub struct Suite {
     pub timeout: Option<Duration>,
 }
 
-/// Where and how a build or a command runs.
+/// How a build or a command runs.
 pub struct Place<'a> {
-    pub folder: &'a Path,
     pub variables: Vec<(String, OsString)>,
     pub screen: Screen,
     pub stop: &'a CancellationToken,
@@ -35,7 +35,7 @@ pub struct Place<'a> {
 /// A command that has ended, and the reports that it wrote.
 pub struct Finished {
     pub executed: Executed,
-    reports: Vec<PathBuf>,
+    pub reports: Vec<PathBuf>,
     /// A problem for each pattern that has none.
     missing: Vec<String>,
 }
@@ -59,20 +59,19 @@ impl Suite {
     /// Returns the build if it did not succeed.
     pub async fn build(&self, place: &Place<'_>) -> Result<Option<Executed>> {
         let Some(build) = &self.build else { return Ok(None) };
-        let Place { folder, ref variables, screen, stop } = *place;
-        let execution =
-            Execution { command: &shell_words(build), limit: None, caches: None, folder, variables, screen };
+        let Place { ref variables, screen, stop } = *place;
+        let execution = Execution { command: &shell_words(build), limit: None, caches: None, variables, screen };
         Ok(Some(execution.run(stop.cancelled()).await?).filter(|built| built.ending != Ending::Exited(0)))
     }
 
     /// Runs `command`, which is the suite's or a selection of it.
     pub async fn execute(&self, command: &[String], place: &Place<'_>, shares_caches: bool) -> Result<Finished> {
-        let Place { folder, ref variables, screen, stop } = *place;
-        let watch = Watch::start(folder, &self.reports)?;
+        let Place { ref variables, screen, stop } = *place;
+        let watch = Watch::start(&self.reports)?;
         let caches = tempfile::Builder::new().prefix("kernelwatch-cache-").tempdir()?;
         let caches = (!shares_caches).then(|| caches.path());
         let executed =
-            Execution { command, limit: self.timeout, caches, folder, variables, screen }.run(stop.cancelled()).await?;
+            Execution { command, limit: self.timeout, caches, variables, screen }.run(stop.cancelled()).await?;
         let (reports, missing) = watch.finish()?;
         Ok(Finished { executed, reports, missing })
     }

@@ -1,5 +1,6 @@
 //! One run of a suite on this machine: probe, execute, check the device, and write the bundle.
 
+use super::budget::SettleBudget;
 use super::console::say;
 use super::execute::Ending;
 use super::execute::Screen;
@@ -11,7 +12,7 @@ use crate::model::{Backend, Choice, Manifest, ProbeSettings, Run};
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +27,7 @@ pub struct SuiteRun {
     pub bundle: Option<PathBuf>,
     /// It is for a server, so a manifest that the server would refuse is refused now.
     pub for_server: bool,
+    pub settle: SettleBudget,
 }
 
 impl SuiteRun {
@@ -47,8 +49,10 @@ impl SuiteRun {
         let path = self.bundle.clone().unwrap_or_else(|| spool_name(&manifest));
         create_beside(&path)?;
 
-        let place = Place { folder: Path::new("."), variables: Vec::new(), screen: self.screen, stop };
-        let finished = match self.suite.build(&place).await? {
+        let place = Place { variables: Vec::new(), screen: self.screen, stop };
+        let started = Instant::now();
+        let (failed_build, build_time) = (self.suite.build(&place).await?, started.elapsed());
+        let finished = match failed_build {
             Some(failed) => Finished::unbuilt(failed.ending)?,
             None => {
                 if self.suite.build.is_some() {
@@ -58,6 +62,8 @@ impl SuiteRun {
                 self.suite.execute(&self.suite.command, &place, self.shared_cache).await?
             }
         };
+        let settle_limit = self.settle.after(started.elapsed());
+        manifest.settles_for = settle_limit.map(|limit| limit.as_secs() as u32);
         if finished.executed.ending != Ending::Cancelled {
             let health = probe::check_health(&choice.devices, environment.health.as_deref(), self.probe_timeout).await;
             manifest.health_failure = health.err().map(|fault| fault.0);
@@ -65,7 +71,9 @@ impl SuiteRun {
         let file = create_beside(&path)?;
         let report = self.suite.pack(&mut manifest, &finished, &probed.outputs, file.as_file())?;
         file.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Outcome::new(report, manifest, finished.executed.ending, path))
+        let mut outcome = Outcome::new(report, manifest, finished.executed.ending, path);
+        (outcome.build_time, outcome.settle_limit) = (build_time, settle_limit);
+        Ok(outcome)
     }
 
     /// Returns the manifest with what the probes find.

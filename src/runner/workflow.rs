@@ -2,16 +2,19 @@
 
 use super::console::say;
 use super::outcome::Outcome;
-use crate::github::posts::{report_summary, verdict_summary};
+use crate::github::posts::{own_summary, report_summary, verdict_summary};
 use crate::model::text::one_line;
 use anyhow::Result;
 use std::io::Write;
 
 impl Outcome {
     /// Writes the job's summary and the step's outputs. Outside Actions it does nothing.
-    pub fn tell_workflow(&self) -> Result<()> {
+    pub fn tell_workflow(&self, is_gated: bool) -> Result<()> {
         let mut summary: Vec<String> = self.verdicts().map(|(url, verdict)| verdict_summary(verdict, &url)).collect();
-        summary.push(report_summary(&self.report)?);
+        summary.push(match self.own_conclusion() {
+            Some(conclusion) => own_summary(&self.report, &self.red_tests, is_gated.then_some(conclusion))?,
+            None => report_summary(&self.report)?,
+        });
         append("GITHUB_STEP_SUMMARY", &(summary.join("\n\n") + "\n"));
         let unsent = self.bundle.as_ref().filter(|_| self.stored.is_none());
         let outputs = [

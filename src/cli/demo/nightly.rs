@@ -3,7 +3,7 @@
 use super::story::{COMMITS, Staged, on_trunk};
 use crate::formats::write_junit;
 use crate::judge::search::orders::PATIENCE;
-use crate::judge::search::{Point, Search, Shown};
+use crate::judge::search::{Bench, Point, Search, Shown, Subject};
 use crate::model::{Case, Manifest, Report, RunId, Status};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -51,9 +51,9 @@ pub fn last_night() -> Result<Staged> {
 
 /// The trials that last night's job makes for its run.
 pub fn trials(run: RunId) -> Result<Vec<Staged>> {
-    let mut built = Point { commit: (COMMITS - NIGHT_BEFORE) as usize, value: 0 };
-    let (mut search, mut trials) = (Search::new(built, vec![false], PATIENCE, true), Vec::new());
-    while let Some(next) = search.next(Some(built)) {
+    let mut built = Point { commit: (COMMITS - NIGHT_BEFORE) as isize, value: 0 };
+    let (mut search, mut trials) = (Search::new(built, vec![Subject::default()], PATIENCE), Vec::new());
+    while let Some(next) = search.next(Bench { built: Some(built), build_price: 25.0 }) {
         built = next.point;
         let commit = NIGHT_BEFORE + built.commit as u32;
         let Staged { manifest, report } = staged(commit, &TESTS[..1], 1)?;

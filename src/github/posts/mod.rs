@@ -20,4 +20,4 @@ pub use culprit::culprit;
 pub use issue::{issue, moved};
 pub use links::Links;
 pub use setting::{Setting, Witness};
-pub use summary::{report_summary, verdict_summary};
+pub use summary::{own_summary, report_summary, verdict_summary};

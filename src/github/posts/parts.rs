@@ -74,6 +74,15 @@ pub fn grid(grid: &Grid<'_>, room: usize) -> String {
     )
 }
 
+/// An entry for the settings, with the blank line after it.
+pub fn expect_entry(test: &str, lane: Option<&Lane>, message: Option<&str>) -> String {
+    let mut fields = vec![("tests", Tests::setting_for(test))];
+    fields.extend(lane.filter(|lane| lane.is_named()).map(|lane| ("lanes", lane.to_string().into())));
+    fields.extend(message.map(|words| ("message", words.into())));
+    let fields: String = fields.into_iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
+    format!("[[expect]]\n{fields}\n")
+}
+
 /// Entries to paste into the settings, for the first few new failures.
 pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
     let known_cause =
@@ -87,21 +96,14 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
             .filter(|item| topic.tests.contains_key(item.name) && topic.lanes.contains(item.lane))
             .take(room)
         {
-            let mut fields = vec![("tests", Tests::setting_for(item.name))];
-            fields.extend(item.lane.is_named().then(|| ("lanes", item.lane.to_string().into())));
-            fields.extend(
-                message
-                    .as_deref()
-                    .filter(|_| item.signature == topic.sample.signature)
-                    .map(|words| ("message", words.into())),
-            );
-            let entry: String = fields.into_iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
+            let message = message.as_deref().filter(|_| item.signature == topic.sample.signature);
+            let entry = expect_entry(item.name, Some(item.lane), message);
             if text.len() + entry.len() > 1900 && !text.is_empty() {
                 break 'topics;
             } else if entry.len() > 1900 {
                 break;
             }
-            text += &format!("[[expect]]\n{entry}\n");
+            text += &entry;
         }
     }
     (!text.is_empty()).then(|| fence(text.trim(), "toml"))

@@ -1,40 +1,75 @@
 //! One run by itself, for a job summary.
 
 use super::fit::fitted;
-use super::parts::{bullets, table};
-use crate::github::markdown::{code, prose};
-use crate::model::Kind;
-use crate::model::{Report, Status, statement};
+use super::parts::{bullets, expect_entry, table};
+use crate::github::markdown::{FENCE_BYTES, code, fence, prose};
+use crate::judge::search::Blame;
+use crate::mend::accept::telling_words;
+use crate::model::{Conclusion, Kind, Report, Status, statement};
+use crate::report::gate::{Grounds, RedTest};
 use crate::report::published::{PublishedChange, PublishedVerdict};
+use std::collections::HashMap;
 
 pub fn report_summary(report: &Report) -> askama::Result<String> {
+    own_summary(report, &[], None)
+}
+
+/// A run with what its job knows of each red test. `gate` is the conclusion that the job exits by.
+pub fn own_summary(report: &Report, red_tests: &[RedTest], gate: Option<Conclusion>) -> askama::Result<String> {
     let counts = report.counts();
-    let answer = match (report.is_complete(), counts.matching(Status::is_red)) {
-        (false, _) => "◐ Incomplete",
-        (true, 0) => "✓ Nothing failed",
-        (true, _) => "✗ Not all tests did as expected",
+    let answer = match (gate, report.is_complete(), counts.matching(Status::is_red)) {
+        (Some(Conclusion::Incomplete), ..) | (_, false, _) => "◐ Incomplete",
+        (_, true, 0) => "✓ Nothing failed",
+        (Some(Conclusion::Success), ..) => "✓ Nothing is newly broken",
+        (Some(Conclusion::Failure) | None, ..) => "✗ Not all tests did as expected",
     };
+    let grounds: HashMap<(&Option<String>, &str), Grounds> =
+        red_tests.iter().map(|red| ((&red.device, red.sought.test.as_str()), red.grounds)).collect();
     let all = report.devices.iter().flat_map(|(device, cases)| (0..cases.len()).map(move |row| (device, cases, row)));
-    let listed: Vec<_> =
-        all.filter(|(_, cases, row)| cases.status(*row).is_red() || cases.status(*row) == Status::Flaky).collect();
+    let listed = all.filter(|(_, cases, row)| cases.status(*row).is_red() || cases.status(*row) == Status::Flaky);
+    let mut listed = Vec::from_iter(
+        listed
+            .map(|(device, cases, row)| (device, cases, row, grounds.get(&(device, cases.id(row).as_str())).copied())),
+    );
+    listed.sort_by_key(|(.., grounds)| !grounds.is_some_and(Grounds::blocks));
+    let columns = if red_tests.is_empty() { 3 } else { 4 };
     fitted(|room| {
         let remarks = report.problems.iter().chain(&report.notes).map(|remark| prose(remark));
         let mut blocks = vec![
             format!("**{answer}: {counts}.**"),
             bullets(remarks, report.problems.len() + report.notes.len(), room),
         ];
-        let rows = listed.iter().take(room * 5).map(|(device, cases, row)| {
+        let rows = listed.iter().take(room * 5).map(|(device, cases, row, grounds)| {
             let on = device.as_deref().map(|device| format!(" on {}", code(device))).unwrap_or_default();
             let said = Some(statement(&cases.detail(*row).message)).filter(|said| !said.is_empty());
-            vec![cases.status(*row).to_string(), code(&cases.id(*row)) + &on, said.map(code).unwrap_or_default()]
+            let (test, evidence) = (code(&cases.id(*row)) + &on, grounds.map(|grounds| grounds.to_string()));
+            [cases.status(*row).to_string(), test, said.map(code).unwrap_or_default(), evidence.unwrap_or_default()]
+                [..columns]
+                .to_vec()
         });
-        blocks.extend((!listed.is_empty()).then(|| table(&["Status", "Test", "Message"].map(str::to_owned), rows)));
+        let header = ["Status", "Test", "Message", "Evidence"].map(str::to_owned);
+        blocks.extend((!listed.is_empty()).then(|| table(&header[..columns], rows)));
         blocks.extend(
             listed.len().checked_sub(room * 5).filter(|more| *more > 0).map(|more| format!("And {more} more.")),
         );
+        blocks.extend(entries_for_old_failures(red_tests));
         blocks.retain(|block| !block.is_empty());
         Ok(blocks.join("\n\n"))
     })
+}
+
+/// With no server, nothing but an expectation excuses a test that has never passed.
+fn entries_for_old_failures(red_tests: &[RedTest]) -> Option<String> {
+    let is_old = |red: &&RedTest| red.grounds == Grounds::Trials(Blame::Unproven) && red.sought.status.is_failing();
+    let mut text = String::new();
+    for RedTest { sought, lane, .. } in red_tests.iter().filter(is_old) {
+        let entry = expect_entry(&sought.test, lane.as_ref(), telling_words(&sought.message).as_deref());
+        if text.len() + entry.len() <= FENCE_BYTES {
+            text += &entry;
+        }
+    }
+    let intro = "If the base really fails so, add this to `.github/kernelwatch.toml`:";
+    (!text.is_empty()).then(|| format!("{intro}\n\n{}", fence(text.trim(), "toml")))
 }
 
 /// The server's verdict on a run, in brief.

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 
 /// A search stops once it is this sure.
 pub const CONFIDENCE: f64 = 0.99;
-/// Each rate with its prior. More weight on "always" would name wrong commits for failures that come and go.
+/// Each rate with its prior weight. More weight on "always" would name wrong commits for failures that come and go.
 const RATES: [(f64, f64); 7] =
-    [(1.0, 0.3), (0.85, 0.1), (0.7, 0.1), (0.5, 0.2), (0.35, 0.1), (0.25, 0.12), (0.1, 0.08)];
+    [(1.0, 0.6), (0.85, 0.1), (0.7, 0.1), (0.5, 0.2), (0.35, 0.1), (0.25, 0.12), (0.1, 0.08)];
 /// How many old flakes show, for each commit that brings a new one.
 const OLD_FLAKES: usize = 40;
 /// So many trials that show nothing rule a point out. One can be a lost device, and repeats are cheap.
@@ -47,6 +47,20 @@ impl Tally {
         }
     }
 
+    pub fn has_result(self) -> bool {
+        self.red + self.clean > 0
+    }
+
+    /// With the red and clean trials of another point.
+    pub fn with_results_of(self, other: Self) -> Self {
+        Self { red: self.red + other.red, clean: self.clean + other.clean, ..self }
+    }
+
+    /// Whether the test was not there to be run.
+    pub fn is_absent(self) -> bool {
+        self.absences > 0 && !self.has_result()
+    }
+
     /// Whether another trial here may show something.
     pub fn is_usable(self) -> bool {
         self.strikes < STRIKES + self.red + self.clean
@@ -75,6 +89,15 @@ fn entropy(chance: f64) -> f64 {
 impl Belief {
     /// The last point is taken to be bad.
     pub fn new(tallies: &[Tally]) -> Self {
+        Self::with_priors(tallies, RATES)
+    }
+
+    /// For a failure that always shows. Other rates keep a trace, so that trials which disagree still add up.
+    pub fn deterministic(tallies: &[Tally]) -> Self {
+        Self::with_priors(tallies, RATES.map(|(rate, prior)| (rate, if rate == 1.0 { 1.0 } else { prior * 1e-9 })))
+    }
+
+    fn with_priors(tallies: &[Tally], priors: [(f64, f64); RATES.len()]) -> Self {
         let first_red = tallies.iter().position(|tally| tally.red > 0).unwrap_or(tallies.len() - 1);
         let (mut logs, mut red, mut clean) = (vec![[f64::NEG_INFINITY; RATES.len()]; tallies.len()], 0.0, 0.0);
         for (point, tally) in tallies.iter().enumerate().rev() {
@@ -86,14 +109,14 @@ impl Belief {
                 prior.ln() + red * rate.ln() + if clean > 0.0 { clean * (1.0 - rate).ln() } else { 0.0 }
             };
             if point <= first_red {
-                logs[point] = RATES.map(log_weight);
+                logs[point] = priors.map(log_weight);
             }
         }
         let greatest = logs.iter().flatten().copied().fold(f64::NEG_INFINITY, f64::max);
         let total: f64 = logs.iter().flatten().map(|log| (log - greatest).exp()).sum();
         let weights = logs.iter().map(|logs| logs.map(|log| (log - greatest).exp() / total)).collect();
         // A test that the good end lacks, and a later point too, was not written in between.
-        let unwritten = tallies.iter().take_while(|tally| tally.red + tally.clean == 0).collect::<Vec<&Tally>>();
+        let unwritten = tallies.iter().take_while(|tally| !tally.has_result()).collect::<Vec<&Tally>>();
         let last_without =
             unwritten.iter().rposition(|tally| tally.absences >= STRIKES).filter(|_| tallies[0].absences > 0);
         let is_usable = |(point, tally): (usize, &Tally)| tally.is_usable() && Some(point) > last_without;

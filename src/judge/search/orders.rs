@@ -6,6 +6,8 @@ use crate::model::{Cause, Change, Run, Sha, Verdict};
 pub const PATIENCE: u32 = 6;
 /// A day on which more than this many tests break needs no search of each.
 pub const MOST_TESTS: usize = 50;
+/// Known failures cost two trials together, so far more of them are checked.
+pub const MOST_KNOWN_TESTS: usize = 1000;
 const MOST_RANGES: usize = 3;
 
 /// Changes that one search can settle.
@@ -15,7 +17,8 @@ pub struct Question<'a> {
     pub changes: Vec<&'a Change>,
 }
 
-/// The changes that hold a run back, by the old code that they were compared with.
+/// The changes that hold a run back, by the old code that they were compared with. After them come the failures that
+/// only a run older than the base excuses, since their fix may lie between.
 pub fn questions<'a>(run: &'a Run, verdict: &'a Verdict) -> Vec<Question<'a>> {
     let mut questions: Vec<Question<'_>> = Vec::new();
     for change in verdict.changes.iter().filter(|change| change.blocks() || change.awaits_retest()) {
@@ -28,5 +31,12 @@ pub fn questions<'a>(run: &'a Run, verdict: &'a Verdict) -> Vec<Question<'a>> {
         }
     }
     questions.truncate(MOST_RANGES);
+    let known = verdict.changes.iter().filter(|change| change.is_excused_by_older_run()).take(MOST_KNOWN_TESTS);
+    let (known, base) = (Vec::from_iter(known), run.role.base());
+    match questions.iter_mut().find(|question| question.good == base) {
+        _ if known.is_empty() || base.is_none() => {}
+        Some(question) => question.changes.extend(known),
+        None => questions.push(Question { good: base, changes: known }),
+    }
     questions
 }

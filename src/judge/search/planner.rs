@@ -1,85 +1,33 @@
 //! Takes the trials so far, and says which comes next or gives the answer.
 
 use super::belief::{Belief, CONFIDENCE, Shown, Tally};
+use super::control::{self, Control};
+use super::trial::{Answer, Bench, Blame, GOOD_END, Next, Point, Subject, Trial};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-/// What a build costs, in trials.
-const BUILD: f64 = 25.0;
 /// How many repeats at one point are weighed against a move.
 const STAYS: [i32; 6] = [1, 2, 4, 8, 16, 32];
 /// The bad end is built already, and how often it fails tells how many passes clear another point.
-const FIRST_REPEATS: u32 = 4;
+const FIRST_REPEATS: u32 = 5;
+/// Where a build costs fewer trials than this, those repeats could use up a job's time before its base is tried.
+const CHEAP_BUILD: f64 = 2.0;
 /// At any rate that counts as flaky, so many failures in a row are no chance.
 const FAILURES_OF_A_FLAKY_TEST: u32 = 10;
-
-pub const GOOD_END: Point = Point { commit: 0, value: 0 };
-
-/// A commit and a value, each counted from the good end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Point {
-    pub commit: usize,
-    pub value: usize,
-}
-
-/// One run of some tests at a point. Tests are counted from zero.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Trial {
-    pub point: Point,
-    pub shown: BTreeMap<usize, Shown>,
-    /// The rest of the suite ran too.
-    #[serde(default)]
-    pub is_whole: bool,
-}
-
-impl Trial {
-    /// One that counts toward the limit, and is no evidence.
-    pub fn blank(point: Point) -> Self {
-        Self { point, shown: BTreeMap::new(), is_whole: false }
-    }
-}
-
-/// The trial to make next.
-#[derive(Debug, PartialEq)]
-pub struct Next {
-    pub point: Point,
-    pub tests: Vec<usize>,
-    /// The rest of the suite must run too.
-    pub is_whole: bool,
-}
-
-impl Next {
-    pub fn made(&self, shown: impl FnMut(usize) -> Shown) -> Trial {
-        let tests = self.tests.iter().copied();
-        Trial { point: self.point, shown: tests.clone().zip(tests.map(shown)).collect(), is_whole: self.is_whole }
-    }
-}
-
-/// What the trials so far say of one test.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Answer {
-    /// It did not fail again at the bad end.
-    NotReproduced,
-    FailsAtGoodEnd,
-    /// Where the commits have no part in it there are none, and the same goes for the values.
-    Suspects {
-        commits: Vec<usize>,
-        values: Vec<usize>,
-        confidence: f64,
-    },
-}
 
 /// A search in progress.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Search {
     /// The last commit and the last value.
     pub bad_end: Point,
-    /// For each test, whether it has a flaky history.
-    pub is_flaky: Vec<bool>,
+    pub tests: Vec<Subject>,
     /// So many clean repeats at the bad end show that a failure was chance.
     pub patience: u32,
-    pub has_build: bool,
+    /// The user says that a failure always shows, so each trial is believed.
+    pub is_deterministic: bool,
+    /// How many commits before the good end can serve as controls.
+    pub older_commits: usize,
     pub trials: Vec<Trial>,
 }
 
@@ -92,18 +40,17 @@ struct Line {
     belief: Belief,
 }
 
-impl Line {
-    fn new(points: Vec<Point>, tallies: &Tallies) -> Self {
-        let tallies = Vec::from_iter(points.iter().map(|point| tallies.get(point).copied().unwrap_or_default()));
-        Self { belief: Belief::new(&tallies), points }
-    }
-}
-
 impl Search {
     /// The first trial is the run in which all of the tests were red.
-    pub fn new(bad_end: Point, is_flaky: Vec<bool>, patience: u32, has_build: bool) -> Self {
-        let first = Next { point: bad_end, tests: (0..is_flaky.len()).collect(), is_whole: true }.made(|_| Shown::Red);
-        Self { bad_end, is_flaky, patience, has_build, trials: vec![first] }
+    pub fn new(bad_end: Point, tests: Vec<Subject>, patience: u32) -> Self {
+        let first = Next { point: bad_end, tests: (0..tests.len()).collect(), is_whole: true }.made(|_| Shown::Red);
+        Self { bad_end, tests, patience, is_deterministic: false, older_commits: 0, trials: vec![first] }
+    }
+
+    fn line(&self, points: Vec<Point>, tallies: &Tallies) -> Line {
+        let tallies = along(&points, tallies);
+        let belief = if self.is_deterministic { Belief::deterministic(&tallies) } else { Belief::new(&tallies) };
+        Line { belief, points }
     }
 
     /// What the trials after the first showed of a test at a point: those of the whole suite, or the others.
@@ -114,16 +61,21 @@ impl Search {
         tally
     }
 
-    /// The end at which a test has shown alone what it should not, if alone it has never shown anything else.
+    /// The end toward which all of a test's trials alone point, if they agree.
     /// It may need other tests to run first: to fail, or to pass.
-    fn doubtful_end(&self, test: usize) -> Option<Point> {
+    fn one_sided_end(&self, test: usize) -> Option<Point> {
         let alone = self.trials.iter().filter(|trial| !trial.is_whole);
         let has_shown = |shown: Shown| alone.clone().any(|trial| trial.shown.get(&test) == Some(&shown));
         match (has_shown(Shown::Red), has_shown(Shown::Clean)) {
             (false, true) => Some(self.bad_end),
-            (true, false) if self.bad_end != GOOD_END && self.tally(test, GOOD_END, false).red > 0 => Some(GOOD_END),
+            (true, false) if self.bad_end != GOOD_END => Some(GOOD_END),
             _ => None,
         }
+    }
+
+    /// That end, if the test has shown there alone what it should not.
+    fn doubtful_end(&self, test: usize) -> Option<Point> {
+        self.one_sided_end(test).filter(|end| self.tally(test, *end, false).has_result())
     }
 
     /// Whether the whole suite shows otherwise there, so that only its trials count.
@@ -136,19 +88,38 @@ impl Search {
     }
 
     fn lacks_whole_trial(&self, test: usize, end: Point) -> bool {
-        self.doubtful_end(test) == Some(end) && self.tally(test, end, true) == Tally::default()
+        let is_vouched_for = end == GOOD_END && self.tests[test].has_witness;
+        !is_vouched_for && self.doubtful_end(test) == Some(end) && self.tally(test, end, true) == Tally::default()
     }
 
-    /// Whether its answer shows that a test's failure is not the bad end's fault.
-    pub fn excuses(&self, test: usize, answer: &Answer) -> bool {
-        let has_passed_at = |end: Point| self.tallies(test).get(&end).is_some_and(|tally| tally.clean > 0);
-        match answer {
-            Answer::NotReproduced => self.tally(test, self.bad_end, true).clean > 0,
-            Answer::FailsAtGoodEnd if self.bad_end == GOOD_END => false,
-            Answer::FailsAtGoodEnd if has_passed_at(GOOD_END) && !has_passed_at(self.bad_end) => false,
-            Answer::FailsAtGoodEnd => self.doubtful_end(test).is_none() || self.tally(test, GOOD_END, true).red > 0,
-            Answer::Suspects { .. } => false,
+    /// What the trials say of a failure that a job has seen at the bad end.
+    pub fn blame(&self, test: usize) -> Blame {
+        let (subject, tallies) = (self.tests[test], self.tallies(test));
+        let [good, bad] = [GOOD_END, self.bad_end].map(|end| tallies.get(&end).copied().unwrap_or_default());
+        match self.answer(subject, &tallies) {
+            Answer::NotReproduced if self.tally(test, self.bad_end, true).clean > 0 => Blame::Chance,
+            _ if self.bad_end == GOOD_END => Blame::Unknown,
+            _ if good.red == 0 && good.clean > 0 => Blame::NewCode,
+            // A failure that comes and goes in the old code is no excuse for one that has never gone.
+            _ if good.red == 0 || (good.clean > 0 && bad.clean == 0) => Blame::Unknown,
+            _ if subject.has_witness || self.control(&tallies) == Control::Found => Blame::OldCode,
+            _ => Blame::Unproven,
         }
+    }
+
+    fn control(&self, tallies: &Tallies) -> Control {
+        let older = tallies.iter().filter(|(point, _)| point.commit < 0);
+        let newer = tallies.iter().filter(|(point, _)| [GOOD_END, self.bad_end].contains(point));
+        control::assess(
+            &older.map(|(point, tally)| (point.commit.unsigned_abs(), *tally)).collect(),
+            newer.fold(Tally::default(), |sum, (_, tally)| sum.with_results_of(*tally)),
+            self.older_commits,
+        )
+    }
+
+    /// Whether older commits could excuse a failure.
+    pub fn needs_control(&self) -> bool {
+        (0..self.tests.len()).any(|test| self.blame(test) == Blame::Unproven)
     }
 
     fn tallies(&self, test: usize) -> Tallies {
@@ -160,10 +131,10 @@ impl Search {
     }
 
     /// The tests that the trials do not tell apart, with their tallies.
-    fn groups(&self) -> BTreeMap<(bool, Tallies), Vec<usize>> {
+    fn groups(&self) -> BTreeMap<(Subject, Tallies), Vec<usize>> {
         let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for (test, is_flaky) in self.is_flaky.iter().enumerate() {
-            groups.entry((*is_flaky, self.tallies(test))).or_default().push(test);
+        for (test, subject) in self.tests.iter().enumerate() {
+            groups.entry((*subject, self.tallies(test))).or_default().push(test);
         }
         groups
     }
@@ -177,19 +148,20 @@ impl Search {
     fn main_line(&self, tallies: &Tallies) -> Line {
         let values = (0..=self.bad_end.value).map(|value| Point { commit: 0, value });
         let commits = (1..=self.bad_end.commit).map(|commit| Point { commit, ..self.bad_end });
-        Line::new(values.chain(commits).collect(), tallies)
+        self.line(values.chain(commits).collect(), tallies)
     }
 
     /// Once a commit is to blame, the values at the bad commit tell whether it needs one of them.
     fn value_line(&self, main: &Line, tallies: &Tallies) -> Option<Line> {
         let blames_commit = *main.belief.suspects(self.confidence()).start() > self.bad_end.value;
         let points = (0..=self.bad_end.value).map(|value| Point { value, ..self.bad_end });
-        (blames_commit && self.bad_end.value > 0).then(|| Line::new(points.collect(), tallies))
+        (blames_commit && self.bad_end.value > 0).then(|| self.line(points.collect(), tallies))
     }
 
     /// Whether the failure has shown again at the bad end. `None` while that is open.
-    fn is_reproduced(&self, is_flaky: bool, tallies: &Tallies) -> Option<bool> {
+    fn is_reproduced(&self, Subject { is_flaky, .. }: Subject, tallies: &Tallies) -> Option<bool> {
         match tallies[&self.bad_end] {
+            tally if self.is_deterministic => Some(tally.clean == 0),
             tally if is_flaky && tally.clean > 0 => Some(tally.red > 2),
             tally if tally.red + tally.clean < FIRST_REPEATS && tally.is_usable() => None,
             tally if tally.red >= if is_flaky { FAILURES_OF_A_FLAKY_TEST } else { 2 } => Some(true),
@@ -201,58 +173,121 @@ impl Search {
     fn open_line(&self, tallies: &Tallies) -> Option<Line> {
         let is_open = |line: &Line| !line.belief.is_settled(self.confidence());
         let main = self.main_line(tallies);
-        if is_open(&main) { Some(main) } else { self.value_line(&main, tallies).filter(is_open) }
+        let line = if is_open(&main) { Some(main) } else { self.value_line(&main, tallies).filter(is_open) }?;
+        // Until a failure is seen to come and go, halving is quickest. The whole belief then confirms the answer.
+        let along = along(&line.points, tallies);
+        let halving = Line { belief: Belief::deterministic(&along), points: line.points.clone() };
+        Some(if !comes_and_goes(&along) && is_open(&halving) { halving } else { line })
     }
 
-    /// `None` once every test has its answer. `built` is the point whose build is at hand.
-    pub fn next(&self, built: Option<Point>) -> Option<Next> {
+    /// `None` once every test has its answer.
+    pub fn next(&self, bench: Bench) -> Option<Next> {
         let (mut unconfirmed, mut unchecked, mut open) = (Vec::new(), Vec::new(), Vec::new());
-        for ((is_flaky, tallies), tests) in self.groups() {
-            match self.is_reproduced(is_flaky, &tallies) {
+        for ((subject, tallies), tests) in self.groups() {
+            let [good, bad] = [GOOD_END, self.bad_end].map(|end| tallies.get(&end));
+            let goes_to_good_end_early = (subject.has_witness || bench.build_price < CHEAP_BUILD)
+                && good.is_none()
+                && bad.is_some_and(|bad| bad.red > 1 && bad.clean == 0);
+            match self.is_reproduced(subject, &tallies) {
+                _ if subject.has_witness && good.is_some_and(|good| good.red > 0) => {}
+                None if goes_to_good_end_early => unchecked.extend(tests),
                 None => unconfirmed.extend(tests),
                 Some(true) if !tallies.contains_key(&GOOD_END) => unchecked.extend(tests),
                 Some(true) => open.extend(self.open_line(&tallies).map(|line| (line, tests))),
                 Some(false) => {}
             }
         }
-        let of = |(point, mut tests): (Point, Vec<usize>)| {
-            tests.sort_unstable();
-            Next { point, is_whole: tests.iter().any(|test| self.needs_suite(*test)), tests }
-        };
         let in_suite = |point: Point| {
-            let tests = (0..self.is_flaky.len()).filter(|test| self.lacks_whole_trial(*test, point)).collect();
-            Next { point, tests, is_whole: true }
+            let tests = Vec::from_iter((0..self.tests.len()).filter(|test| self.lacks_whole_trial(*test, point)));
+            (!tests.is_empty()).then_some(Next { point, tests, is_whole: true })
         };
-        let checks =
-            [of((self.bad_end, unconfirmed)), in_suite(self.bad_end), of((GOOD_END, unchecked)), in_suite(GOOD_END)];
-        checks.into_iter().find(|check| !check.tests.is_empty()).or_else(|| self.most_telling(&open, built).map(of))
+        self.trial_of(self.bad_end, unconfirmed)
+            .or_else(|| in_suite(self.bad_end))
+            .or_else(|| self.trial_of(GOOD_END, unchecked))
+            .or_else(|| in_suite(GOOD_END))
+            .or_else(|| self.narrowing_trial(&open, bench))
+            .or_else(|| self.check_of_one_sided_trials())
+            .or_else(|| self.control_trial(bench))
     }
 
-    /// The trial that tells most for its cost, summed over the tests, so that they share builds.
-    fn most_telling(&self, open: &[(Line, Vec<usize>)], built: Option<Point>) -> Option<(Point, Vec<usize>)> {
-        let can_learn = |line: &Line, at: usize| line.belief.can_learn_at(at);
-        let mut worth: BTreeMap<(Point, i32), (f64, f64)> = BTreeMap::new();
-        for ((line, _), repeats) in open.iter().flat_map(|line| STAYS.map(|repeats| (line, repeats))) {
+    /// A trial of those of the tests that can run together.
+    fn trial_of(&self, point: Point, mut tests: Vec<usize>) -> Option<Next> {
+        let batch = tests.iter().map(|test| self.tests[*test].batch).min()?;
+        tests.retain(|test| self.tests[*test].batch == batch);
+        tests.sort_unstable();
+        Some(Next { point, is_whole: tests.iter().any(|test| self.needs_suite(*test)), tests })
+    }
+
+    fn narrowing_trial(&self, open: &[(Line, Vec<usize>)], bench: Bench) -> Option<Next> {
+        let (point, tests) = self.most_telling(open, bench)?;
+        let mut next = self.trial_of(point, tests)?;
+        // Next to an end, a whole trial spares the check of one-sided trials.
+        let is_next_to = |end: Point| point.commit.abs_diff(end.commit) + point.value.abs_diff(end.value) == 1;
+        let spares_check =
+            |test: &usize| self.tests[*test].batch == 0 && self.one_sided_end(*test).is_some_and(is_next_to);
+        next.is_whole |= self.is_deterministic
+            && self.trials.iter().all(|trial| trial.point != point)
+            && next.tests.iter().any(spares_check);
+        Some(next)
+    }
+
+    /// Halving never runs a test alone at an end. So if all its trials alone agree, that may be for being alone.
+    fn check_of_one_sided_trials(&self) -> Option<Next> {
+        let unchecked_end = |test: usize| {
+            let end = self.one_sided_end(test).filter(|end| self.tally(test, *end, false) == Tally::default())?;
+            let agreed = if end == GOOD_END { Shown::Red } else { Shown::Clean };
+            let latest = self.trials.iter().rfind(|trial| trial.shown.get(&test) == Some(&agreed))?;
+            (self.is_deterministic && !latest.is_whole).then_some(end)
+        };
+        (0..self.tests.len()).find_map(|test| self.trial_of(unchecked_end(test)?, vec![test]))
+    }
+
+    /// Seeks a control for each failure that the good end has too, and then tries the good end once more: a build that
+    /// misses a dependency may have kept the bad end's code until the control was built.
+    fn control_trial(&self, bench: Bench) -> Option<Next> {
+        let (mut wanted, mut unchecked) = (BTreeMap::<Point, Vec<usize>>::new(), Vec::new());
+        for test in (0..self.tests.len()).filter(|test| self.older_commits > 0 && !self.tests[*test].has_witness) {
+            let latest = self.trials.iter().rfind(|trial| trial.shown.contains_key(&test)).map(|trial| trial.point);
+            match (self.blame(test), self.control(&self.tallies(test))) {
+                (Blame::Unproven, Control::Try { distance }) => {
+                    wanted.entry(Point { commit: -distance.cast_signed(), ..GOOD_END }).or_default().push(test)
+                }
+                (Blame::OldCode, _) if latest != Some(GOOD_END) => unchecked.push(test),
+                _ => {}
+            }
+        }
+        let at_hand = bench.built.and_then(|built| wanted.remove_entry(&built));
+        let (point, tests) = at_hand.or_else(|| wanted.pop_last()).unwrap_or((GOOD_END, unchecked));
+        self.trial_of(point, tests)
+    }
+
+    /// The trial that tells most for its cost, summed over the tests of a batch, so that they share builds.
+    fn most_telling(&self, open: &[(Line, Vec<usize>)], bench: Bench) -> Option<(Point, Vec<usize>)> {
+        let batch_of = |tests: &[usize]| self.tests[tests[0]].batch;
+        let mut worth: BTreeMap<(Point, usize, i32), (f64, f64)> = BTreeMap::new();
+        for ((line, tests), repeats) in open.iter().flat_map(|line| STAYS.map(|repeats| (line, repeats))) {
             let last_suspect = *line.belief.suspects(self.confidence()).end();
             for (point, prospect) in line.points.iter().zip(line.belief.prospects(repeats)).take(last_suspect) {
-                let (bits, trials) = worth.entry((*point, repeats)).or_default();
+                let (bits, trials) = worth.entry((*point, batch_of(tests), repeats)).or_default();
                 (*bits, *trials) = (*bits + prospect.bits, trials.max(prospect.trials));
             }
         }
-        let build = |point: Point| if self.has_build && built != Some(point) { BUILD } else { 0.0 };
-        let rates = worth.into_iter().map(|((point, _), (bits, trials))| (point, bits / (trials + build(point))));
-        let (point, _) = rates.filter(|(_, rate)| *rate > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let learning = open
-            .iter()
-            .filter(|(line, _)| line.points.iter().position(|own| *own == point).is_some_and(|at| can_learn(line, at)));
+        let build = |point: Point| if bench.built == Some(point) { 0.0 } else { bench.build_price };
+        let rates =
+            worth.into_iter().map(|((point, batch, _), (bits, trials))| (point, batch, bits / (trials + build(point))));
+        let (point, batch, _) = rates.filter(|(.., rate)| *rate > 0.0).max_by(|a, b| a.2.total_cmp(&b.2))?;
+        let can_learn = |line: &Line| {
+            line.points.iter().position(|own| *own == point).is_some_and(|at| line.belief.can_learn_at(at))
+        };
+        let learning = open.iter().filter(|(line, tests)| batch_of(tests) == batch && can_learn(line));
         Some((point, learning.flat_map(|(_, tests)| tests.clone()).collect()))
     }
 
     /// Each answer so far, with the tests that have it.
     pub fn answers(&self) -> Vec<(Answer, Vec<usize>)> {
         let mut answers: Vec<(Answer, Vec<usize>)> = Vec::new();
-        for ((is_flaky, tallies), tests) in self.groups() {
-            let answer = self.answer(is_flaky, &tallies);
+        for ((subject, tallies), tests) in self.groups() {
+            let answer = self.answer(subject, &tallies);
             match answers.iter_mut().find_map(|(known, tests)| known.absorb(&answer).then_some(tests)) {
                 Some(known) => known.extend(tests),
                 None => answers.push((answer, tests)),
@@ -263,10 +298,10 @@ impl Search {
         answers
     }
 
-    fn answer(&self, is_flaky: bool, tallies: &Tallies) -> Answer {
+    fn answer(&self, subject: Subject, tallies: &Tallies) -> Answer {
         let main = self.main_line(tallies);
         let suspects = main.belief.suspects(self.confidence());
-        if self.is_reproduced(is_flaky, tallies) == Some(false) {
+        if self.is_reproduced(subject, tallies) == Some(false) {
             return Answer::NotReproduced;
         } else if *suspects.end() == 0 {
             return Answer::FailsAtGoodEnd;
@@ -280,27 +315,20 @@ impl Search {
             confidence *= line.belief.chance(suspects.clone());
             values.extend(past_good_end(&line, suspects).map(|point| point.value));
         }
-        Answer::Suspects { commits: of_commits.iter().map(|point| point.commit).collect(), values, confidence }
+        let commits = of_commits.iter().map(|point| point.commit.unsigned_abs()).collect();
+        Answer::Suspects { commits, values, confidence }
     }
+}
+
+fn along(points: &[Point], tallies: &Tallies) -> Vec<Tally> {
+    points.iter().map(|point| tallies.get(point).copied().unwrap_or_default()).collect()
+}
+
+/// Whether a test has passed at or after a point where it has failed.
+fn comes_and_goes(line: &[Tally]) -> bool {
+    line.iter().skip_while(|tally| tally.red == 0).any(|tally| tally.clean > 0)
 }
 
 fn past_good_end(line: &Line, suspects: RangeInclusive<usize>) -> impl Iterator<Item = Point> {
     suspects.filter(|at| *at > 0).map(|at| line.points[at])
-}
-
-impl Answer {
-    /// Takes in an answer that differs only in its confidence, and says whether it did.
-    fn absorb(&mut self, other: &Self) -> bool {
-        match (self, other) {
-            (
-                Self::Suspects { commits, values, confidence },
-                Self::Suspects { commits: same_commits, values: same_values, confidence: other },
-            ) => {
-                let is_same = (&*commits, &*values) == (same_commits, same_values);
-                *confidence = if is_same { confidence.min(*other) } else { *confidence };
-                is_same
-            }
-            (own, other) => own == other,
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! What a search looks for, and what a trial's report shows of it.
 
 use super::belief::Shown;
+use super::trial::Subject;
 use crate::model::{Case, Cases, Change, Detail, DeviceError, Extent, Policy, Status, gist, signature};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,9 @@ pub struct Sought {
     pub extent: Extent,
     /// It has a flaky history, so one pass settles it.
     pub is_flaky: bool,
+    /// Trunk has failed alike before the base, so one failure at the base settles it.
+    #[serde(default)]
+    pub has_witness: bool,
 }
 
 /// Whether a failure is down to the device: there was none, or an earlier failure in its row took it.
@@ -37,7 +41,20 @@ impl Sought {
             message: gist(&detail.message),
             extent: Extent::of(detail),
             is_flaky: change.awaits_retest(),
+            has_witness: change.is_excused_by_older_run(),
         }
+    }
+
+    /// What the planner is to know of it.
+    pub fn subject(&self) -> Subject {
+        Subject { is_flaky: self.is_flaky, has_witness: self.has_witness, batch: 0 }
+    }
+
+    /// One result of a report.
+    pub fn at(cases: &Cases, row: usize) -> Self {
+        let (test, status, detail) = (cases.id(row), cases.status(row), cases.detail(row));
+        let (message, extent) = (detail.message.clone(), Extent::of(detail));
+        Self { test, status, message, extent, is_flaky: false, has_witness: false }
     }
 
     /// Each red result that is evidence.
@@ -48,10 +65,7 @@ impl Sought {
             let error = policy.device_error(message).filter(|_| status.is_failing());
             let is_evidence = !(has_device_error && status.is_failing()) && error != Some(DeviceError::Absent);
             has_device_error = error.is_some() || (has_device_error && !status.is_passing());
-            let extent = || Extent::of(cases.detail(row));
-            let sought =
-                || Self { test: cases.id(row), status, message: message.clone(), extent: extent(), is_flaky: false };
-            (status.is_red() && is_evidence).then(sought)
+            (status.is_red() && is_evidence).then(|| Self::at(cases, row))
         })
     }
 

@@ -4,8 +4,8 @@ use super::service::Service;
 use super::world::{FaultId, test_name};
 use super::world::{World, commit_number, trunk_commit};
 use crate::judge::search::orders::{PATIENCE, questions};
-use crate::judge::search::{Point, Search, Sought};
-use crate::model::{Manifest, RunId, Sha};
+use crate::judge::search::{Bench, FARTHEST_CONTROL, Point, Search, Sought};
+use crate::model::{Change, Manifest, RunId, Sha};
 
 /// What the trials have cost.
 #[derive(Clone, Copy, Default)]
@@ -47,14 +47,26 @@ impl Settler<'_> {
         }
     }
 
+    fn is_held_back(&mut self) -> bool {
+        self.service.verdict(self.run, &self.service.timeline()).changes.iter().any(Change::blocks)
+    }
+
     fn search(&mut self, commits: &[Sha], sought: &[(usize, Sought)]) {
-        let bad_end = Point { commit: commits.len() - 1, value: 0 };
-        let mut search =
-            Search::new(bad_end, sought.iter().map(|(_, sought)| sought.is_flaky).collect(), PATIENCE, true);
-        let mut built = bad_end;
-        while let Some(next) = search.next(Some(built)) {
+        let bad_end = Point { commit: commits.len() as isize - 1, value: 0 };
+        let mut search = Search::new(bad_end, sought.iter().map(|(_, sought)| sought.subject()).collect(), PATIENCE);
+        let (mut built, base) = (bad_end, self.manifest.base.as_ref().map(commit_number));
+        loop {
+            let Some(next) = search.next(Bench { built: Some(built), build_price: 25.0 }) else {
+                let older_commits = base.unwrap_or(0).min(FARTHEST_CONTROL);
+                if search.older_commits == older_commits || !search.needs_control() || !self.is_held_back() {
+                    break;
+                }
+                search.older_commits = older_commits;
+                continue;
+            };
             self.spent.builds += usize::from(std::mem::replace(&mut built, next.point) != next.point);
-            let commit = &commits[built.commit];
+            let control = || trunk_commit(base.unwrap_or(0) - built.commit.unsigned_abs());
+            let commit = &usize::try_from(built.commit).map_or_else(|_| control(), |at| commits[at].clone());
             let code =
                 if built == bad_end { self.code.to_vec() } else { self.world.trunk[commit_number(commit)].clone() };
             let alone = || Vec::from_iter(next.tests.iter().map(|test| sought[*test].0));

@@ -55,12 +55,22 @@ impl Display for Reason {
             }
             Self::OldCodeFailsNow { old } => write!(
                 f,
-                "{} passed in this environment and now fails in it, so something changed that is not recorded.",
+                "{} passed in this environment and now fails in it, so something changed that is not recorded, or `--build` does not replace the code under test.",
                 old.short()
             ),
             Self::BaseFailsToo(base) => {
                 write!(f, "A trial of the base, {}, fails alike on the same runner.", base.short())
             }
+            Self::BaseTrialUnproven(base) => write!(
+                f,
+                "A trial of the base, {}, fails alike, but checking out old commits changed nothing, so the tests may have run this change's code. Put every step that builds or installs the code into `--build`.",
+                base.short()
+            ),
+            Self::FailedBeforeBase(old) => write!(f, "Trunk failed alike at {}, before the base.", old.short()),
+            Self::OnlyOnRunner(runner) => write!(
+                f,
+                "It fails every repeat on runner {runner}, with the old code too, and passes on another runner."
+            ),
             Self::FlakyInOldCode { old, failures, trials } => {
                 write!(f, "It also failed {failures} of {trials} trials of {}.", old.short())
             }

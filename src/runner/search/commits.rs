@@ -1,10 +1,13 @@
-//! The commits between two, from a clone that may be shallow.
+//! The commits that a search needs, from a clone that may be shallow.
 
 use crate::model::Sha;
 use crate::runner::console::say;
 use crate::runner::git::{self, git};
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
+
+const CANNOT_FETCH: &str = "the clone lacks history and cannot fetch it; give actions/checkout `fetch-depth: 0`, or \
+                            leave its `persist-credentials` on";
 
 fn resolve(revision: &str) -> Option<Sha> {
     git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])?.parse().ok()
@@ -14,47 +17,80 @@ fn is_shallow() -> bool {
     git(&["rev-parse", "--is-shallow-repository"]).as_deref() == Some("true")
 }
 
-fn fetch(depth: &str, commit: &str) -> Result<()> {
-    let depth = is_shallow().then_some(depth);
-    let arguments =
-        Vec::from_iter(["fetch", "--quiet", "--no-tags"].into_iter().chain(depth).chain(["origin", commit]));
-    git::run(Path::new("."), &arguments).map(drop)
+fn is_ancestor(older: &Sha, newer: &Sha) -> bool {
+    git(&["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]).is_some()
+}
+
+fn fetch(depth: &str, commit: &Sha) -> Result<()> {
+    let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"].into_iter();
+    let arguments = Vec::from_iter(options.chain(is_shallow().then_some(depth)).chain(["origin", commit.as_str()]));
+    git::run(Path::new("."), &arguments).map(drop).context(CANNOT_FETCH)
+}
+
+fn first_parents(arguments: &[&str]) -> Result<Vec<Sha>> {
+    let listed = git::run(Path::new("."), &[&["rev-list", "--first-parent"], arguments, &["--"]].concat())?;
+    Ok(listed.lines().filter_map(|commit| commit.parse().ok()).collect())
 }
 
 /// Fetches a commit, if the clone lacks it.
 pub fn obtain(commit: &Sha) -> Result<()> {
-    if resolve(commit.as_str()).is_none() { fetch("--depth=1", commit.as_str()) } else { Ok(()) }
+    if resolve(commit.as_str()).is_none() { fetch("--depth=1", commit) } else { Ok(()) }
+}
+
+/// Up to `most` first parents before a commit, nearest first: as many as the clone has or can fetch.
+pub fn before(commit: &Sha, most: usize) -> Vec<Sha> {
+    let known = || first_parents(&["--skip=1", &format!("--max-count={most}"), commit.as_str()]).unwrap_or_default();
+    if known().len() < most
+        && is_shallow()
+        && let Err(error) = fetch(&format!("--depth={}", most + 1), commit)
+    {
+        say(&format!("{error:#}"));
+    }
+    known()
+}
+
+/// Two revisions as commits, with the history between them, so that one is the other's ancestor if it is anywhere.
+fn ends(first: &str, second: &str) -> Result<[Sha; 2]> {
+    git::run(Path::new("."), &["rev-parse", "--git-dir"]).context("commits can be searched only in a git checkout")?;
+    let are_related =
+        || resolve(first).zip(resolve(second)).is_some_and(|(a, b)| is_ancestor(&a, &b) || is_ancestor(&b, &a));
+    for depth in ["--deepen=300", "--unshallow"] {
+        if !are_related() && is_shallow() {
+            say("the clone is shallow; fetching more of its history");
+            let tip = resolve(second).or_else(|| resolve(first)).or_else(git::head);
+            fetch(depth, &tip.context("the checkout has no commit")?)?;
+        }
+    }
+    let commit = |revision: &str| resolve(revision).with_context(|| format!("git knows no commit {revision}"));
+    Ok([commit(first)?, commit(second)?])
+}
+
+/// `older`, and then the first parents from it up to `newer`.
+fn line(older: Sha, newer: &Sha) -> Result<Vec<Sha>> {
+    let mut line = first_parents(&["--reverse", &format!("{older}..{newer}")])?;
+    // Where the older commit came in through a merge, the first parents before that merge do not have it.
+    line.drain(..line.partition_point(|commit| !is_ancestor(&older, commit)));
+    Ok(std::iter::once(older).chain(line).collect())
 }
 
 /// `good`, and then the first parents from it up to `bad`.
 pub fn between(good: &str, bad: &str) -> Result<Vec<Sha>> {
-    git::run(Path::new("."), &["rev-parse", "--git-dir"]).context("commits can be searched only in a git checkout")?;
-    let is_ancestor =
-        |good: &Sha, bad: &Sha| git(&["merge-base", "--is-ancestor", good.as_str(), bad.as_str()]).is_some();
-    let ends = || resolve(good).zip(resolve(bad)).filter(|(good, bad)| is_ancestor(good, bad));
-    for depth in ["--deepen=300", "--unshallow"] {
-        if ends().is_none() && is_shallow() {
-            say("the clone is shallow; fetching more of its history");
-            let tip = resolve(bad).or_else(git::head).context("the checkout has no commit")?;
-            fetch(depth, tip.as_str())
-                .context("the clone is too shallow; in Actions, check out with `fetch-depth: 0`")?;
-        }
-    }
-    let [good, bad] =
-        [good, bad].map(|revision| resolve(revision).with_context(|| format!("git knows no commit {revision}")));
-    let (good, bad) = (good?, bad?);
+    let [good, bad] = ends(good, bad)?;
     ensure!(
         is_ancestor(&good, &bad),
-        "{} is not an ancestor of {}; the good commit is the older one",
+        "{} is not an ancestor of {}; the good commit is the older one, unless --fixed is given",
         good.short(),
         bad.short()
     );
-    let listed =
-        git::run(Path::new("."), &["rev-list", "--first-parent", "--reverse", &format!("{good}..{bad}"), "--"])?;
-    // Where the good commit came in through a merge, the first parents before that merge do not have it.
-    let mut line = Vec::from_iter(listed.lines().filter_map(|commit| commit.parse::<Sha>().ok()));
-    line.drain(..line.partition_point(|commit| !is_ancestor(&good, commit)));
-    Ok(std::iter::once(good).chain(line).collect())
+    line(good, &bad)
+}
+
+/// The same for two ends in either order, oldest first.
+pub fn between_either_way(first: &str, second: &str) -> Result<Vec<Sha>> {
+    match ends(first, second)? {
+        [older, newer] | [newer, older] if is_ancestor(&older, &newer) => line(older, &newer),
+        [a, b] => anyhow::bail!("neither {} nor {} is an ancestor of the other", a.short(), b.short()),
+    }
 }
 
 /// A commit's subject and author.

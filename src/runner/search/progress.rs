@@ -1,6 +1,7 @@
 //! Takes a search one trial further, and says how it stands.
 
-use super::trials::{Made, Target, Trials};
+use super::space::Target;
+use super::trials::{Made, Trials};
 use crate::judge::search::{Answer, GOOD_END, Next, Search, Shown, Trial};
 use crate::model::text::count;
 use crate::runner::console::say;
@@ -21,7 +22,8 @@ pub async fn advance(search: &mut Search, next: &Next, targets: &[Target], trial
         let scope = if next.is_whole { ", in the whole suite" } else { "" };
         let said = format!("{}{scope}: {}", trials.space.name(next.point), result(&trial));
         search.trials.push(trial);
-        say(&format!("trial {}, {}. {said}. {}", search.trials.len(), count(trials.builds, "build"), standing(search)));
+        let standing = if search.older_commits > 0 { String::new() } else { format!(" {}", standing(search)) };
+        say(&format!("trial {}, {}. {said}.{standing}", search.trials.len(), count(trials.builds, "build")));
     }
     Ok(made)
 }
@@ -34,7 +36,7 @@ async fn make(next: &Next, targets: &[Target], trials: &mut Trials<'_>) -> Resul
         Made::Ran { report, .. } => {
             targets[test].shown_in(report, next.point == trials.space.bad_end(), &trials.policy)
         }
-        Made::Unbuilt(_) | Made::Stopped => Shown::Unbuilt,
+        Made::Unbuilt | Made::Stopped => Shown::Unbuilt,
     });
     Ok((made, Trial { is_whole, ..trial }))
 }

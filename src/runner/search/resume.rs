@@ -1,6 +1,6 @@
 //! Keeps an unfinished search, so that the same command goes on with it.
 
-use super::trials::Target;
+use super::space::Target;
 use crate::judge::search::Search;
 use crate::model::Selector;
 use crate::runner::git::git;
@@ -14,6 +14,7 @@ use std::path::PathBuf;
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
     pub targets: Vec<Target>,
+    pub not_reached: Vec<String>,
     pub search: Search,
     pub selector: Option<Selector>,
     pub builds: usize,

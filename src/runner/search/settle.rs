@@ -2,33 +2,35 @@
 
 use super::commits;
 use super::progress::advance;
-use super::trials::{Made, Space, Target, Trials};
-use crate::formats::bundle;
-use crate::judge::search::Search;
-use crate::judge::search::orders::{MOST_TESTS, PATIENCE};
+use super::space::{Space, Target};
+use super::trials::{Made, Trials};
+use crate::judge::search::orders::PATIENCE;
+use crate::judge::search::{Blame, FARTHEST_CONTROL, Search};
+use crate::model::text::count;
 use crate::model::{Lane, Manifest, Report, RunId, Sha, limits};
 use crate::report::orders::{Orders, SearchOrder};
+use crate::runner::checkout::Checkout;
 use crate::runner::client::Client;
 use crate::runner::console::say;
 use crate::runner::outcome::Outcome;
-use crate::runner::reports::Watch;
 use crate::runner::suite::Suite;
-use crate::runner::suite_run::create_beside;
 use anyhow::{Context, Result};
-use std::path::{Path, PathBuf};
 use std::time::Duration;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+/// Its errors are those of a checkout that cannot be put back. Any other trouble only ends the trials.
 pub struct Settling<'a> {
     pub suite: &'a Suite,
+    pub checkout: &'a mut Checkout,
     /// For all the searches together.
-    pub limit: Option<Duration>,
+    pub deadline: Option<Instant>,
     pub stop: &'a CancellationToken,
 }
 
 /// One search to make.
-struct Errand {
+struct Task {
     run: Option<RunId>,
     good: Option<Sha>,
     bad: Sha,
@@ -44,162 +46,191 @@ enum Sink<'a> {
 
 /// The device of a report that a lane has the results of.
 fn device_of(lane: &Lane, report: &Report) -> Option<String> {
-    let mut labels = report.devices.keys().flatten();
-    labels.find(|label| report.devices.len() == 1 || lane.device.ends_with(&label.replace('/', "-"))).cloned()
+    let labels = report.devices.keys().flatten();
+    let fitting = labels.filter(|label| report.devices.len() == 1 || lane.device.ends_with(&label.replace('/', "-")));
+    fitting.max_by_key(|label| label.len()).cloned()
 }
 
-impl Errand {
-    /// With the job's own `report`, only its own tests: other shards settle theirs.
+impl Task {
     fn of(SearchOrder { run, lane, good, bad, tests }: SearchOrder, report: Option<&Report>) -> Self {
         let device = report.and_then(|report| device_of(&lane, report));
-        let is_own =
-            |test: &str| report.is_none_or(|report| report.devices.values().any(|cases| cases.find(test).is_some()));
-        let targets = tests
-            .into_iter()
-            .filter(|sought| is_own(&sought.test))
-            .map(|sought| Target { device: device.clone(), sought });
+        let targets = tests.into_iter().map(|sought| Target { device: device.clone(), sought });
         Self { run: Some(run), good, bad, targets: targets.collect() }
     }
 }
 
-/// The job's own reports, which trials write over and later steps may want.
-struct KeptReports(Vec<(PathBuf, NamedTempFile)>);
+async fn orders_of(client: &Client, run: RunId) -> Result<Vec<SearchOrder>> {
+    Ok(client.get::<Orders>(&format!("/api/v1/runs/{run}/orders")).await?.orders)
+}
 
-impl KeptReports {
-    fn of(suite: &Suite) -> Result<Self> {
-        let keep = |path: &PathBuf| {
-            let copy = NamedTempFile::new()?;
-            std::fs::copy(path, &copy)?;
-            Ok((path.clone(), copy))
-        };
-        Watch::start(Path::new("."), &suite.reports)?.earlier_reports().map(keep).collect::<Result<_>>().map(Self)
+/// What every trial of a job says, until it has run.
+fn trial_manifest(job: &Manifest, trial_of: Option<RunId>) -> Manifest {
+    let (problems, notes, log_tail, health_failure, exit_code, timed_out_after, ancestors, base_ancestors, changed) =
+        Default::default();
+    Manifest {
+        trial_of,
+        problems,
+        notes,
+        log_tail,
+        health_failure,
+        exit_code,
+        timed_out_after,
+        ancestors,
+        base_ancestors,
+        changed,
+        ..job.clone()
     }
 }
 
-impl Drop for KeptReports {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|(path, copy)| _ = std::fs::copy(copy, path));
-    }
+fn complain(error: anyhow::Error) {
+    say(&format!("not settled: {error:#}"));
 }
 
 impl Settling<'_> {
     /// Asks the server what is new in an uploaded run, and settles that.
-    pub async fn uploaded(&self, outcome: &Outcome, client: &Client) -> Result<()> {
-        let mut errands = Vec::new();
+    pub async fn uploaded(&mut self, outcome: &Outcome, client: &Client) -> Result<()> {
         for run in outcome.stored.iter().flat_map(|stored| &stored.runs) {
-            let Orders { orders } = client.get(&format!("/api/v1/runs/{run}/orders")).await?;
-            errands.extend(orders.into_iter().map(|order| Errand::of(order, Some(&outcome.report))));
+            for order in orders_of(client, *run).await.map_err(complain).unwrap_or_default() {
+                let mut task = Task::of(order, Some(&outcome.report));
+                // The failures of other shards and attempts are for their own jobs to settle.
+                task.targets.retain(|target| target.is_red_in(&outcome.report));
+                self.carry_out(task, &outcome.manifest, Some(outcome), &mut Sink::Server(client)).await?;
+            }
         }
-        self.search_all(errands, &outcome.manifest, Some(&outcome.report), Sink::Server(client)).await.map(drop)
+        Ok(())
     }
 
-    /// Settles what is red in a run that stays in its bundle, but for the `known` tests, and puts the trials there.
-    /// Returns the tests that the trials show not to be the run's fault.
-    pub async fn in_bundle(&self, outcome: &Outcome, known: &[String]) -> Result<Vec<String>> {
-        let (Some(path), Some(bad)) = (&outcome.bundle, outcome.manifest.commit.clone()) else { return Ok(Vec::new()) };
-        let mut targets = Target::all_in(&outcome.report, &self.suite.settings().policy.unwrap_or_default());
-        targets.retain(|target| !known.contains(&target.sought.test));
-        targets.truncate(MOST_TESTS);
-        let (errand, mut trials) =
-            (Errand { run: None, good: outcome.manifest.base.clone(), bad, targets }, Vec::new());
-        let excused =
-            self.search_all(vec![errand], &outcome.manifest, Some(&outcome.report), Sink::Bundle(&mut trials)).await;
-        if !trials.is_empty() {
-            let file = create_beside(path)?;
-            bundle::with_trials(std::fs::File::open(path)?, &trials, file.as_file())?;
-            file.persist(path)?;
-        }
-        excused
+    /// Settles failures of a run that no server has. Returns what the trials show, and their bundles.
+    pub async fn by_itself(
+        &mut self,
+        outcome: &Outcome,
+        targets: Vec<Target>,
+    ) -> Result<(Vec<(Target, Blame)>, Vec<TempPath>)> {
+        let Some(bad) = outcome.manifest.commit.clone() else { return Ok(Default::default()) };
+        let (task, mut trials) = (Task { run: None, good: outcome.manifest.base.clone(), bad, targets }, Vec::new());
+        let blames = self.carry_out(task, &outcome.manifest, Some(outcome), &mut Sink::Bundle(&mut trials)).await?;
+        Ok((blames, trials))
     }
 
     /// Carries out a dispatched job's orders.
-    pub async fn ordered(&self, orders: Orders, manifest: &Manifest, client: &Client) -> Result<()> {
-        let errands = orders.orders.into_iter().map(|order| Errand::of(order, None)).collect();
-        self.search_all(errands, manifest, None, Sink::Server(client)).await.map(drop)
+    pub async fn ordered(&mut self, orders: Orders, manifest: &Manifest, client: &Client) -> Result<()> {
+        self.checkout.claim().await?.map_err(|why| anyhow::anyhow!("commits cannot be switched: {why}"))?;
+        for order in orders.orders {
+            self.carry_out(Task::of(order, None), manifest, None, &mut Sink::Server(client)).await?;
+        }
+        Ok(())
     }
 
-    async fn search_all(
-        &self,
-        mut errands: Vec<Errand>,
+    /// `own` is the job's run, if it has made one.
+    async fn carry_out(
+        &mut self,
+        mut task: Task,
         manifest: &Manifest,
-        own: Option<&Report>,
-        mut sink: Sink<'_>,
-    ) -> Result<Vec<String>> {
-        errands.retain(|errand| !errand.targets.is_empty());
-        if errands.is_empty() {
+        own: Option<&Outcome>,
+        sink: &mut Sink<'_>,
+    ) -> Result<Vec<(Target, Blame)>> {
+        if task.targets.is_empty() || self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             return Ok(Vec::new());
         }
-        let (_kept, out_of_time) = (KeptReports::of(self.suite)?, self.stop.child_token());
-        if let Some(limit) = self.limit {
+        let is_proposal = own.is_some() && manifest.base.is_some();
+        let space = Space { commits: self.commits(&task, is_proposal).await?, ..Space::default() };
+        // Repeats add nothing to a failure that trunk has shown.
+        task.targets.retain(|target| space.commits.len() > 1 || !target.sought.has_witness);
+        if task.targets.is_empty() {
+            return Ok(Vec::new());
+        }
+        let subjects = task.targets.iter().map(|target| target.sought.subject());
+        let (mut search, out_of_time) = (Search::new(space.bad_end(), subjects.collect(), PATIENCE), self.timer());
+        let trials = Trials::new(self.suite, space, trial_manifest(manifest, task.run), self.checkout, &out_of_time);
+        let Ok(mut trials) = trials.map_err(complain) else { return Ok(Vec::new()) };
+        if let Some(own) = own {
+            (trials.home, trials.built, trials.selector) =
+                (Some(search.bad_end), Some(search.bad_end), own.report.selector);
+            trials.build_times.push(own.build_time);
+        }
+        announce(&task.targets, self.deadline);
+        let searched = async {
+            follow(&mut search, &task.targets, &mut trials, sink).await?;
+            if is_proposal && search.needs_control() && !out_of_time.is_cancelled() && is_held_back(&task, sink).await?
+            {
+                say("the base fails too; seeking an older commit that passes, to be sure that its own code was tested");
+                trials.space.older = commits::before(&trials.space.commits[0], FARTHEST_CONTROL);
+                search.older_commits = trials.space.older.len();
+                follow(&mut search, &task.targets, &mut trials, sink).await?;
+            }
+            Ok(())
+        };
+        searched.await.unwrap_or_else(complain);
+        // A dispatched job has no build of its own to go back to.
+        let no_build = CancellationToken::new();
+        no_build.cancel();
+        trials.finish(if own.is_some() { self.stop } else { &no_build }).await?;
+        Ok(task.targets.into_iter().enumerate().map(|(test, target)| (target, search.blame(test))).collect())
+    }
+
+    /// Is cancelled with the job, or at the deadline.
+    fn timer(&self) -> CancellationToken {
+        let out_of_time = self.stop.child_token();
+        if let Some(deadline) = self.deadline {
             let out_of_time = out_of_time.clone();
             tokio::spawn(async move {
-                tokio::time::sleep(limit).await;
+                tokio::time::sleep_until(deadline).await;
                 out_of_time.cancel();
             });
         }
-        let (problems, notes, log_tail, health_failure, exit_code, timed_out_after, ancestors, base_ancestors, changed) =
-            Default::default();
-        let blank = Manifest {
-            problems,
-            notes,
-            log_tail,
-            health_failure,
-            exit_code,
-            timed_out_after,
-            ancestors,
-            base_ancestors,
-            changed,
-            ..manifest.clone()
-        };
-        let mut excused = Vec::new();
-        for errand in errands {
-            let space = Space { commits: self.commits(&errand, own.is_some() && manifest.base.is_some()), over: None };
-            let home = own.map(|_| space.bad_end());
-            let mut trials =
-                Trials::new(self.suite, space, Manifest { trial_of: errand.run, ..blank.clone() }, &out_of_time);
-            (trials.selector, trials.home, trials.built) = (own.and_then(|report| report.selector), home, home);
-            let searched = search(&errand.targets, &mut trials, &mut sink).await;
-            trials.finish(self.stop).await?;
-            excused.extend(searched?);
-        }
-        Ok(excused)
+        out_of_time
     }
 
-    /// Without a build, or without the history, only the bad end is tried.
-    fn commits(&self, Errand { good, bad, .. }: &Errand, is_proposal: bool) -> Vec<Sha> {
-        let found = match good.as_ref().filter(|_| self.suite.build.is_some()) {
-            Some(base) if is_proposal => commits::obtain(base).map(|()| vec![base.clone(), bad.clone()]),
-            Some(good) => commits::between(good.as_str(), bad.as_str()),
-            None => Ok(vec![bad.clone()]),
+    /// Without a build, the checkout to itself or the history, only the bad end is tried.
+    async fn commits(&mut self, Task { good, bad, .. }: &Task, is_proposal: bool) -> Result<Vec<Sha>> {
+        let Some(good) = good.as_ref().filter(|good| self.suite.build.is_some() && *good != bad) else {
+            return Ok(vec![bad.clone()]);
         };
-        found
-            .inspect_err(|error| say(&format!("the tests are only repeated: {error:#}")))
-            .unwrap_or_else(|_| vec![bad.clone()])
+        let found = self.checkout.claim().await?.map_err(anyhow::Error::msg).and_then(|()| match is_proposal {
+            true => commits::obtain(good).map(|()| vec![good.clone(), bad.clone()]),
+            false => commits::between(good.as_str(), bad.as_str()),
+        });
+        Ok(found.unwrap_or_else(|error| {
+            say(&format!("the tests are only repeated: {error:#}"));
+            vec![bad.clone()]
+        }))
     }
 }
 
-/// Returns the tests that passed on every repeat, in the whole suite too, or that fail at the good end too.
-async fn search(targets: &[Target], trials: &mut Trials<'_>, sink: &mut Sink<'_>) -> Result<Vec<String>> {
-    say(&format!("settling {}", crate::model::text::count(targets.len(), "new failure")));
-    let is_flaky = targets.iter().map(|target| target.sought.is_flaky).collect();
-    let mut search = Search::new(trials.space.bad_end(), is_flaky, PATIENCE, true);
+fn announce(targets: &[Target], deadline: Option<Instant>) {
+    let known = targets.iter().filter(|target| target.sought.has_witness).count();
+    let counts = [(targets.len() - known, "new failure"), (known, "known failure")];
+    let what =
+        Vec::from_iter(counts.into_iter().filter(|(tests, _)| *tests > 0).map(|(tests, noun)| count(tests, noun)));
+    let minutes = |left: Duration| count(left.as_secs().div_ceil(60).max(1) as usize, "minute");
+    let limit = deadline.map(|deadline| format!(", for up to {}", minutes(deadline - Instant::now())));
+    say(&format!("settling {}{}", what.join(" and "), limit.unwrap_or_default()));
+}
+
+/// Whether new failures are still open. The server may know a witness, which spares the search for a control.
+async fn is_held_back(task: &Task, sink: &Sink<'_>) -> Result<bool> {
+    let (Sink::Server(client), Some(run)) = (sink, task.run) else { return Ok(true) };
+    Ok(orders_of(client, run).await?.iter().flat_map(|order| &order.tests).any(|sought| !sought.has_witness))
+}
+
+/// Makes the trials that the planner asks for.
+async fn follow(search: &mut Search, targets: &[Target], trials: &mut Trials<'_>, sink: &mut Sink<'_>) -> Result<()> {
     let most = if matches!(sink, Sink::Bundle(_)) { limits::INNER_TRIALS } else { limits::TRIALS / 2 };
-    while let Some(next) = search.next(trials.built).filter(|_| search.trials.len() < most) {
-        match (advance(&mut search, &next, targets, trials).await?, &mut *sink) {
+    while search.trials.len() < most
+        && let Some(next) = search.next(trials.bench())
+    {
+        match (advance(search, &next, targets, trials).await?, &mut *sink) {
             (Made::Stopped, _) => {
-                say("settling was cut short; the trials so far count");
+                say("settling was cut short; the trials so far count, and --settle gives more time");
                 break;
             }
-            (Made::Unbuilt(_), _) => {}
+            (Made::Unbuilt, _) => {}
             (Made::Ran { bundle, .. }, Sink::Server(client)) => {
-                client
-                    .upload(trials.manifest.repo.as_ref().context("name the repository with --repo")?, bundle.path())
-                    .await?;
+                let repo = trials.manifest.repo.as_ref().context("name the repository with --repo")?;
+                client.upload(repo, bundle.path()).await?;
             }
             (Made::Ran { bundle, .. }, Sink::Bundle(kept)) => kept.push(bundle.into_temp_path()),
         }
     }
-    let answers = search.answers();
-    let excused = answers.iter().flat_map(|(answer, tests)| tests.iter().filter(|test| search.excuses(**test, answer)));
-    Ok(excused.map(|test| targets[*test].sought.test.clone()).collect())
+    Ok(())
 }

@@ -1,44 +1,35 @@
 //! Makes one trial: gets to its commit, builds, and runs the tests in question.
 
-use super::checkout::Checkout;
-use super::relocation::Relocation;
-use crate::judge::search::{Point, Shown, Sought};
-use crate::model::{Case, Cases, Manifest, Policy, Report, Selection, Selector, Sha};
-use crate::runner::execute::{Ending, Screen};
+use super::space::Space;
+use crate::judge::search::{Bench, Point};
+use crate::model::{Case, Manifest, Policy, Report, Selection, Selector};
+use crate::runner::checkout::Checkout;
+use crate::runner::console::say;
+use crate::runner::execute::{Ending, Executed, Screen};
 use crate::runner::gather::tail;
+use crate::runner::reports::KeptReports;
 use crate::runner::suite::{Place, Suite};
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
 
-/// What is sought, and on which of a report's devices.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Target {
-    pub device: Option<String>,
-    pub sought: Sought,
-}
+/// How much of a failed build's output is shown.
+const LAST_LINES: usize = 20;
+/// What Actions takes from these files must come from the job's own run, and not from a trial of old code.
+const WORKFLOW_FILES: [&str; 4] = ["GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STEP_SUMMARY"];
 
-/// What a search moves through, oldest first.
-#[derive(Default)]
-pub struct Space {
-    /// With fewer than two, the checkout stays as it is.
-    pub commits: Vec<Sha>,
-    /// A variable's name and values.
-    pub over: Option<(String, Vec<String>)>,
+patterns! {
+    FULL_DISK = r"(?i)no space left on device|disk quota exceeded|not enough space on the disk";
 }
 
 pub enum Made {
-    Ran {
-        report: Report,
-        bundle: NamedTempFile,
-    },
-    /// With the end of the build's output.
-    Unbuilt(String),
+    Ran { report: Report, bundle: NamedTempFile },
+    Unbuilt,
     Stopped,
 }
 
@@ -51,139 +42,168 @@ pub struct Trials<'a> {
     pub selector: Option<Selector>,
     /// The harness is told which tests to run.
     pub is_filtered: bool,
-    /// The point that the current folder has, and has built.
+    pub screen: Screen,
+    /// The point that the user's own checkout is at.
     pub home: Option<Point>,
     pub built: Option<Point>,
     pub builds: usize,
-    checkout: Option<Checkout>,
+    pub build_times: Vec<Duration>,
+    trial_times: Vec<Duration>,
+    /// Other code than the user's has been built.
+    has_built_away: bool,
+    /// Edited files that the user has been told of.
+    left_out: BTreeSet<String>,
+    checkout: &'a mut Checkout,
+    reports: KeptReports,
+    discarded: NamedTempFile,
     stop: &'a CancellationToken,
 }
 
-impl Space {
-    pub fn bad_end(&self) -> Point {
-        let values = self.over.as_ref().map_or(0, |(_, values)| values.len());
-        Point { commit: self.commits.len().saturating_sub(1), value: values.saturating_sub(1) }
-    }
-
-    /// Such as "a1b2c3d with TOOLKIT=13.0".
-    pub fn name(&self, point: Point) -> String {
-        let commit = self.commits.get(point.commit).map(|commit| commit.short().to_owned());
-        let value = self.over.as_ref().map(|(name, values)| format!("{name}={}", values[point.value]));
-        Vec::from_iter(commit.into_iter().chain(value)).join(" with ")
-    }
-}
-
-impl Target {
-    /// Each red result of a report that is evidence.
-    pub fn all_in(report: &Report, policy: &Policy) -> Vec<Self> {
-        let of_device = |(device, cases): (&Option<String>, &Cases)| {
-            Vec::from_iter(Sought::all_in(cases, policy).map(|sought| Self { device: device.clone(), sought }))
-        };
-        report.devices.iter().flat_map(of_device).collect()
-    }
-
-    pub fn shown_in(&self, report: &Report, is_bad_end: bool, policy: &Policy) -> Shown {
-        let only = report.devices.values().next().filter(|_| report.devices.len() == 1 && self.device.is_none());
-        let cases = report.devices.get(&self.device).or(only);
-        let shown = if is_bad_end { Sought::shown_in } else { Sought::shown_before };
-        shown(&self.sought, cases.unwrap_or(&Cases::default()), report.is_complete(), policy)
-    }
+/// The lower one of an even number, since the first build is often cold.
+fn median(times: &[Duration]) -> Option<Duration> {
+    let mut times = times.to_vec();
+    times.sort_unstable();
+    times.get(times.len().checked_sub(1)? / 2).copied()
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(suite: &'a Suite, space: Space, manifest: Manifest, stop: &'a CancellationToken) -> Self {
-        let policy = suite.settings().policy.unwrap_or_default();
-        let (selector, home, built, checkout) = Default::default();
-        Self { suite, space, manifest, policy, selector, is_filtered: true, home, built, builds: 0, checkout, stop }
+    /// `finish` must follow, however the search ends.
+    pub fn new(
+        suite: &'a Suite,
+        space: Space,
+        manifest: Manifest,
+        checkout: &'a mut Checkout,
+        stop: &'a CancellationToken,
+    ) -> Result<Self> {
+        Ok(Self {
+            suite,
+            space,
+            manifest,
+            policy: suite.settings().policy.unwrap_or_default(),
+            selector: None,
+            is_filtered: true,
+            screen: Screen::Nowhere,
+            home: None,
+            built: None,
+            builds: 0,
+            build_times: Vec::new(),
+            trial_times: Vec::new(),
+            has_built_away: false,
+            left_out: BTreeSet::new(),
+            checkout,
+            reports: KeptReports::of(&suite.reports)?,
+            discarded: NamedTempFile::new()?,
+            stop,
+        })
     }
 
-    fn variables(&self, point: Point) -> Vec<(String, OsString)> {
-        Vec::from_iter(
-            self.space.over.as_ref().map(|(name, values)| (name.clone(), OsString::from(&values[point.value]))),
-        )
+    /// What is built, and what a build has cost against a trial.
+    pub fn bench(&self) -> Bench {
+        let times = median(&self.build_times).zip(median(&self.trial_times));
+        let build_price =
+            times.map_or(0.0, |(build, trial)| build.div_duration_f64(trial.max(Duration::from_millis(1))));
+        Bench { built: self.built, build_price }
     }
 
-    /// Returns the folder that has the point's code, and whether that must be built.
-    fn go_to(&mut self, point: Point) -> Result<(PathBuf, bool)> {
-        let is_new = self.built != Some(point);
-        if self.space.commits.len() < 2 && (self.home.is_some() || self.space.commits.is_empty()) {
-            return Ok((PathBuf::from("."), is_new));
+    fn place<'s>(&self, point: Option<Point>, stop: &'s CancellationToken) -> Place<'s> {
+        let version = point.and_then(|point| self.space.variable(point));
+        let workflow_files = WORKFLOW_FILES.into_iter().filter(|name| std::env::var_os(name).is_some());
+        let variables = (version.map(|(name, value)| (name.to_owned(), OsString::from(value))).into_iter())
+            .chain(workflow_files.map(|name| (name.to_owned(), self.discarded.path().into())))
+            .chain(self.checkout.mark());
+        Place { variables: variables.collect(), screen: self.screen, stop }
+    }
+
+    fn check_out(&mut self, point: Point) -> Result<()> {
+        let is_home = self.home.is_some_and(|home| home.commit == point.commit);
+        let Some(commit) = self.space.commit(point).filter(|_| !is_home) else { return self.checkout.put_back() };
+        self.has_built_away = true;
+        let left_out = self.checkout.switch(commit).with_context(|| format!("cannot check out {}", commit.short()))?;
+        for file in left_out.into_iter().filter(|file| self.left_out.insert(file.clone())) {
+            say(&format!("your {file} does not apply at {}; such commits are tried with their own", commit.short()));
         }
-        if self.home == Some(point) {
-            let own = self.checkout.as_mut().filter(|checkout| checkout.is_in_place());
-            return Ok((PathBuf::from("."), own.map(Checkout::put_back).transpose()?.is_some() && is_new));
+        Ok(())
+    }
+
+    /// How the trial has ended, if the point cannot be built.
+    async fn build(&mut self, point: Point) -> Result<Option<Made>> {
+        let started = Instant::now();
+        self.built = None;
+        match self.check_out(point) {
+            // Ctrl-C reaches git too.
+            _ if self.stop.is_cancelled() => return Ok(Some(Made::Stopped)),
+            checked_out => checked_out?,
         }
-        let checkout = match &mut self.checkout {
-            Some(checkout) => checkout,
-            none => none.insert(Checkout::open()?),
-        };
-        if self.built.is_none_or(|built| built.commit != point.commit) {
-            checkout.switch(&self.space.commits[point.commit])?;
+        self.builds += usize::from(self.suite.build.is_some());
+        match self.suite.build(&self.place(Some(point), self.stop)).await? {
+            Some(failed) if failed.ending == Ending::Cancelled => Ok(Some(Made::Stopped)),
+            Some(failed) => self.show_failed_build(&self.space.name(point), &failed).map(|()| Some(Made::Unbuilt)),
+            None => {
+                self.built = Some(point);
+                self.build_times.push(started.elapsed());
+                Ok(None)
+            }
         }
-        Ok((checkout.folder(), is_new))
+    }
+
+    /// A full disk is an error, since it says nothing of the commit.
+    fn show_failed_build(&self, name: &str, failed: &Executed) -> Result<()> {
+        let output = tail(&failed.output)?;
+        say(&format!("the build of {name} failed with exit code {}", failed.ending.code()));
+        if self.screen == Screen::Nowhere {
+            let skipped = output.lines().count().saturating_sub(LAST_LINES);
+            output.lines().skip(skipped).for_each(|line| say(&format!("  {line}")));
+        }
+        ensure!(!FULL_DISK.is_match(&output), "the disk is full");
+        Ok(())
     }
 
     /// With no `tests`, the whole suite runs.
     pub async fn make(&mut self, point: Point, tests: &[&str]) -> Result<Made> {
-        let (folder, needs_build) = match self.go_to(point) {
-            // Ctrl-C reaches git too.
-            _ if self.stop.is_cancelled() => return Ok(Made::Stopped),
-            Err(error) => {
-                self.built = None;
-                return Ok(Made::Unbuilt(format!("{error:#}")));
-            }
-            Ok(found) => found,
-        };
-        let relocation = self.checkout.as_ref().filter(|_| folder.is_absolute()).and_then(Checkout::relocation);
-        let own_suite = self.suite;
-        let suite = || relocation.as_ref().map_or_else(|| own_suite.clone(), |relocation| relocation.suite(own_suite));
-        let variables = relocation.iter().flat_map(Relocation::variables).chain(self.variables(point)).collect();
-        let mut place = Place { folder: &folder, variables, screen: Screen::Nowhere, stop: self.stop };
-        if needs_build {
-            (self.built, self.builds) = (None, self.builds + usize::from(self.suite.build.is_some()));
-            match suite().build(&place).await? {
-                Some(failed) if failed.ending == Ending::Cancelled => return Ok(Made::Stopped),
-                Some(failed) => return Ok(Made::Unbuilt(tail(&failed.output)?)),
-                None => self.built = Some(point),
-            }
+        if self.stop.is_cancelled() {
+            return Ok(Made::Stopped);
         }
-        let tests = if self.is_filtered { tests } else { &[] };
-        // Again, since the build has made files.
-        let suite = suite();
-        let (command, _list) = self.select(&suite.command, tests, &mut place.variables)?;
-        let started = Some(Timestamp::now());
-        let finished = suite.execute(&command, &place, false).await?;
+        if self.built != Some(point)
+            && let Some(ended) = self.build(point).await?
+        {
+            return Ok(ended);
+        }
+        let (tests, mut place) = (if self.is_filtered { tests } else { &[] }, self.place(Some(point), self.stop));
+        let (command, _list) = self.select(tests, &mut place.variables)?;
+        let (started, clock) = (Some(Timestamp::now()), Instant::now());
+        let finished = self.suite.execute(&command, &place, false).await?;
+        self.reports.note_written(&finished.reports);
         if finished.executed.ending == Ending::Cancelled {
             return Ok(Made::Stopped);
         }
-        let commit = self.space.commits.get(point.commit).cloned();
         let mut manifest = Manifest {
-            commit,
+            commit: self.space.commit(point).cloned(),
             started,
-            filtered: !tests.is_empty() && tests != [Case::HARNESS],
+            filtered: !tests.is_empty() && !tests.contains(&Case::HARNESS),
             ..self.manifest.clone()
         };
         let bundle = NamedTempFile::new()?;
-        let report = suite.pack(&mut manifest, &finished, &[], bundle.as_file())?;
+        let report = self.suite.pack(&mut manifest, &finished, &[], bundle.as_file())?;
         self.selector = self.selector.or(report.selector);
+        self.trial_times.push(clock.elapsed());
         Ok(Made::Ran { report, bundle })
     }
 
     /// The command for some tests, and the file that lists them. Ids never pass through a shell.
     fn select(
         &self,
-        command: &[String],
         tests: &[&str],
         variables: &mut Vec<(String, OsString)>,
     ) -> Result<(Vec<String>, Option<NamedTempFile>)> {
+        let command = &self.suite.command;
         if tests.is_empty() || tests.iter().any(|test| test.contains(['\n', '\r']) || *test == Case::HARNESS) {
-            return Ok((command.to_vec(), None));
+            return Ok((command.clone(), None));
         }
         let mut list = NamedTempFile::new()?;
         list.write_all((tests.join("\n") + "\n").as_bytes())?;
         variables.push(("KERNELWATCH_TESTS".to_owned(), list.path().into()));
         let Some(selection) = Selection::of(command, self.selector, tests) else {
-            return Ok((command.to_vec(), Some(list)));
+            return Ok((command.clone(), Some(list)));
         };
         if let Some((name, value)) = selection.variable {
             let own = std::env::var(name).ok().filter(|_| name == "PYTEST_ADDOPTS").map(|options| options + " ");
@@ -192,14 +212,21 @@ impl<'a> Trials<'a> {
         Ok((selection.command, Some(list)))
     }
 
-    /// Puts the checkout back. If it had moved, its build is made again, since later steps may use it.
-    pub async fn finish(mut self, stop: &CancellationToken) -> Result<()> {
-        let has_moved = self.checkout.take().is_some_and(|checkout| checkout.is_in_place()) && self.built != self.home;
-        if has_moved && self.home.is_some() && !stop.is_cancelled() {
-            self.suite
-                .build(&Place { folder: Path::new("."), variables: Vec::new(), screen: Screen::Nowhere, stop })
-                .await?;
+    /// Puts the checkout and its reports back. Its build is made again too, unless `stop` says otherwise.
+    pub async fn finish(self, stop: &CancellationToken) -> Result<()> {
+        self.checkout.put_back()?;
+        if !self.has_built_away || (self.home.is_some() && self.built == self.home) {
+            return Ok(());
         }
+        if !stop.is_cancelled() {
+            say("building the checkout's own code again");
+            match self.suite.build(&self.place(None, stop)).await? {
+                Some(failed) if failed.ending == Ending::Cancelled => {}
+                Some(failed) => _ = self.show_failed_build("the checkout's own code", &failed),
+                None => return Ok(()),
+            }
+        }
+        say("the checkout is back, but its build is of another commit");
         Ok(())
     }
 }

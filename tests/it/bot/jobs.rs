@@ -105,7 +105,7 @@ fn a_known_flake_ejects_a_merge_group_only_if_its_job_does_not_settle() {
     };
     send("c", json!({"workflow_run": 60}), "add; mul fail");
     assert_eq!(checks(&world), ["c action_required"]);
-    assert_has(text(&world.posts("check")[0]["body"]), &["cannot be retested", "`--settle`"]);
+    assert_has(text(&world.posts("check")[0]["body"]), &["cannot be retested", "`--settle 0`"]);
 
     let run = send("d", json!({"workflow_run": 61, "settles_for": 600}), "add; mul fail");
     assert_eq!(checks(&world)[1], "d pending");

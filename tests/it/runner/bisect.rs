@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use tempfile::tempdir;
 
-fn bisect(dir: &Path, good: &str, flags: &str) -> Command {
+pub fn bisect(dir: &Path, good: &str, flags: &str) -> Command {
     let mut command = kernelwatch(dir);
     command.args(["bisect", "--good", good, "--bad", "main", "--build", BUILD]).args(flags.split_whitespace());
     command.args(["--", "sh", "suite.sh"]);
@@ -15,7 +15,7 @@ fn bisect(dir: &Path, good: &str, flags: &str) -> Command {
 }
 
 /// Each culprit's tests, commits and values.
-fn culprits(ran: Ran) -> Vec<Value> {
+pub fn culprits(ran: Ran) -> Vec<Value> {
     let found = ran.ok().json();
     items(&found["culprits"]).iter().map(|one| json!([one["tests"], one["commits"], one["values"]])).collect()
 }
@@ -70,19 +70,67 @@ fn a_command_with_absolute_paths_tests_each_commit_and_not_the_checkout() {
         &suite,
     ]);
     assert_eq!(culprits(run(&mut command)), [json!([["mul"], [culprit], []])]);
-    assert!(!dir.path().join("built").exists());
+    assert!(dir.path().join("built/mul").exists(), "the checkout's own build is back");
 }
 
 #[test]
-fn a_search_in_place_spares_an_untracked_file_that_old_commits_track() {
+fn a_second_regression_behind_a_poisoned_context_or_a_crash_is_found() {
+    let poison =
+        "[ $test = add ] || [ -e poisoned ] || exit 0; touch poisoned; echo an illegal memory access was encountered";
+    for is_crash in [false, true] {
+        let dir = tempdir().unwrap();
+        let mut checkout = Checkout::new(dir.path());
+        let suite = std::fs::read_to_string(dir.path().join("suite.sh")).unwrap();
+        let fault = if is_crash { "[ $test != add ] || [ ! -e built/fault ] || kill -SEGV $$" } else { ":" };
+        let behind = "said=$([ ! -e built/fault ] || . built/fault); [ -n \"$said\" ] || said=$(";
+        let suite = suite.replace("said=$(", &format!("{fault}; {behind}"));
+        std::fs::write(dir.path().join("suite.sh"), format!("rm -f poisoned; {suite}")).unwrap();
+        std::fs::write(dir.path().join(".git/info/exclude"), "poisoned").unwrap();
+        let good = checkout.commit("Run-in-one-context");
+        checkout.quiet(2);
+        let fft = checkout.change("fft", "echo got nan");
+        checkout.quiet(2);
+        let first = checkout.change("fault", poison);
+        checkout.quiet(2);
+        let mut command = bisect(dir.path(), &good, "--json");
+        let victim = if is_crash { "(harness)" } else { "add" };
+        assert_eq!(culprits(run(&mut command)), [json!([[victim], [first], []]), json!([["fft"], [fft], []])]);
+    }
+}
+
+#[test]
+fn fixed_finds_the_commit_or_the_version_that_mended_a_test() {
     let dir = tempdir().unwrap();
     let mut checkout = Checkout::new(dir.path());
+    checkout.change("fft", "[ ${TOOLKIT:-13} -ge 13 ] || echo got nan");
+    let red = checkout.change("mul", "echo wrong");
+    checkout.quiet(4);
+    let fix = checkout.change("mul", "");
+    checkout.quiet(3);
+    assert_eq!(culprits(run(&mut bisect(dir.path(), &red, "--fixed --json"))), [json!([["mul"], [fix], []])]);
+    let with = |flags: &[&str]| {
+        run(kernelwatch(dir.path())
+            .args(["bisect", "--fixed", "--build", BUILD])
+            .args(flags)
+            .args(["--", "sh", "suite.sh"]))
+        .ok()
+        .out
+    };
+    assert_has(&with(&["--bad", &red, "--good", "main"]), &["mul: the fix is the commit", &fix[..7]]);
+    assert_has(&with(&["--over", "TOOLKIT=11,12,13,14,15"]), &["fft: the fix is the version", "TOOLKIT=13"]);
+}
+
+#[test]
+fn deterministic_halves_and_verbose_shows_all_output() {
+    let dir = tempdir().unwrap();
+    let mut checkout = Checkout::new(dir.path());
+    checkout.quiet(5);
     checkout.change("mul", "echo wrong");
-    checkout.change("notes", "");
-    std::fs::write(dir.path().join("src/notes"), "mine").unwrap();
-    let ran = run(bisect(dir.path(), &checkout.commits[0], "").env("CI", "true"));
-    assert_has(&ran.err, &["src/notes"]);
-    assert_eq!(std::fs::read_to_string(dir.path().join("src/notes")).unwrap(), "mine");
+    checkout.quiet(10);
+    let [quiet, verbose] = ["", "--verbose"]
+        .map(|flag| run(&mut bisect(dir.path(), &checkout.commits[0], &format!("--json --deterministic {flag}"))).ok());
+    assert_eq!([&quiet, &verbose].map(|ran| ran.json()["trials"].clone()), [6, 6]);
+    assert_eq!([&quiet, &verbose].map(|ran| ran.err.matches("<testsuite").count()), [0, 6]);
 }
 
 #[test]
@@ -92,7 +140,9 @@ fn a_culprit_among_commits_that_do_not_build_gives_their_range() {
     checkout.quiet(2);
     let range = [checkout.change("broken", "x"), checkout.change("mul", "echo wrong"), checkout.change("broken", "")];
     checkout.quiet(2);
-    assert_eq!(culprits(run(&mut bisect(dir.path(), &checkout.commits[0], "--json"))), [json!([["mul"], range, []])]);
+    let ran = run(&mut bisect(dir.path(), &checkout.commits[0], "--json"));
+    assert_has(&ran.err, &[&format!("the build of {} failed", &range[0][..7]), "error: it is broken"]);
+    assert_eq!(culprits(ran), [json!([["mul"], range, []])]);
 }
 
 #[test]
@@ -137,30 +187,28 @@ fn with_no_answer_it_exits_with_1_and_bad_input_is_refused() {
 
 #[test]
 fn ctrl_c_puts_the_checkout_back_and_the_same_command_resumes() {
-    for ci in ["", "true"] {
-        let (dir, notes) = (tempdir().unwrap(), tempdir().unwrap());
-        let mut checkout = Checkout::new(dir.path());
-        let hang_once = "[ $(grep -c mul $LOG) != 6 ] || { touch $LOG.stuck; sleep 60; }";
-        let good = checkout.change("mul", hang_once);
-        checkout.quiet(6);
-        let culprit = checkout.change("mul", &format!("{hang_once}; echo wrong"));
-        checkout.quiet(24);
-        let (before, log) = (checkout.state(), notes.path().join("log"));
-        let mut command = bisect(dir.path(), &good, "");
-        command.env("LOG", &log).env("CI", ci);
-        std::fs::write(&log, "").unwrap();
-        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        wait_until("a trial hangs", || log.with_extension("stuck").exists());
-        run(Command::new("kill").args(["-INT", &child.id().to_string()])).ok();
-        let stopped = child.wait_with_output().unwrap();
-        assert_eq!((stopped.status.code(), checkout.state()), (Some(130), before.clone()));
-        assert_has(&String::from_utf8_lossy(&stopped.stdout), &["it is one of", "the same command resumes"]);
+    let (dir, notes) = (tempdir().unwrap(), tempdir().unwrap());
+    let mut checkout = Checkout::new(dir.path());
+    let hang_once = "[ $(grep -c mul $LOG) != 6 ] || { touch $LOG.stuck; sleep 60; }";
+    let good = checkout.change("mul", hang_once);
+    checkout.quiet(6);
+    let culprit = checkout.change("mul", &format!("{hang_once}; echo wrong"));
+    checkout.quiet(24);
+    let (before, log) = (checkout.state(), notes.path().join("log"));
+    let mut command = bisect(dir.path(), &good, "");
+    command.env("LOG", &log);
+    std::fs::write(&log, "").unwrap();
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("a trial hangs", || log.with_extension("stuck").exists());
+    run(Command::new("kill").args(["-INT", &child.id().to_string()])).ok();
+    let stopped = child.wait_with_output().unwrap();
+    assert_eq!((stopped.status.code(), checkout.state()), (Some(130), before.clone()));
+    assert_has(&String::from_utf8_lossy(&stopped.stdout), &["it is one of", "the same command resumes"]);
 
-        let resumed = run(&mut command).ok();
-        assert_has(&resumed.err, &["resuming after 5 trials"]);
-        assert_has(&resumed.out, &["it is the commit", &culprit[..7]]);
-        assert_eq!(checkout.state(), before);
-    }
+    let resumed = run(&mut command).ok();
+    assert_has(&resumed.err, &["resuming after 5 trials"]);
+    assert_has(&resumed.out, &["it is the commit", &culprit[..7]]);
+    assert_eq!(checkout.state(), before);
 }
 
 #[test]
@@ -182,8 +230,6 @@ fn it_follows_first_parents_through_a_shallow_clone_with_a_submodule() {
     checkout.quiet(2);
     git(dir.path(), &format!("clone -q --depth 1 --recurse-submodules file://{} clone", origin.display()));
 
-    for ci in ["", "true"] {
-        assert_eq!(culprits(run(bisect(&clone, &good, "--json").env("CI", ci))), [json!([["mul"], [merge], []])]);
-        assert_eq!(git(&clone, "status --porcelain"), "");
-    }
+    assert_eq!(culprits(run(&mut bisect(&clone, &good, "--json"))), [json!([["mul"], [merge], []])]);
+    assert_eq!(git(&clone, "status --porcelain"), "");
 }

@@ -3,9 +3,13 @@
 #[cfg(unix)]
 mod bisect;
 #[cfg(unix)]
+mod checkout;
+#[cfg(unix)]
 mod execute;
 #[cfg(unix)]
 mod first_day;
+#[cfg(unix)]
+mod gate;
 #[cfg(unix)]
 mod live_probes;
 mod saved_probes;

@@ -31,7 +31,7 @@ fn night_story(
     break_it: impl Fn(&mut Checkout<'_>) -> String,
 ) {
     let dir = checkout.dir;
-    assert_lacks(&run(&mut job(world, dir, "--settle 5", suite)).ok().err, &["trial"]);
+    assert_lacks(&run(&mut job(world, dir, "", suite)).ok().err, &["trial"]);
     checkout.quiet(18);
     let culprit = break_it(&mut checkout);
     checkout.quiet(11);
@@ -39,13 +39,13 @@ fn night_story(
     let base = checkout.tip();
     git(dir, "checkout -q -b topic");
     checkout.quiet(1);
-    let pr = run(&mut job(world, dir, &format!("--settle 5 --pr 7 --base {base}"), suite)).ok();
+    let pr = run(&mut job(world, dir, &format!("--pr 7 --base {base}"), suite)).ok();
     assert_has(&pr.err, &["settling 1 new failure", "success"]);
     assert_eq!((world.posts("check")[0]["conclusion"].as_str(), title(world)), (Some("success"), String::new()));
 
     git(dir, "checkout -q main");
     let before = checkout.state();
-    let night = run(&mut job(world, dir, "--settle 5 --json", suite));
+    let night = run(&mut job(world, dir, "--json", suite));
     assert_eq!((night.code, checkout.state()), (1, before));
     assert_has(&night.err, &["new FAIL", &format!("cause: code, culprit: {}", &culprit[..7])]);
     assert_eq!(world.verdict(night.json()["run"].as_i64().unwrap())["changes"][0]["culprit"], culprit);
@@ -100,6 +100,22 @@ fn a_failure_that_needs_the_other_tests_is_no_flake_and_has_its_culprit() {
 }
 
 #[test]
+fn a_reverted_bug_that_lands_again_blocks_and_a_known_one_costs_two_trials() {
+    let (world, dir) = (World::new(Database::Sqlite), tempdir().unwrap());
+    let mut checkout = Checkout::new(dir.path());
+    checkout.change("mul", "echo wrong");
+    run(&mut job(&world, dir.path(), "", &SCRIPT)).ok();
+    checkout.quiet(2);
+    let innocent = run(&mut job(&world, dir.path(), &format!("--pr 7 --base {}", checkout.commits[2]), &SCRIPT)).ok();
+    assert_eq!(innocent.err.matches("kernelwatch: trial").count(), 2, "{}", innocent.err);
+    let revert = checkout.change("mul", "");
+    checkout.change("mul", "echo wrong");
+    let guilty = run(&mut job(&world, dir.path(), &format!("--pr 8 --base {revert}"), &SCRIPT));
+    assert_has(&guilty.err, &["settling 1 known failure", "cause: code"]);
+    assert_eq!(guilty.code, 1);
+}
+
+#[test]
 fn a_forks_trials_travel_in_its_bundle() {
     let (world, dir) = (World::with_app(Database::Sqlite), tempdir().unwrap());
     let mut checkout = Checkout::new(dir.path());
@@ -134,7 +150,8 @@ fn the_command_and_the_policy_each_dispatch_one_job_that_searches() {
         let settings = format!(
             "control_workflow = 'control.yml'\nbisect = {by_policy}\ncontrol_inputs.toolkit = ['12.4', '13.0']"
         );
-        let flags = format!("--env toolkit=13.0.88 --settings {}", world.file("settings.toml", settings).display());
+        let flags =
+            format!("--settle 0 --env toolkit=13.0.88 --settings {}", world.file("settings.toml", settings).display());
         let mut checkout = Checkout::new(dir.path());
         run(&mut job(&world, dir.path(), &flags, &SCRIPT)).ok();
         checkout.quiet(2);

@@ -22,7 +22,7 @@ done
 echo '</testsuite>'
 "#;
 
-pub const BUILD: &str = "test ! -e src/broken && rm -rf built && cp -R src built";
+pub const BUILD: &str = "[ ! -e src/broken ] || { echo error: it is broken; exit 1; }; rm -rf built && cp -R src built";
 
 pub struct Checkout<'a> {
     pub dir: &'a Path,
@@ -65,8 +65,9 @@ impl<'a> Checkout<'a> {
         self.commits.last().unwrap().clone()
     }
 
-    /// The branch, the changes and the worktrees, which a search must leave as they were.
+    /// The branch, the changes, the index and the refs, which a search must leave as they were.
     pub fn state(&self) -> String {
-        ["status --porcelain --branch", "worktree list"].map(|question| git(self.dir, question)).join("\n")
+        let questions = ["status --porcelain --branch", "diff", "diff --cached", "ls-files -v", "for-each-ref"];
+        questions.map(|question| git(self.dir, question)).join("\n")
     }
 }

@@ -85,11 +85,15 @@ fn a_prs_trials_of_an_untested_base_settle_that_pr_alone() {
     team.trunk("n1", "");
     team.commit("good bad");
     let (guilty, innocent) = (team.pr(1, "good", FFT_FAILS), team.pr(2, "bad", GEMM_FAILS));
-    team.pr(3, "bad", GEMM_FAILS);
     team.trials(guilty, "good", &["fft"]);
     team.trials(innocent, "bad", &[GEMM_FAILS]);
     assert_eq!(team.gate(2), "failure", "it may fail there only for want of the other tests");
     team.whole_trial(innocent, "bad", GEMM_FAILS);
+    team.trials(innocent, "good", &PASSES[..2]);
+    assert_eq!(team.gate(2), "failure", "two passes may be chance");
+    team.trials(innocent, "good", &PASSES);
+    assert_eq!(team.gate(2), "success");
+    team.pr(3, "bad", GEMM_FAILS);
     assert_eq!((team.of(guilty, "fft"), team.of(innocent, "gemm")), ("new-fail code".into(), "still-failing".into()));
     assert_eq!([1, 2, 3].map(|pr| team.gate(pr)), ["failure", "success", "failure"]);
     assert_eq!(team.states(), [""; 0]);
@@ -103,7 +107,81 @@ fn a_prs_trial_cannot_outrank_trunks_own_pass_but_can_show_a_new_driver() {
     team.whole_trial(same, "a", GEMM_FAILS);
     team.whole_trial(upgraded, "a driver=560.1", GEMM_FAILS);
     assert_eq!(team.told(same), "failure: new-fail gemm unknown");
+    assert_eq!(team.told(upgraded), "failure: new-fail gemm unknown", "the trial may have run the PR's code");
+    team.pr(3, "a driver=560.1", GEMM_FAILS);
     assert_eq!(team.told(upgraded), "success: new-fail gemm environment");
+}
+
+#[test]
+fn a_red_base_with_no_control_or_witness_excuses_nothing() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.commit("b");
+    let run = team.pr(1, "b", GEMM_FAILS);
+    team.whole_trial(run, "b", GEMM_FAILS);
+    team.trials(run, "a", &FAILURES);
+    assert_eq!(team.told(run), "failure: new-fail gemm unknown");
+    assert_has(&team.comment(1), &["checking out old commits changed nothing", "--build"]);
+}
+
+#[test]
+fn a_failure_that_trunk_has_fixed_since_is_no_witness() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.trunk("bug", GEMM_FAILS);
+    team.pr(1, "bug", GEMM_FAILS);
+    team.trunk("fix", "");
+    team.commit("b");
+    let run = team.pr(2, "b", GEMM_FAILS);
+    team.whole_trial(run, "b", GEMM_FAILS);
+    assert_eq!(team.told(run), "failure: new-fail gemm unknown");
+}
+
+#[test]
+fn trunks_trials_with_no_control_excuse_no_pr() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.commit("b");
+    team.pr(1, "b", GEMM_FAILS);
+    let merged = team.trunk("c", GEMM_FAILS);
+    team.whole_trial(merged, "b", GEMM_FAILS);
+    assert_eq!(team.gate(1), "failure");
+    team.trials(merged, "c", &FAILURES);
+    team.trials(merged, "a", &PASSES);
+    assert_eq!(team.gate(1), "success");
+}
+
+#[test]
+fn a_base_that_passes_its_trials_outranks_an_older_failure_of_trunk() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.trunk("bug", GEMM_FAILS);
+    team.commit("revert");
+    let run = team.pr(1, "revert", GEMM_FAILS);
+    assert_eq!(team.gate(1), "success");
+    team.trials(run, "pr1", &FAILURES);
+    team.trials(run, "revert", &PASSES);
+    assert_eq!(team.told(run), "failure: new-fail gemm code");
+}
+
+#[test]
+fn a_test_that_fails_every_repeat_on_one_runner_and_passes_on_another_is_not_flaky() {
+    for (at_base, told) in [(GEMM_FAILS, "success"), ("gemm", "failure: new-fail gemm code")] {
+        let mut team = Team::new();
+        team.trunk("a --runner=good", "");
+        let run = team.pr(1, "a --runner=bad", GEMM_FAILS);
+        team.trials(run, "pr1 --runner=bad", &FAILURES);
+        team.whole_trial(run, "a --runner=bad", at_base);
+        let retest = team.pr(1, "a --runner=good", "");
+        assert_eq!(team.told(retest), told);
+        assert_eq!(team.of(run, "gemm"), if at_base == "gemm" { "new-fail code" } else { "new-fail machine" });
+    }
+    let mut team = Team::new();
+    team.trunk("a --runner=good", "");
+    let run = team.trunk("b --runner=bad", GEMM_FAILS);
+    team.trials(run, "b --runner=bad", &FAILURES);
+    team.trunk("b --runner=good", "");
+    assert!(!team.issues().concat().contains("flaky"), "{:?}", team.issues());
 }
 
 #[test]

@@ -1,0 +1,65 @@
+//! What a job with no verdict concludes, and why. Its exit code, its log and its summary all come from this.
+
+use crate::judge::coverage::as_expected;
+use crate::judge::search::{Blame, Sought};
+use crate::model::{Conclusion, Lane, Report};
+use std::fmt::{self, Display, Formatter};
+
+/// One red result on one device.
+pub struct RedTest {
+    pub device: Option<String>,
+    /// `None` where the job names no suite or device.
+    pub lane: Option<Lane>,
+    pub sought: Sought,
+    pub grounds: Grounds,
+}
+
+/// What is known of a red result.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Grounds {
+    Expected,
+    /// At the base, in the same environment.
+    FailsOnTrunk,
+    FailedBeforeBase,
+    CutOff,
+    Trials(Blame),
+}
+
+impl Grounds {
+    pub fn blocks(self) -> bool {
+        match self {
+            Self::Expected | Self::FailsOnTrunk | Self::FailedBeforeBase => false,
+            Self::Trials(Blame::Chance | Blame::OldCode) => false,
+            Self::CutOff | Self::Trials(Blame::Unproven | Blame::NewCode | Blame::Unknown) => true,
+        }
+    }
+}
+
+impl Display for Grounds {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Expected => "The settings expect it.",
+            Self::FailsOnTrunk => "Trunk fails alike at the base.",
+            Self::FailedBeforeBase => "Trunk failed alike before the base.",
+            Self::CutOff => "An error of the device cut it off.",
+            Self::Trials(Blame::Chance) => "It passed every repeat.",
+            Self::Trials(Blame::OldCode) => "The base fails alike.",
+            Self::Trials(Blame::Unproven) => {
+                "The base fails alike, but checking out old commits changed nothing. Put every step that builds or \
+                 installs the code into `--build`, or expect the test if it has never passed."
+            }
+            Self::Trials(Blame::NewCode) => "The base passes.",
+            Self::Trials(Blame::Unknown) => "Nothing shows that older code fails alike.",
+        })
+    }
+}
+
+pub fn conclusion(report: &Report, red_tests: &[RedTest]) -> Conclusion {
+    if red_tests.iter().any(|red| red.grounds.blocks()) {
+        Conclusion::Failure
+    } else if !report.is_complete() || as_expected(&report.counts()) == 0 {
+        Conclusion::Incomplete
+    } else {
+        Conclusion::Success
+    }
+}
