@@ -4,6 +4,7 @@ use super::authorize::authorize_trial;
 use super::authorize::{Sender, authorize};
 use super::{Bot, Refusal};
 use crate::formats::bundle::{self, Upload};
+use crate::formats::secrets::Masker;
 use crate::model::{Flags, Manifest, RunId};
 use crate::store::{Raw, Repo};
 use std::fs::File;
@@ -94,15 +95,30 @@ impl Bot {
         Ok(())
     }
 
-    async fn read_upload(&self, name: String, manifest: Manifest, mut file: File) -> Result<(Upload, Raw), Refusal> {
+    async fn read_upload(
+        &self,
+        name: String,
+        mut manifest: Manifest,
+        mut file: File,
+    ) -> Result<(Upload, Raw), Refusal> {
         // Before the reports are read, which may take a while.
         manifest.commit().and(manifest.role())?;
+        Masker::default().mask_manifest(&mut manifest);
 
         let read = tokio::task::spawn_blocking(move || {
-            let upload = bundle::read(&name, &mut file, |claimed| {
-                *claimed = manifest;
-                Ok::<(), Refusal>(())
-            })?;
+            let read = |file: &mut File| {
+                bundle::read(&name, file, |claimed| {
+                    claimed.clone_from(&manifest);
+                    Ok::<(), Refusal>(())
+                })
+            };
+            // Reading comes first, since it refuses what is over a limit.
+            let mut upload = read(&mut file)?;
+            if let Some(masked) = Masker::default().upload(&name, &mut file)? {
+                drop(upload);
+                file = masked;
+                upload = read(&mut file)?;
+            }
             let raw = bundle::is_bundle(&mut file)
                 .and_then(|is_bundle| Raw::compress(file, is_bundle))
                 .map_err(anyhow::Error::from)?;

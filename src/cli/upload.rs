@@ -3,8 +3,8 @@
 use super::files::{self, is_bundle, open};
 use super::options::{Destination, print_json};
 use crate::formats::bundle;
-use crate::model::{Flags, Manifest};
-use crate::runner::origin;
+use crate::model::{Flags, Manifest, Settings};
+use crate::runner::{origin, secrets};
 use anyhow::{Context, Result};
 use std::fs::File;
 use std::io::Write;
@@ -39,6 +39,12 @@ impl Upload {
             [file] if is_bundle(file)? => self.repack(file, packed.as_file_mut())?,
             _ => self.pack(packed.as_file_mut())?,
         };
+        let settings = origin::settings_text(self.destination.settings.as_deref())?;
+        let masker = secrets::masker(&Settings::parse(settings.as_deref().unwrap_or_default()), &manifest)?;
+        if let Some(mut masked) = masker.upload(&files::name(&self.files[0]), packed.as_file_mut())? {
+            packed = NamedTempFile::new()?;
+            std::io::copy(&mut masked, &mut packed)?;
+        }
         let repo = self.destination.repo.or(manifest.repo).context("name the repository with --repo")?;
         let stored = client.upload(&repo, packed.path()).await?;
         if self.json {

@@ -5,15 +5,16 @@ use super::{ReadError, Reading};
 use crate::model::limits::{self, Limit};
 use crate::model::{Manifest, Report, Settings};
 use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-const MANIFEST: &str = "manifest.json";
+pub(super) const MANIFEST: &str = "manifest.json";
 const SETTINGS: &str = "kernelwatch.toml";
 const REPORTS: &str = "reports/";
-const TRIALS: &str = "trials/";
+pub(super) const TRIALS: &str = "trials/";
 /// The command's output. Where it was read as a report, it is among those instead.
 pub const OUTPUT: &str = "output.log";
 
@@ -188,6 +189,22 @@ pub fn with_manifest(
         writer.finish().map(drop)
     };
     copy().map_err(|error| ReadError::unreadable(name, error))
+}
+
+/// Copies a bundle, with other files for the entries at some indexes. Each has its path.
+pub(super) fn with_entries<R: Read + Seek>(
+    zip: &mut ZipArchive<R>,
+    mut others: BTreeMap<usize, (String, File)>,
+    into: impl Write + Seek,
+) -> io::Result<()> {
+    let mut writer = Writer { zip: ZipWriter::new(into), reports: 0 };
+    for index in 0..zip.len() {
+        match others.remove(&index) {
+            Some((path, mut file)) => _ = io::copy(&mut file, writer.file(&path)?)?,
+            None => writer.zip.raw_copy_file(zip.by_index_raw(index)?)?,
+        }
+    }
+    writer.finish().map(drop)
 }
 
 /// Reads a bundle, or a raw report with an empty manifest. `amend` has the last word on the manifest.

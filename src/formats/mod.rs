@@ -21,6 +21,7 @@ mod recognise;
 mod rename;
 #[cfg(test)]
 mod samples;
+pub mod secrets;
 #[cfg(test)]
 mod tests;
 mod tidy;

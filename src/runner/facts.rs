@@ -1,7 +1,7 @@
 //! The part of the environment that no device probe gives: the OS, and what the settings ask for.
 
 use super::process::{ask, shell};
-use super::redact::is_secret_name;
+use crate::formats::secrets::is_secret_name;
 use crate::model::text::shorten;
 use crate::model::{Environment, Library, ProbeSettings};
 use regex::Regex;
@@ -15,7 +15,7 @@ pub async fn add(environment: &mut Environment, settings: &ProbeSettings, limit:
     let mut facts: Vec<(String, Result<Option<String>, String>)> =
         vec![("os".to_owned(), Ok(os.ok())), ("kernel".to_owned(), Ok(System::kernel_version().ok()))];
     facts.extend(settings.libraries.iter().map(|library| (library.to_string(), library_version(*library).map(Some))));
-    facts.extend(settings.variables.iter().map(|name| match is_secret_name(name) {
+    facts.extend(settings.variables.iter().map(|name| match is_secret_name(name, &settings.secrets) {
         true => (name.clone(), Err("it is named like a secret".to_owned())),
         false => (name.clone(), Ok(std::env::var(name).ok())),
     }));

@@ -1,9 +1,9 @@
 //! Turns what a command left into a bundle that the server will take, with no secret in it.
 
 use super::execute::{Ending, Executed};
-use super::redact::Redactor;
 use crate::formats::bundle::{self, OUTPUT};
-use crate::formats::{Fault, Reading, omission, unzip};
+use crate::formats::secrets::Masker;
+use crate::formats::{Fault, Reading, omission};
 use crate::model::{Manifest, ReadSettings, Report, Status};
 use anyhow::{Context, Result};
 use std::fs::File;
@@ -16,7 +16,7 @@ const TAIL_BYTES: u64 = 8192;
 const KEPT_BYTES: u64 = 16 << 20;
 
 pub struct Gathering<'a> {
-    pub redactor: &'a Redactor,
+    pub masker: &'a Masker,
     pub settings_text: Option<&'a str>,
     pub read: &'a ReadSettings,
     pub probes: &'a [(String, Vec<u8>)],
@@ -49,14 +49,14 @@ impl Entry {
 impl Gathering<'_> {
     /// Adds the run's problems to the manifest, and returns the report as the server will read it.
     pub fn write(&self, manifest: &mut Manifest, executed: &Executed, into: &File) -> Result<Report> {
-        let output = self.redacted(last(&executed.output, u64::MAX)?)?;
+        let output = self.masked(last(&executed.output, u64::MAX)?)?;
         record_ending(manifest, &executed.ending, &output)?;
         let mut reading = Reading::of_run(manifest, self.read)?;
         let mut entries = Vec::new();
         for path in &self.reports {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            match File::open(path).and_then(|file| self.redacted(unzip(file).1)) {
-                Ok(copy) => entries.push(Entry::read(self.redactor.text(&name), copy, &mut reading, manifest)?),
+            match File::open(path).and_then(|file| self.masked(file)) {
+                Ok(copy) => entries.push(Entry::read(self.masker.text(&name), copy, &mut reading, manifest)?),
                 Err(error) => manifest.problems.push(format!("cannot read {name}: {error}")),
             }
         }
@@ -77,10 +77,10 @@ impl Gathering<'_> {
         if manifest.problems.is_empty() && report.is_complete() {
             manifest.log_tail = None;
         }
-        self.redact_manifest(manifest);
+        self.masker.mask_manifest(manifest);
         report.problems.splice(0..0, manifest.problems.iter().cloned());
 
-        let settings = self.settings_text.map(|text| self.redactor.text(text));
+        let settings = self.settings_text.map(|text| self.masker.text(text));
         let mut writer = bundle::Writer::new(BufWriter::new(into), manifest, settings.as_deref())?;
         for (at, Entry { name, path, is_readable }) in entries.iter().enumerate() {
             match is_readable {
@@ -93,7 +93,7 @@ impl Gathering<'_> {
             keep(&mut writer, OUTPUT, &output)?;
         }
         for (name, text) in self.probes {
-            self.redactor.copy(&text[..], writer.file(&format!("probes/{name}"))?)?;
+            self.masker.copy_file(&text[..], writer.file(&format!("probes/{name}"))?)?.whole()?;
         }
         writer.finish()?.flush().context("cannot write the bundle")?;
         Ok(report)
@@ -107,29 +107,15 @@ impl Gathering<'_> {
             let report = reading.finish().ok()?;
             Some((report.counts().matching(Status::is_red), report.len(), report.is_complete()))
         };
-        let stdout = self.redacted(last(&executed.stdout, u64::MAX)?)?;
+        let stdout = self.masked(last(&executed.stdout, u64::MAX)?)?;
         let alone = stdout.metadata()?.len() == output.metadata()?.len();
-        Ok(if alone || quality(&stdout) > quality(output) { stdout } else { self.redacted(File::open(output)?)? })
+        Ok(if alone || quality(&stdout) > quality(output) { stdout } else { self.masked(File::open(output)?)? })
     }
 
-    fn redacted(&self, file: impl Read) -> io::Result<TempPath> {
+    fn masked(&self, file: impl Read) -> io::Result<TempPath> {
         let mut copy = BufWriter::new(NamedTempFile::new()?);
-        self.redactor.copy(file, &mut copy)?;
+        self.masker.copy_file(file, &mut copy)?.whole()?;
         Ok(copy.into_inner()?.into_temp_path())
-    }
-
-    /// Not the commit or the lane: a cache key may well be a commit's hash.
-    fn redact_manifest(&self, manifest: &mut Manifest) {
-        let Manifest { problems, notes, command, build, reports, health_failure, environment, .. } = manifest;
-        let texts = problems
-            .iter_mut()
-            .chain(notes)
-            .chain(command)
-            .chain(build)
-            .chain(reports)
-            .chain(health_failure)
-            .chain(environment.0.values_mut());
-        texts.for_each(|text| *text = self.redactor.text(text));
     }
 }
 

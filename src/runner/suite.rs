@@ -3,9 +3,8 @@
 use super::execute::{Ending, Executed, Execution, Screen};
 use super::gather::Gathering;
 use super::process::shell_words;
-use super::redact::Redactor;
 use super::reports::{OUTPUT, Watch};
-
+use super::secrets::masker;
 use crate::model::{Manifest, Report, Settings};
 use anyhow::Result;
 use std::ffi::OsString;
@@ -86,7 +85,7 @@ impl Suite {
     ) -> Result<Report> {
         manifest.problems.extend(finished.missing.iter().cloned());
         let gathering = Gathering {
-            redactor: &Redactor::of_process()?,
+            masker: &masker(&self.settings(), manifest)?,
             settings_text: self.settings_text.as_deref(),
             read: &self.settings().read.unwrap_or_default(),
             probes,

@@ -18,5 +18,6 @@ mod main_story;
 mod mend;
 mod operations;
 mod runner;
+mod secrets;
 mod settings;
 mod uploads;

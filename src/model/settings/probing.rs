@@ -11,6 +11,8 @@ pub struct ProbeSettings {
     pub toolkit: Option<Toolkit>,
     pub libraries: Vec<Library>,
     pub variables: Vec<String>,
+    /// Patterns of the names of further variables whose values are masked.
+    pub secrets: Vec<String>,
     /// Entries of `cmake_cache`.
     pub cmake: Vec<String>,
     pub cmake_cache: Option<PathBuf>,
