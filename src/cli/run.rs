@@ -133,7 +133,8 @@ fn print_outcome(outcome: &Outcome, is_gated: bool) -> Result<()> {
     if let Some(conclusion) = outcome.own_conclusion().filter(|_| is_gated) {
         let (blocking, excused): (Vec<&RedTest>, Vec<&RedTest>) =
             outcome.red_tests.iter().partition(|red| red.grounds.blocks());
-        say(&format!("{conclusion}: of the red tests, {} not known from trunk", blocking.len()));
+        let open = format!(": of the red tests, {} not known from trunk or otherwise excused", blocking.len());
+        say(&format!("{conclusion}{}", if outcome.red_tests.is_empty() { "" } else { &open }));
         for RedTest { device, sought, grounds, .. } in blocking.into_iter().chain(excused).take(20) {
             let on = device.as_ref().map(|device| format!(" on {device}")).unwrap_or_default();
             say(&format!("  {}{on}. {grounds}", sought.test));

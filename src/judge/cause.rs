@@ -8,6 +8,7 @@ use super::evidence::Fault;
 use super::history::{HEAD, History, RunIndex, TestResult};
 use super::old_code::OldCode;
 use super::trials::OldTrials;
+use super::witness::ControlEvidence;
 use crate::model::{Cause, EnvironmentChange, LapsedExpectation, MissingRun, Reason, Sha, Stage, Status};
 
 /// A cause, its reason, and the runs that they rest on.
@@ -88,8 +89,13 @@ impl<'a> History<'a> {
             OldTrials::Red { failures, .. } if self.passes_only_elsewhere(red) => {
                 Some(explanation(Cause::Machine, Reason::OnlyOnRunner(self.runner(red)?.to_owned()), failures))
             }
-            OldTrials::Red { failures, .. } if !self.has_control(red, &old) && !self.has_witness(red) => {
-                Some(explanation(Cause::Unknown, Reason::BaseTrialUnproven(old), [failures[0]]))
+            OldTrials::Red { failures, .. }
+                if self.control(red, &old) != ControlEvidence::BeyondChance && !self.has_witness(red) =>
+            {
+                let has_older_pass = self.control(red, &old) == ControlEvidence::TooFewPasses;
+                let reason =
+                    if has_older_pass { Reason::ControlUnfinished(old) } else { Reason::BaseTrialUnproven(old) };
+                Some(explanation(Cause::Unknown, reason, [failures[0]]))
             }
             // The failure comes and goes in the new code, and the old code has it too.
             OldTrials::Red { failures, trials } if can_excuse && !self.attempts(red).clean.is_empty() => Some(

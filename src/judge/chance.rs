@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 
 /// A longer row of failures is improbable at any rate.
 const LONGEST_ROW: usize = 15;
-/// So many repeats with no pass show a failure to be steady on its runner.
-const STEADY_REPEATS: usize = 3;
+/// So many red trials, with no pass among the repeats, show a failure to be steady on its runner.
+const STEADY_FAILURES: usize = 3;
 
 /// What chance makes of a red result.
 #[derive(Debug, PartialEq)]
@@ -75,7 +75,10 @@ impl History<'_> {
             let other = self.reported(*run, red.test).and_then(|pass| self.runner(pass));
             other.zip(self.runner(red)).is_some_and(|(other, own)| other != own)
         };
-        self.repeats(red).count() >= STEADY_REPEATS && self.attempts(red).clean.iter().all(is_other_runner)
+        let failures = self.trials_of(red).iter().filter(|trial| trial.is_red).count();
+        failures >= STEADY_FAILURES
+            && self.repeats(red).next().is_some()
+            && self.attempts(red).clean.iter().all(is_other_runner)
     }
 
     /// Whether a failure always shows on its runner, and the same code passes on another.

@@ -5,6 +5,7 @@ use super::context::Mode;
 use super::history::{HEAD, History, RunIndex, TestResult};
 use super::odds::is_improbable;
 use super::search::{Belief, CONFIDENCE, Shown, Tally};
+use super::witness::ControlEvidence;
 use crate::model::{Narrowing, Role, Sha, Status};
 
 /// One trial's result.
@@ -70,7 +71,10 @@ impl<'a> History<'a> {
         let untested = Vec::from_iter(since_tested);
         let trials = self.trials_of(next).into_iter().filter(|_| next.environment == red.environment);
         let mut before_base = trials.filter(|trial| trial.is_red && untested.contains(&&trial.commit));
-        self.reported(before_base.find(|trial| self.has_control(next, trial.commit))?.run, red.test)
+        self.reported(
+            before_base.find(|trial| self.control(next, trial.commit) == ControlEvidence::BeyondChance)?.run,
+            red.test,
+        )
     }
 
     /// Whether the trials of a proposal's base clear it.

@@ -6,6 +6,14 @@ use super::search::{Shown, Tally, are_passes_beyond_chance};
 use super::trials::Tried;
 use crate::model::Sha;
 
+/// How far the trials of earlier commits go toward a control.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ControlEvidence {
+    None,
+    TooFewPasses,
+    BeyondChance,
+}
+
 /// The result that began a job, and these trials of it.
 fn tally<'t, 'a: 't>(trials: impl IntoIterator<Item = &'t Tried<'a>>) -> Tally {
     let mut tally = Tally::default();
@@ -15,8 +23,8 @@ fn tally<'t, 'a: 't>(trials: impl IntoIterator<Item = &'t Tried<'a>>) -> Tally {
 }
 
 impl History<'_> {
-    /// Whether a job that saw `old` fail as `red` does has also seen an earlier commit clean, beyond chance.
-    pub fn has_control(&self, red: TestResult, old: &Sha) -> bool {
+    /// What a job that saw `old` fail as `red` does has seen of a clean commit before that.
+    pub fn control(&self, red: TestResult, old: &Sha) -> ControlEvidence {
         let distance = |commit: &Sha| self.ancestry.iter().position(|other| *other == commit);
         let is_earlier = |commit: &Sha| {
             commit != old
@@ -25,20 +33,22 @@ impl History<'_> {
         };
         let mut trials = self.trials_of(red);
         trials.sort_by_key(|trial| self.run(trial.run).role.tried());
-        trials.chunk_by(|a, b| self.run(a.run).role == self.run(b.run).role).any(|job| {
-            let (earlier, newer): (Vec<&Tried<'_>>, Vec<&Tried<'_>>) =
-                job.iter().partition(|trial| is_earlier(trial.commit));
-            let has_seen_old_fail = newer.iter().any(|trial| trial.is_red && trial.commit == old);
+        let of_job = |job: &[Tried<'_>]| {
+            let has_failed_at = |commit: &Sha| job.iter().any(|trial| trial.is_red && trial.commit == commit);
+            let is_candidate = |trial: &&Tried<'_>| is_earlier(trial.commit) && !has_failed_at(trial.commit);
+            let (passes, others): (Vec<&Tried<'_>>, Vec<&Tried<'_>>) = job.iter().partition(is_candidate);
             // A test that fails only among the others passes alone at any commit.
-            let fails_alone = job.iter().any(|trial| trial.is_red && self.ran_alone(trial, red));
-            let is_clean = |commit: &Sha| {
-                let there = || earlier.iter().filter(|trial| trial.commit == commit);
-                let passes = there().filter(|trial| fails_alone || !self.ran_alone(trial, red)).count();
-                there().all(|trial| !trial.is_red)
-                    && are_passes_beyond_chance(passes as u32, tally(newer.iter().copied()))
-            };
-            has_seen_old_fail && earlier.iter().any(|trial| is_clean(trial.commit))
-        })
+            let fails_alone = others.iter().any(|trial| trial.is_red && self.ran_alone(trial, red));
+            let passes = Vec::from_iter(passes.into_iter().filter(|pass| fails_alone || !self.ran_alone(pass, red)));
+            let at_one_commit = |pass: &&Tried<'_>| passes.iter().filter(|other| other.commit == pass.commit).count();
+            match passes.iter().map(at_one_commit).max().filter(|_| has_failed_at(old)) {
+                Some(most) if are_passes_beyond_chance(most as u32, tally(others)) => ControlEvidence::BeyondChance,
+                Some(_) => ControlEvidence::TooFewPasses,
+                None => ControlEvidence::None,
+            }
+        };
+        let jobs = trials.chunk_by(|a, b| self.run(a.run).role == self.run(b.run).role);
+        jobs.map(of_job).max().unwrap_or(ControlEvidence::None)
     }
 
     /// Whether trunk, a control run or another PR fails as `red` does in its environment, and nothing shows that

@@ -84,6 +84,8 @@ pub enum Reason {
     BaseFailsToo(Sha),
     /// It has neither.
     BaseTrialUnproven(Sha),
+    /// An older commit has passed, but not often enough to be a control.
+    ControlUnfinished(Sha),
     /// Trunk failed alike at this commit, and nothing since has tested the base.
     FailedBeforeBase(Sha),
     /// Every trial on this runner fails, of old code too, and the same code passes on another.

@@ -30,7 +30,8 @@ impl Grounds {
         match self {
             Self::Expected | Self::FailsOnTrunk | Self::FailedBeforeBase => false,
             Self::Trials(Blame::Chance | Blame::OldCode) => false,
-            Self::CutOff | Self::Trials(Blame::Unproven | Blame::NewCode | Blame::Unknown) => true,
+            Self::CutOff
+            | Self::Trials(Blame::Unproven | Blame::ControlUnfinished | Blame::NewCode | Blame::Unknown) => true,
         }
     }
 }
@@ -47,6 +48,10 @@ impl Display for Grounds {
             Self::Trials(Blame::Unproven) => {
                 "The base fails alike, but checking out old commits changed nothing. Put every step that builds or \
                  installs the code into `--build`, or expect the test if it has never passed."
+            }
+            Self::Trials(Blame::ControlUnfinished) => {
+                "The base fails alike, but the time ran out before an older commit had passed often enough to show \
+                 that the base's own code was tested. `--settle` gives more."
             }
             Self::Trials(Blame::NewCode) => "The base passes.",
             Self::Trials(Blame::Unknown) => "Nothing shows that older code fails alike.",

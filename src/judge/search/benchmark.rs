@@ -262,3 +262,15 @@ fn where_a_trial_costs_more_than_a_build_the_base_is_tried_after_one_repeat() {
     };
     assert_eq!([next_point(), next_point()], [PR, GOOD_END]);
 }
+
+#[test]
+fn with_cheap_builds_an_inherited_failure_is_excused_in_six_trials() {
+    let (mut search, mut built) = (Search { older_commits: 600, ..one_test(PR) }, PR);
+    let mut blames = Vec::new();
+    while let Some(next) = search.next(Bench { built: Some(built), build_price: 0.1 }) {
+        built = next.point;
+        search.trials.push(next.made(|_| red_if(built.commit >= 0)));
+        blames.push(search.blame(0));
+    }
+    assert_eq!(blames[2..6], [Blame::Unproven, Blame::ControlUnfinished, Blame::ControlUnfinished, Blame::OldCode]);
+}

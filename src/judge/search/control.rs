@@ -20,17 +20,20 @@ pub enum Control {
 }
 
 /// Whether so many passes, with no failure among them, are too many for a test that did as `elsewhere` says.
-/// This is Fisher's exact test.
-pub fn are_passes_beyond_chance(passes: u32, elsewhere: Tally) -> bool {
-    let all_clean =
-        (1..=passes).map(|pass| f64::from(elsewhere.clean + pass) / f64::from(elsewhere.red + elsewhere.clean + pass));
-    all_clean.product::<f64>() < 1.0 - CONFIDENCE
+/// One rate for all the trials must explain them far worse than a rate of its own for these, whichever rate that is.
+pub fn are_passes_beyond_chance(passes: u32, Tally { red, clean, .. }: Tally) -> bool {
+    let at_best_rate = |red: u32, clean: u32| {
+        let rate = f64::from(red) / f64::from(red + clean);
+        rate.powf(red.into()) * (1.0 - rate).powf(clean.into())
+    };
+    at_best_rate(red, clean + passes) < (1.0 - CONFIDENCE) * at_best_rate(red, clean)
 }
 
 /// `tried` has a test's trials by their distance before the base, and `newer` those of the base and the head.
 pub fn assess(tried: &BTreeMap<usize, Tally>, newer: Tally, older_commits: usize) -> Control {
     let is_clean = |tally: &Tally| tally.red == 0 && tally.clean > 0;
-    if tried.values().any(|tally| is_clean(tally) && are_passes_beyond_chance(tally.clean, newer)) {
+    let failing = tried.values().filter(|tally| tally.red > 0).fold(newer, |sum, tally| sum.with_results_of(*tally));
+    if tried.values().any(|tally| is_clean(tally) && are_passes_beyond_chance(tally.clean, failing)) {
         return Control::Found;
     }
     let promising = tried.iter().find(|(_, tally)| is_clean(tally) && tally.is_usable()).map(|(distance, _)| *distance);

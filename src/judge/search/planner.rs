@@ -103,6 +103,9 @@ impl Search {
             // A failure that comes and goes in the old code is no excuse for one that has never gone.
             _ if good.red == 0 || (good.clean > 0 && bad.clean == 0) => Blame::Unknown,
             _ if subject.has_witness || self.control(&tallies) == Control::Found => Blame::OldCode,
+            _ if tallies.iter().any(|(point, tally)| point.commit < 0 && tally.red == 0 && tally.clean > 0) => {
+                Blame::ControlUnfinished
+            }
             _ => Blame::Unproven,
         }
     }
@@ -162,6 +165,10 @@ impl Search {
     fn is_reproduced(&self, Subject { is_flaky, .. }: Subject, tallies: &Tallies) -> Option<bool> {
         match tallies[&self.bad_end] {
             tally if self.is_deterministic => Some(tally.clean == 0),
+            // The good end's failure is as good as a repeat.
+            tally if !is_flaky && tally.red > 1 && tallies.get(&GOOD_END).is_some_and(|good| good.red > 0) => {
+                Some(true)
+            }
             tally if is_flaky && tally.clean > 0 => Some(tally.red > 2),
             tally if tally.red + tally.clean < FIRST_REPEATS && tally.is_usable() => None,
             tally if tally.red >= if is_flaky { FAILURES_OF_A_FLAKY_TEST } else { 2 } => Some(true),
@@ -249,7 +256,7 @@ impl Search {
         for test in (0..self.tests.len()).filter(|test| self.older_commits > 0 && !self.tests[*test].has_witness) {
             let latest = self.trials.iter().rfind(|trial| trial.shown.contains_key(&test)).map(|trial| trial.point);
             match (self.blame(test), self.control(&self.tallies(test))) {
-                (Blame::Unproven, Control::Try { distance }) => {
+                (Blame::Unproven | Blame::ControlUnfinished, Control::Try { distance }) => {
                     wanted.entry(Point { commit: -distance.cast_signed(), ..GOOD_END }).or_default().push(test)
                 }
                 (Blame::OldCode, _) if latest != Some(GOOD_END) => unchecked.push(test),

@@ -69,6 +69,8 @@ pub enum Blame {
     OldCode,
     /// The good end fails alike, but the build may not have replaced the bad end's code.
     Unproven,
+    /// The same, although an older commit has passed: not yet often enough.
+    ControlUnfinished,
     /// The good end passes.
     NewCode,
     Unknown,

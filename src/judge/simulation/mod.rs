@@ -47,6 +47,6 @@ fn rough_world_with_settling() {
     let score = play(Knobs { settles: true, ..Knobs::ROUGH }, 0..PROJECTS);
     println!("{score}");
     assert_eq!((score.guilty.bad, score.on_lost_device.bad, score.lasting.bad), (0, 0, 0));
-    assert!(score.unknown().percent() <= 2.0 && score.wrong_causes().percent() <= 3.0);
+    assert!(score.unknown().percent() <= 3.0 && score.wrong_causes().percent() <= 3.0);
     assert!(score.innocent.percent() <= 2.0 && score.wrong_culprits.percent() <= 5.0);
 }

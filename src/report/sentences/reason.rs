@@ -66,6 +66,11 @@ impl Display for Reason {
                 "A trial of the base, {}, fails alike, but checking out old commits changed nothing, so the tests may have run this change's code. Put every step that builds or installs the code into `--build`.",
                 base.short()
             ),
+            Self::ControlUnfinished(base) => write!(
+                f,
+                "A trial of the base, {}, fails alike, but no older commit has passed often enough to show that the base's own code was tested. `--settle` gives the job more time.",
+                base.short()
+            ),
             Self::FailedBeforeBase(old) => write!(f, "Trunk failed alike at {}, before the base.", old.short()),
             Self::OnlyOnRunner(runner) => write!(
                 f,

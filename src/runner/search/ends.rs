@@ -116,7 +116,8 @@ impl Ends<'_, '_> {
                 }
             }
             let has_all = wanted.iter().all(|names| names.iter().any(|name| found.has(name)));
-            let is_done = if wanted.is_empty() { !found.targets.is_empty() } else { has_all };
+            let can_fail_anew = is_in_doubt || report.counts().matching(|status| status.ran() && !status.is_red()) > 0;
+            let is_done = if wanted.is_empty() { !found.targets.is_empty() || !can_fail_anew } else { has_all };
             if is_done || attempt >= self.patience + u32::from(is_in_doubt) {
                 break;
             }

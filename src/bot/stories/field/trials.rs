@@ -91,6 +91,7 @@ fn a_prs_trials_of_an_untested_base_settle_that_pr_alone() {
     team.whole_trial(innocent, "bad", GEMM_FAILS);
     team.trials(innocent, "good", &PASSES[..2]);
     assert_eq!(team.gate(2), "failure", "two passes may be chance");
+    assert_has(&team.comment(2), &["no older commit has passed often enough"]);
     team.trials(innocent, "good", &PASSES);
     assert_eq!(team.gate(2), "success");
     team.pr(3, "bad", GEMM_FAILS);
