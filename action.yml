@@ -26,9 +26,11 @@ inputs:
   timeout:
     description: Seconds until the command is ended; keep it under the job's own limit
   build:
-    description: A bash script that builds the code. It runs first, and again at each commit that is tried
+    description: A bash script that builds and installs the code. It runs first, and again at each commit that is tried
   settle:
-    description: Minutes that the job may spend on new failures, repeating them, running the base and bisecting
+    description: >-
+      Minutes that a red job may spend repeating its failures, running the base and bisecting; 0 turns that off.
+      By default three times what the build and the tests took, from 2 to 30
   gate:
     description: Whether the step fails by the verdict rather than by the command's exit code
     default: "true"

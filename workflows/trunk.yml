@@ -28,7 +28,6 @@ jobs:
           suite: kernels
           device: ${{ matrix.device }}
           build: cmake -B build && cmake --build build --parallel
-          settle: 20
           timeout: 3000
           reports: build/report.xml
           run: ctest --test-dir build --output-junit report.xml

@@ -25,6 +25,5 @@ jobs:
           server: https://ci.example.org
           suite: ctest
           device: h100
-          settle: 10
           build: cmake -B build && cmake --build build
           run: ctest --test-dir build -V

@@ -25,7 +25,6 @@ jobs:
           server: https://ci.example.org
           suite: lit
           device: h100
-          settle: 10
           build: "true"
           reports: report.json
           run: lit -v -o report.json test

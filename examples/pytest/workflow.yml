@@ -25,7 +25,6 @@ jobs:
           server: https://ci.example.org
           suite: pytest
           device: h100
-          settle: 10
           build: "true"
           reports: report.xml
           run: pytest -v -rA --junitxml report.xml
