@@ -29,7 +29,7 @@ if [ -n "${INPUT_BUILD:-}" ]; then
 fi
 
 if [ -n "${INPUT_COMMIT:-}" ]; then
-  git() { command git -c safe.directory="${GITHUB_WORKSPACE:-$PWD}" "$@"; }
+  git() { GIT_TERMINAL_PROMPT=0 command git -c safe.directory="${GITHUB_WORKSPACE:-$PWD}" "$@"; }
   original=$(git rev-parse HEAD)
   if [ "$original" != "$INPUT_COMMIT" ]; then
     # A build of any other code would be false evidence about that commit.

@@ -67,6 +67,8 @@ fn commits_devices_paths_and_test_names_survive() {
         ("ONLY", "test_variant_consistency_eager_nn_functional_conv2d_cuda_float32"),
         ("ONLY", "dEQP-VK.spirv_assembly.instruction.compute.opFConvertRoundToNearestEven"),
         ("ONLY", "DeviceSegmentedRadixSortTests/0.SortPairsDescending"),
+        ("ONLY", "TestVOP3VOPC64Bit"),
+        ("GTEST_FILTER", "HkBf16AtbGemmRDNA4.*"),
         ("MODEL", "hf_Longformer"),
     ] {
         assert_eq!(masker(&[(name, value)]).text(value), value, "{name}");

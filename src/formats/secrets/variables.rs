@@ -7,8 +7,9 @@ const SECRET_PARTS: [&str; 6] = ["TOKEN", "SECRET", "KEY", "PASSWORD", "JIT_CONF
 /// As whole words of a name, since `AUTHOR` and `PATH` start like two of them.
 const PASSWORD_WORDS: [&str; 4] = ["PASS", "PASSWD", "PASSPHRASE", "PWD"];
 const SECRET_WORDS: [&str; 8] = ["AUTH", "PAT", "CRED", "CREDS", "CREDENTIAL", "CREDENTIALS", "WEBHOOK", "COOKIE"];
-/// Variables with these words hold ids, which are random and no secret.
-const ID_WORDS: [&str; 9] = ["SHA", "COMMIT", "REV", "REVISION", "HASH", "DIGEST", "UUID", "DEVICE", "DEVICES"];
+/// Variables with these words hold ids or names, which can look random and are no secret.
+const ID_WORDS: [&str; 10] =
+    ["FILTER", "SHA", "COMMIT", "REV", "REVISION", "HASH", "DIGEST", "UUID", "DEVICE", "DEVICES"];
 /// Masking the value of `MAX_TOKENS=4096` or `TOKENIZERS_PARALLELISM=false` would rename tests.
 const SHORTEST: usize = 6;
 const SHORTEST_IF_SURE: usize = 4;
@@ -67,7 +68,9 @@ fn is_random(token: &str) -> bool {
     let unreadable = READABLE.replace_all(token, "").len();
     let has_long_run =
         RUN.is_match(token) || (token.len() >= 24 && token.matches(['_', '-', '/']).count() * 10 <= token.len());
-    has_long_run && unreadable * 5 >= token.len() && !token.bytes().all(|byte| byte.is_ascii_digit())
+    // Names such as `TestVOP3ClampMAD` are mostly acronyms.
+    let is_test_name = token.starts_with("test") || token.starts_with("Test");
+    has_long_run && !is_test_name && unreadable * 5 >= token.len() && !token.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 impl Rules<'_> {
