@@ -49,6 +49,7 @@ impl Bot {
             lane,
             good: question.good.cloned(),
             bad: stored.run.commit.clone(),
+            last_clean: question.last_clean().cloned(),
             tests,
         })
     }

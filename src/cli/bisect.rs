@@ -172,8 +172,8 @@ fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str, is_fix:
 fn show(out: &mut impl Write, found: &Found, variable: &str, is_fix: bool) -> io::Result<()> {
     found.culprits.iter().try_for_each(|culprit| show_culprit(out, culprit, variable, is_fix))?;
     if !found.failing_at_good_end.is_empty() {
-        let end = if is_fix { "newer" } else { "good" };
-        writeln!(out, "Red at the {end} end too: {}", list(&found.failing_at_good_end))?;
+        let heading = if is_fix { "Not passing at the newer end either" } else { "Red at the good end too" };
+        writeln!(out, "{heading}: {}", list(&found.failing_at_good_end))?;
     }
     if !found.not_reached.is_empty() {
         writeln!(out, "Cut off by a crash or a device's error, so not searched: {}", list(&found.not_reached))?;

@@ -1,13 +1,13 @@
 //! A test can need others to run first, to fail or to pass. So what it shows alone excuses nothing until that is
 //! ruled out.
 
-use super::history::{History, TestResult};
+use super::history::{History, RunIndex, TestResult};
 use super::trials::Tried;
 
 impl<'a> History<'a> {
     /// Whether a trial ran fewer tests than the run that it is for.
-    pub fn ran_alone(&self, trial: &Tried<'_>, red: TestResult) -> bool {
-        self.run(trial.run).is_filtered() && !self.run(red.run).is_filtered()
+    pub fn ran_alone(&self, trial: RunIndex, red: TestResult) -> bool {
+        self.run(trial).is_filtered() && !self.run(red.run).is_filtered()
     }
 
     /// Passes alone at the failure's own commit count once it has failed alone too, or passed among the others.
@@ -26,7 +26,7 @@ impl<'a> History<'a> {
         trials: Vec<Tried<'a>>,
         excuses: impl Fn(&Tried<'_>) -> bool,
     ) -> Vec<Tried<'a>> {
-        let confirms = |other: &Tried<'_>, trial: &Tried<'_>| match self.ran_alone(other, red) {
+        let confirms = |other: &Tried<'_>, trial: &Tried<'_>| match self.ran_alone(other.run, red) {
             true => other.is_red != trial.is_red,
             false => other.is_red == trial.is_red && other.commit == trial.commit,
         };

@@ -43,7 +43,7 @@ impl History<'_> {
         match baseline.push_before_own_environment {
             Some(push) => inquiry.as_pushes_see_it(self.runs[push].environment),
             None => match inquiry.old_code() {
-                OldCode::Live(failure) if self.is_before_base(failure) && self.base_passes_trials(red) => {
+                OldCode::Live(failure) if self.is_before_base(failure) && self.is_gone_at_base(red) => {
                     OldCode::Doubtful(failure)
                 }
                 OldCode::Live(failure) => OldCode::Live(failure),

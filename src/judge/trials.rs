@@ -77,9 +77,26 @@ impl<'a> History<'a> {
         )
     }
 
-    /// Whether the trials of a proposal's base clear it.
-    pub fn base_passes_trials(&self, red: TestResult) -> bool {
-        matches!(self.base().and_then(|base| self.trials_of_old_code(red, base)), Some(OldTrials::Clean(_)))
+    /// Whether trials show a failure gone at a proposal's base: the test passes there, fails otherwise or is absent.
+    pub fn is_gone_at_base(&self, red: TestResult) -> bool {
+        let Some(base) = self.base() else { return false };
+        let shard = |run: RunIndex| self.part(run, red.test).map(|part| part.shard);
+        let does_otherwise = |trial: RunIndex| match self.reported(trial, red.test) {
+            Some(result) => self.fault(result).is_none() && !self.fails_alike(result, red),
+            None => {
+                !self.ran_alone(trial, red) && shard(trial) == shard(red.run) && self.run(trial).problems().is_empty()
+            }
+        };
+        let mut at_base =
+            self.trials.clone().filter(|trial| self.is_trial_of(*trial, red.run) && self.commit(*trial) == base);
+        match self.trials_of_old_code(red, base) {
+            Some(shown) => matches!(shown, OldTrials::Clean(_)),
+            None => {
+                let has_failed = at_base.clone().any(|trial| self.is_red_in(trial, red) == Some(true));
+                !has_failed
+                    && at_base.any(|trial| self.runs[trial].environment == red.environment && does_otherwise(trial))
+            }
+        }
     }
 
     /// `None` if the trials of `old` settle nothing.

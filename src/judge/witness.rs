@@ -38,8 +38,9 @@ impl History<'_> {
             let is_candidate = |trial: &&Tried<'_>| is_earlier(trial.commit) && !has_failed_at(trial.commit);
             let (passes, others): (Vec<&Tried<'_>>, Vec<&Tried<'_>>) = job.iter().partition(is_candidate);
             // A test that fails only among the others passes alone at any commit.
-            let fails_alone = others.iter().any(|trial| trial.is_red && self.ran_alone(trial, red));
-            let passes = Vec::from_iter(passes.into_iter().filter(|pass| fails_alone || !self.ran_alone(pass, red)));
+            let fails_alone = others.iter().any(|trial| trial.is_red && self.ran_alone(trial.run, red));
+            let passes =
+                Vec::from_iter(passes.into_iter().filter(|pass| fails_alone || !self.ran_alone(pass.run, red)));
             let at_one_commit = |pass: &&Tried<'_>| passes.iter().filter(|other| other.commit == pass.commit).count();
             match passes.iter().map(at_one_commit).max().filter(|_| has_failed_at(old)) {
                 Some(most) if are_passes_beyond_chance(most as u32, tally(others)) => ControlEvidence::BeyondChance,

@@ -31,7 +31,9 @@ impl Grounds {
             Self::Expected | Self::FailsOnTrunk | Self::FailedBeforeBase => false,
             Self::Trials(Blame::Chance | Blame::OldCode) => false,
             Self::CutOff
-            | Self::Trials(Blame::Unproven | Blame::ControlUnfinished | Blame::NewCode | Blame::Unknown) => true,
+            | Self::Trials(
+                Blame::Unproven | Blame::ControlUnfinished | Blame::NewCode | Blame::OldCodeDiffers | Blame::Unknown,
+            ) => true,
         }
     }
 }
@@ -54,6 +56,7 @@ impl Display for Grounds {
                  that the base's own code was tested. `--settle` gives more."
             }
             Self::Trials(Blame::NewCode) => "The base passes.",
+            Self::Trials(Blame::OldCodeDiffers) => "The base lacks this test, or fails in another way.",
             Self::Trials(Blame::Unknown) => "Nothing shows that older code fails alike.",
         })
     }

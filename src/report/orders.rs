@@ -39,5 +39,8 @@ pub struct SearchOrder {
     /// Null where only repeats can help.
     pub good: Option<Sha>,
     pub bad: Sha,
+    /// Where trunk last passed all the new failures' tests in this environment, if that is known.
+    #[serde(default)]
+    pub last_clean: Option<Sha>,
     pub tests: Vec<Sought>,
 }

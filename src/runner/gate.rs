@@ -6,9 +6,9 @@ use super::search::Target;
 use crate::judge::coverage::{as_expected, has_shrunk};
 use crate::judge::search::orders::{MOST_KNOWN_TESTS, MOST_TESTS};
 use crate::judge::search::{Blame, Sought};
-use crate::model::{Cases, Lane, Manifest, Report, Settings, Status};
+use crate::model::{Cases, Lane, Manifest, Policy, Report, Settings, Sha, Status};
 use crate::report::gate::{Grounds, RedTest};
-use crate::report::orders::KnownFailures;
+use crate::report::orders::{FailuresOfRun, KnownFailures};
 use jiff::tz::TimeZone;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -54,6 +54,21 @@ pub fn shortfall(manifest: &Manifest, report: &Report, trunk: &KnownByDevice) ->
     })
 }
 
+/// Trunk's run in the job's own environment. One in another says nothing of this one.
+fn run_here<'k>(known: &'k KnownFailures, manifest: &Manifest, policy: &Policy) -> Option<&'k FailuresOfRun> {
+    known.runs.iter().find(|run| policy.soft_environment.same_environment(&run.environment, &manifest.environment))
+}
+
+/// The commit at which trunk last had none of the new failures' tests red in this environment, if there is one.
+pub fn last_clean(manifest: &Manifest, trunk: &KnownByDevice, targets: &[Target], policy: &Policy) -> Option<Sha> {
+    let mut each = targets.iter().filter(|target| !target.sought.has_witness).map(|target| {
+        let run = run_here(trunk.get(&target.device)?, manifest, policy)?;
+        run.tests.iter().all(|red| red.test != target.sought.test).then_some(&run.commit)
+    });
+    let first = each.next()??;
+    each.all(|commit| commit == Some(first)).then(|| first.clone())
+}
+
 /// Each red result of a run, with what trunk and the settings say of it.
 pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, settings: &Settings) -> Vec<RedTest> {
     let policy = settings.policy.clone().unwrap_or_default();
@@ -64,8 +79,7 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
             let covers = lane.as_ref().map_or(entry.lanes.is_none(), |lane| entry.covers(lane));
             covers && entry.lapse(&manifest.environment, today).is_none()
         }));
-        let mut runs = trunk.get(device).into_iter().flat_map(|known| &known.runs);
-        let here = runs.find(|run| policy.soft_environment.same_environment(&run.environment, &manifest.environment));
+        let here = trunk.get(device).and_then(|known| run_here(known, manifest, &policy));
         let alike = here.iter().flat_map(|run| &run.tests);
         let alike = alike.filter(|sought| sought.status != Status::Pass && sought.accounts_for(cases, &policy));
         let alike: HashSet<&str> = alike.map(|sought| sought.test.as_str()).collect();

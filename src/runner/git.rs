@@ -55,6 +55,11 @@ impl<'a> Git<'a> {
         REDIRECTING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command.envs(NO_PROMPTS).envs(self.index.map(|index| ("GIT_INDEX_FILE", index)));
         trust_workspace(&mut command, self.folder);
+        // Ctrl-C or a hang-up must not cut git off while it changes files. A fetch may hang, so it stays in reach.
+        #[cfg(unix)]
+        if arguments.first() != Some(&"fetch") {
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        }
         if input.is_empty() {
             command.stdin(std::process::Stdio::null());
         } else {

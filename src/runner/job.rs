@@ -81,17 +81,19 @@ impl Job {
             outcome.report.counts().matching(Status::is_red) > 0 || outcome.conclusion() == Some(Conclusion::Failure);
         let is_open = is_red && outcome.ending != Ending::Cancelled && !outcome.manifest.control;
         if is_open && outcome.settle_limit.is_some() {
-            outcome.checkout_error = self.settle(&mut outcome, checkout).await.err();
+            outcome.checkout_error = self.settle(&mut outcome, &trunk, checkout).await.err();
         }
         Ok(outcome)
     }
 
-    async fn settle(&self, outcome: &mut Outcome, checkout: &mut Checkout) -> Result<()> {
+    async fn settle(&self, outcome: &mut Outcome, trunk: &KnownByDevice, checkout: &mut Checkout) -> Result<()> {
         let mut settling = self.settling(checkout, outcome.settle_limit);
         let Some(client) = self.client().filter(|_| outcome.stored.is_some()) else {
             // Now, since a build may clean the checkout.
             let own = outcome.bundle.as_ref().and_then(|path| File::open(path).ok());
-            let (blames, trials) = settling.by_itself(outcome, gate::open_questions(&outcome.red_tests)).await?;
+            let (targets, policy) = (gate::open_questions(&outcome.red_tests), self.run.suite.settings().policy);
+            let last_clean = gate::last_clean(&outcome.manifest, trunk, &targets, &policy.unwrap_or_default());
+            let (blames, trials) = settling.by_itself(outcome, targets, last_clean).await?;
             // The trials travel in the bundle, if a server or a PR's check will read them.
             let are_wanted = !trials.is_empty() && (self.client.is_some() || outcome.manifest.base.is_some());
             if are_wanted

@@ -17,5 +17,8 @@ pub fn masker(settings: &Settings, manifest: &Manifest) -> Result<Masker> {
     let secret_names = settings.environment.as_ref().map_or(&[][..], |environment| &environment.secrets);
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    Masker::of_variables(variables, &Rules { secret_names, is_commit: &is_commit })
+    Masker::of_variables(
+        variables,
+        &Rules { secret_names, is_commit: &is_commit, exists: &|path| std::path::Path::new(path).exists() },
+    )
 }

@@ -11,6 +11,7 @@ use crate::model::Manifest;
 use aho_corasick::AhoCorasick;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use shapes::SHAPES;
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::ops::Range;
@@ -55,21 +56,18 @@ struct Found {
 
 /// The ways in which a report may have written a value.
 fn spellings(value: &str) -> Vec<Vec<u8>> {
-    let (json, xml) = (serde_json::Value::from(value).to_string(), quick_xml::escape::escape(value));
-    let texts = [
-        value.to_owned(),
-        json[1..json.len() - 1].to_owned(),
-        json[1..json.len() - 1].replace('/', "\\/"),
-        quick_xml::escape::partial_escape(value).into_owned(),
-        quick_xml::escape::minimal_escape(value).into_owned(),
-        xml.replace("&apos;", "'"),
-        xml.replace("&apos;", "&#x27;"),
-        xml.replace("&apos;", "&#39;"),
-        xml.into_owned(),
-        url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
-    ];
+    let json = serde_json::Value::from(value).to_string();
+    let (json, doubled) = (&json[1..json.len() - 1], value.replace('\\', r"\\"));
+    let quoted = [value, json, &json.replace('/', r"\/"), &doubled, &doubled.replace('\'', r"\'")].map(str::to_owned);
+    let in_xml = |text: &String| {
+        let xml = quick_xml::escape::escape(text);
+        let partly = [quick_xml::escape::partial_escape(text), quick_xml::escape::minimal_escape(text)];
+        let apostrophes = ["&apos;", "'", "&#x27;", "&#39;"].map(|apostrophe| xml.replace("&apos;", apostrophe));
+        Vec::from_iter(partly.map(Cow::into_owned).into_iter().chain(apostrophes).chain([text.clone()]))
+    };
+    let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
     let wide = value.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    texts.into_iter().map(String::into_bytes).chain([wide]).collect()
+    quoted.iter().flat_map(in_xml).chain([in_url]).map(String::into_bytes).chain([wide]).collect()
 }
 
 /// The secret, and what a message that cuts it short may leave.
@@ -104,7 +102,9 @@ impl Masker {
         let mut all = Vec::from_iter(values.map(|found| Found { context: found.start(), secret: found.range() }));
         for groups in SHAPES.iter().flat_map(|shape| shape.captures_iter(text)) {
             let (whole, secret) = (groups.get_match(), groups.iter().flatten().last());
-            let secret = secret.filter(|secret| secret.as_bytes() != MASK);
+            // `docker://cuda:12.4@sha256:…` has a tag where other URLs have a password.
+            let is_image = text[whole.end()..].starts_with(b"sha256:");
+            let secret = secret.filter(|secret| secret.as_bytes() != MASK && !is_image);
             all.extend(secret.map(|secret| Found { context: whole.start(), secret: secret.range() }));
         }
         all.sort_unstable_by_key(|found| found.secret.start);

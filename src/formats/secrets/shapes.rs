@@ -12,7 +12,7 @@ const TOKENS: [(&str, &str); 15] = [
     ("gh[pousr]_", "[A-Za-z0-9]{30,}"),
     ("github_pat_", r"\w{30,}"),
     ("gl(?:pat|rt|dt|ptt)-", r"[\w-]{20,}"),
-    ("hf_", "[A-Za-z0-9]{30,}"),
+    (r"(?:\b|\\n)hf_", "[A-Za-z0-9]{34,}"),
     ("pypi-AgE", r"[\w-]{30,}"),
     ("npm_", "[A-Za-z0-9]{30,}"),
     ("dckr_[po]at_", r"[\w-]{20,}"),
@@ -33,9 +33,9 @@ const CUT_SHORT: &str = r"[A-Za-z0-9]{8,}(?:\.\.\.|…)[A-Za-z0-9]{4,}|[A-Za-z0-
 pub static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let tokens = TOKENS.map(|(prefix, rest)| format!("{prefix}(?:{rest}|{CUT_SHORT})")).join("|");
     let sources = [
-        r#":(?://|\\/\\/)[^\s:/@"'<>\\]*:([^\s/"'<>\\]+)@"#.to_owned(),
+        r#":(?://|\\/\\/)[^\s:/@"'<>\\]*:([^\s/"'<>\\]+)@|://([\w-]{20,})@"#.to_owned(),
         format!(
-            r"(?i)(?:authorization|private-token|x-api-key|x-auth-token){QUOTE} ?[:=,] ?{QUOTE}(?:(?:basic|bearer|token|negotiate) ({CREDENTIAL}{{6,}})|({CREDENTIAL}{{16,}}))"
+            r"(?i)(?:authorization|private-token|x-api-key|x-auth-token){QUOTE} *[:=,] *{QUOTE}(?:(?:basic|bearer|token) +({CREDENTIAL}{{6,}})|(?:[a-z]{{3,12}} +)?({CREDENTIAL}{{16,}}))"
         ),
         format!("Bearer ({CREDENTIAL}{{20,}})"),
         r"hooks\.slack\.com/[a-z]+/([\w/]{20,})|/api/webhooks/\d+/([\w-]{20,})".to_owned(),

@@ -3,7 +3,11 @@ use super::*;
 const COMMIT: &str = "3f786850e387550fdab836ed7e6dc881de23001b";
 
 fn masker(variables: &[(&str, &str)]) -> Masker {
-    let rules = Rules { secret_names: &["ACME_*".to_owned()], is_commit: &|hash| hash == COMMIT };
+    let rules = Rules {
+        secret_names: &["ACME_*".to_owned()],
+        is_commit: &|hash| hash == COMMIT,
+        exists: &|path| path == "/home/ci/id",
+    };
     Masker::of_variables(variables.iter().map(|(name, value)| (name.to_string(), value.to_string())), &rules).unwrap()
 }
 
@@ -34,6 +38,9 @@ fn a_variable_is_a_secret_by_its_name_its_value_or_the_settings() {
         ("GH_PAT", "madeUp17", "madeUp17"),
         ("SLACK_WEBHOOK", "https://hooks.invalid/T01/x", "https://hooks.invalid/T01/x"),
         ("DATABASE_URL", "postgres://ci:made%40Up41@db.invalid/ci", "made@Up41"),
+        ("DATABASE_URL", "postgres://ci:ab/cd+Ef9@db/ci", "ab/cd+Ef9"),
+        ("HOOK_SECRET", "/services/T01/madeUp", "/services/T01/madeUp"),
+        ("DB_PASSWORD", r#"a\b"c'd"#, r"a\\b&quot;c\'d"),
         ("acme_licence", "open", "open"),
         ("MIRROR", "https://mirror.invalid/x?sig=Zk3Qx9TbW2mLr7Vd0HsY&v=1", "Zk3Qx9TbW2mLr7Vd0HsY"),
         ("WANDB", "9c1185a5c5e9fc54612808977ee8f548b2258d31", "9c1185a5c5e9fc54612808977ee8f548b2258d31"),
@@ -69,6 +76,12 @@ fn commits_devices_paths_and_test_names_survive() {
         ("ONLY", "DeviceSegmentedRadixSortTests/0.SortPairsDescending"),
         ("ONLY", "TestVOP3VOPC64Bit"),
         ("GTEST_FILTER", "HkBf16AtbGemmRDNA4.*"),
+        ("SSH_KEY", "/home/ci/id"),
+        ("MLIR_PASS", "canonicalize"),
+        ("POSTGRES_PASSWORD", "test"),
+        ("ADMIN_PASSWORD", "failure"),
+        ("BASE", "docker://cuda:12.4.1-devel@sha256:e3b0"),
+        ("MODEL", "test_hf_MegatronBertForSequenceClassification"),
         ("MODEL", "hf_Longformer"),
     ] {
         assert_eq!(masker(&[(name, value)]).text(value), value, "{name}");
@@ -82,7 +95,7 @@ fn nearly_every_long_random_value_is_found_whatever_its_name() {
     let mut dice = fastrand::Rng::with_seed(1);
     let (base64, url_safe) = (format!("{BASE62}+/"), format!("{BASE62}-_"));
     for (alphabet, length) in [("0123456789abcdef", 32), (BASE62, 24), (BASE62, 40), (&base64, 40), (&url_safe, 43)] {
-        let rules = Rules { secret_names: &[], is_commit: &|_| false };
+        let rules = Rules { secret_names: &[], is_commit: &|_| false, exists: &|_| false };
         let missed =
             (0..1000).filter(|_| rules.secrets_of("X", &random(&mut dice, alphabet, length)).is_empty()).count();
         println!("{length} of {}: {missed} of 1000 missed", alphabet.len());
@@ -110,6 +123,7 @@ fn with_no_variables_passwords_headers_and_tokens_are_masked() {
             "{&apos;Authorization&apos;: &apos;token ***&apos;}",
         ),
         (format!(r#"{{\"x-api-key\": \"{body}\"}}"#), r#"{\"x-api-key\": \"***\"}"#),
+        (format!("Authorization:  ApiKey {body} https://{body}@host"), "Authorization:  ApiKey *** https://***@host"),
         (format!(r"\nghp_{body} hf_{body}"), r"\n*** ***"),
         (format!("'ghp_{}...{}'", &body[..8], &body[23..]), "'***'"),
         (format!("https://hooks.slack.com/services/T0/B0/{body}"), "https://hooks.slack.com/services/***"),

@@ -10,6 +10,12 @@ const SECRET_WORDS: [&str; 8] = ["AUTH", "PAT", "CRED", "CREDS", "CREDENTIAL", "
 /// Variables with these words hold ids or names, which can look random and are no secret.
 const ID_WORDS: [&str; 10] =
     ["FILTER", "SHA", "COMMIT", "REV", "REVISION", "HASH", "DIGEST", "UUID", "DEVICE", "DEVICES"];
+const PATH_WORDS: [&str; 5] = ["FILE", "PATH", "DIR", "FOLDER", "SOCK"];
+/// A compiler's pass is no password.
+const COMPILER_WORDS: [&str; 5] = ["LLVM", "MLIR", "NIR", "OPT", "SPIRV"];
+/// Reports are made of these. Masking a password such as `test` would leave no report to read.
+const REPORT_WORDS: &str = "testsuites testcase classname failures errors skipped message properties property value \
+                            system-out system-err passed failed status timestamp hostname encoding version";
 /// Masking the value of `MAX_TOKENS=4096` or `TOKENIZERS_PARALLELISM=false` would rename tests.
 const SHORTEST: usize = 6;
 const SHORTEST_IF_SURE: usize = 4;
@@ -20,7 +26,7 @@ patterns! {
     PUBLIC_ID = r"(?:GPU|MIG)-[0-9a-fA-F-]{16,}|sha256:[0-9a-f]{64}";
     COMMIT = r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b";
     UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
-    URL_PASSWORD = r"://[^\s:/@]*:([^\s/]+)@";
+    URL_PASSWORD = r"://[^\s:/@]*:([^\s/]+|\d*[^\s\d/]\S*)@";
     /// Hex, Base64 and their kin.
     ENCODED = r"[A-Za-z0-9+/_-]{16,}";
     RUN = r"[A-Za-z0-9]{16,}";
@@ -44,6 +50,8 @@ pub struct Rules<'a> {
     pub secret_names: &'a [String],
     /// Whether a hash is one of the repository's commits.
     pub is_commit: &'a dyn Fn(&str) -> bool,
+    /// Whether a path is there on this machine.
+    pub exists: &'a dyn Fn(&str) -> bool,
 }
 
 fn has_word(name: &str, words: &[&str]) -> bool {
@@ -59,7 +67,7 @@ fn is_listed(name: &str, patterns: &[String]) -> bool {
 pub fn is_secret_name(name: &str, secret_names: &[String]) -> bool {
     let capitals = name.to_ascii_uppercase();
     SECRET_PARTS.iter().any(|part| capitals.contains(part))
-        || (has_word(name, &PASSWORD_WORDS) && name != "PWD")
+        || (has_word(name, &PASSWORD_WORDS) && !has_word(name, &COMPILER_WORDS) && name != "PWD")
         || is_listed(name, secret_names)
 }
 
@@ -81,7 +89,10 @@ impl Rules<'_> {
     }
 
     fn secrets_in_line(&self, name: &str, line: &str) -> Vec<Secret> {
-        let (private, is_named) = (self.without_public_parts(line), self.is_secret_by_name(name, line));
+        let is_named = self.is_secret_by_name(name, line);
+        // A secret can start as a path does.
+        let may_have_paths = !is_named || has_word(name, &PATH_WORDS) || (self.exists)(line);
+        let private = self.without_public_parts(line, may_have_paths);
         let tokens = ENCODED.find_iter(&private).map(|token| token.as_str());
         let mut random_parts =
             Vec::from_iter(tokens.filter(|token| is_random(token) || (is_named && RUN.is_match(token))));
@@ -98,7 +109,10 @@ impl Rules<'_> {
         }
         // A password such as `postgres` is masked in its URL only, or it would be in every name that has the word.
         let passwords = URL_PASSWORD.captures_iter(line).map(|found| found.extract::<1>().1[0]);
-        for password in passwords.filter(|password| password.len() >= SHORTEST && !PLAIN_WORDS.is_match(password)) {
+        for password in passwords
+            .filter(|_| !line.contains("@sha256:"))
+            .filter(|password| password.len() >= SHORTEST && !PLAIN_WORDS.is_match(password))
+        {
             let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
             secrets.extend([secret(password, &[]), secret(&decoded, &[])]);
         }
@@ -109,14 +123,15 @@ impl Rules<'_> {
         let capitals = name.to_ascii_uppercase();
         let is_sure = ["TOKEN", "SECRET", "PASSWORD"].iter().any(|word| capitals.ends_with(word))
             || is_listed(name, self.secret_names);
-        let is_switch = ["true", "false"].iter().any(|word| line.eq_ignore_ascii_case(word));
-        let is_long_enough = line.len() >= if is_sure { SHORTEST_IF_SURE } else { SHORTEST } && !is_switch;
+        let is_common = ["true", "false"].iter().any(|word| line.eq_ignore_ascii_case(word))
+            || REPORT_WORDS.split(' ').any(|word| word.contains(&line.to_ascii_lowercase()));
+        let is_long_enough = line.len() >= if is_sure { SHORTEST_IF_SURE } else { SHORTEST } && !is_common;
         let may_be_secret = has_word(name, &SECRET_WORDS) && !PLAIN_WORDS.is_match(line);
         is_long_enough && (may_be_secret || is_secret_name(name, self.secret_names))
     }
 
     /// Blanks the paths, device ids, digests and commits, which reports need.
-    fn without_public_parts(&self, line: &str) -> String {
+    fn without_public_parts(&self, line: &str, may_have_paths: bool) -> String {
         let line = PUBLIC_ID.replace_all(line, " ");
         let line =
             COMMIT.replace_all(
@@ -127,7 +142,7 @@ impl Rules<'_> {
             );
         let words = line
             .split_inclusive([' ', ';', ',', '='])
-            .filter(|word| !PATH.is_match(word.trim_start_matches(['"', '\''])));
+            .filter(|word| !may_have_paths || !PATH.is_match(word.trim_start_matches(['"', '\''])));
         words.collect()
     }
 }

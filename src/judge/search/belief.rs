@@ -33,6 +33,7 @@ pub struct Tally {
     pub clean: u32,
     strikes: u32,
     absences: u32,
+    other_failures: u32,
 }
 
 impl Tally {
@@ -41,7 +42,7 @@ impl Tally {
         match shown {
             Shown::Red => self.red += 1,
             Shown::Clean => self.clean += 1,
-            Shown::Nothing => self.strikes += 1,
+            Shown::Nothing => (self.strikes, self.other_failures) = (self.strikes + 1, self.other_failures + 1),
             Shown::Absent => (self.strikes, self.absences) = (self.strikes + 1, self.absences + 1),
             Shown::Unbuilt => self.strikes += STRIKES + self.red + self.clean,
         }
@@ -59,6 +60,11 @@ impl Tally {
     /// Whether the test was not there to be run.
     pub fn is_absent(self) -> bool {
         self.absences > 0 && !self.has_result()
+    }
+
+    /// Whether the test was absent, or failed in another way, in more trials than a lost device would explain.
+    pub fn does_otherwise(self) -> bool {
+        self.absences + self.other_failures > 1 && !self.has_result()
     }
 
     /// Whether another trial here may show something.

@@ -1,6 +1,6 @@
 //! What a job should search for, by a run's verdict.
 
-use crate::model::{Cause, Change, Run, Sha, Verdict};
+use crate::model::{Cause, Change, Run, Sha, Status, Verdict};
 
 /// So many clean repeats settle a new failure as chance. A race that shows half the time gets through 2% of them.
 pub const PATIENCE: u32 = 6;
@@ -15,6 +15,20 @@ pub struct Question<'a> {
     /// The good end. `None` where only repeats can help.
     pub good: Option<&'a Sha>,
     pub changes: Vec<&'a Change>,
+}
+
+impl Question<'_> {
+    /// The commit at which all of the new failures' tests last passed in their environment, if there is one.
+    pub fn last_clean(&self) -> Option<&Sha> {
+        let mut each = self.changes.iter().filter(|change| !change.is_excused_by_older_run()).map(|change| {
+            let evidence = change.evidence.as_ref()?;
+            let has_passed_here =
+                change.before.is_some_and(Status::is_passing) && evidence.environment_changes.is_empty();
+            evidence.compared_with.as_ref().filter(|_| has_passed_here).map(|(_, commit)| commit)
+        });
+        let first = each.next()??;
+        each.all(|commit| commit == Some(first)).then_some(first)
+    }
 }
 
 /// The changes that hold a run back, by the old code that they were compared with. After them come the failures that

@@ -88,8 +88,12 @@ impl Search {
     }
 
     fn lacks_whole_trial(&self, test: usize, end: Point) -> bool {
-        let is_vouched_for = end == GOOD_END && self.tests[test].has_witness;
-        !is_vouched_for && self.doubtful_end(test) == Some(end) && self.tally(test, end, true) == Tally::default()
+        let is_in_doubt = match end == GOOD_END && self.tests[test].has_witness {
+            // Only a whole trial tells a server that the base lacks a test, and not merely that none asked for it.
+            true => self.tally(test, end, false).is_absent(),
+            false => self.doubtful_end(test) == Some(end),
+        };
+        is_in_doubt && self.tally(test, end, true) == Tally::default()
     }
 
     /// What the trials say of a failure that a job has seen at the bad end.
@@ -100,6 +104,7 @@ impl Search {
             Answer::NotReproduced if self.tally(test, self.bad_end, true).clean > 0 => Blame::Chance,
             _ if self.bad_end == GOOD_END => Blame::Unknown,
             _ if good.red == 0 && good.clean > 0 => Blame::NewCode,
+            _ if good.does_otherwise() => Blame::OldCodeDiffers,
             // A failure that comes and goes in the old code is no excuse for one that has never gone.
             _ if good.red == 0 || (good.clean > 0 && bad.clean == 0) => Blame::Unknown,
             _ if subject.has_witness || self.control(&tallies) == Control::Found => Blame::OldCode,

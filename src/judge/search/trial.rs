@@ -73,6 +73,8 @@ pub enum Blame {
     ControlUnfinished,
     /// The good end passes.
     NewCode,
+    /// The good end lacks the test, or fails in another way.
+    OldCodeDiffers,
     Unknown,
 }
 

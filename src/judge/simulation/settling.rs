@@ -43,7 +43,11 @@ impl Settler<'_> {
                 None => 0..0,
             };
             let sought = Vec::from_iter(sought);
-            self.search(&Vec::from_iter(older.map(trunk_commit).chain([run.commit.clone()])), &sought);
+            self.search(
+                &Vec::from_iter(older.map(trunk_commit).chain([run.commit.clone()])),
+                &sought,
+                question.last_clean(),
+            );
         }
     }
 
@@ -51,13 +55,14 @@ impl Settler<'_> {
         self.service.verdict(self.run, &self.service.timeline()).changes.iter().any(Change::blocks)
     }
 
-    fn search(&mut self, commits: &[Sha], sought: &[(usize, Sought)]) {
+    fn search(&mut self, commits: &[Sha], sought: &[(usize, Sought)], last_clean: Option<&Sha>) {
         let bad_end = Point { commit: commits.len() as isize - 1, value: 0 };
         let mut search = Search::new(bad_end, sought.iter().map(|(_, sought)| sought.subject()).collect(), PATIENCE);
         let (mut built, base) = (bad_end, self.manifest.base.as_ref().map(commit_number));
         loop {
             let Some(next) = search.next(Bench { built: Some(built), build_price: 25.0 }) else {
-                let older_commits = base.unwrap_or(0).min(FARTHEST_CONTROL);
+                let older_commits =
+                    base.unwrap_or(0).saturating_sub(last_clean.map_or(0, commit_number)).min(FARTHEST_CONTROL);
                 if search.older_commits == older_commits || !search.needs_control() || !self.is_held_back() {
                     break;
                 }

@@ -1,5 +1,6 @@
 //! Switches commits in place. What to restore is written down before any file changes, so any process can restore it.
 
+use super::originals::Originals;
 use super::repository::{Head, Repository, copy_index};
 use super::trees::Trees;
 use crate::runner::console::say;
@@ -65,7 +66,7 @@ pub fn put_back(repository: &Repository) -> Result<()> {
 
 /// Ends a search whose process has died.
 pub fn recover(repository: &Repository) -> Result<()> {
-    let Some(mut away) = Away::load(repository)? else { return Ok(()) };
+    let Some(away) = Away::load(repository)? else { return Ok(()) };
     let advice = away.advice();
     away.end_submodules(recover)?;
     if away.has_user_moved_on()? {
@@ -74,10 +75,6 @@ pub fn recover(repository: &Repository) -> Result<()> {
     say(&format!("a search was cut off in {}; putting the checkout back", repository.root.display()));
     // Git may have died with the search.
     _ = std::fs::remove_file(away.trees.disk_index.with_extension("lock"));
-    // A reset of what looked like the search's litter must not cost the edits that it was carrying.
-    if away.journal.has_edits && away.trees.on_disk()? != away.journal.at.tree {
-        away.keep(&away.repository.resolve(&away.work_ref())?, "your files from before the search are")?;
-    }
     away.restore().context(advice)
 }
 
@@ -118,7 +115,8 @@ impl<'a> Away<'a> {
         copy_index(&repository.index(), &away.saved_index())?;
         let staged = repository.commit(&staged, &away.journal.home.commit, "Staged changes")?;
         repository.set_ref(&away.work_ref(), &repository.commit(&away.journal.work, &staged, "Unstaged changes")?)?;
-        Ok(away)
+        Originals::of(repository).forget();
+        away.save().map(|()| away)
     }
 
     fn load(repository: &'a Repository) -> Result<Option<Self>> {
@@ -204,6 +202,11 @@ impl<'a> Away<'a> {
             let files = merged.conflicts.join(", ");
             self.keep(&edits, &format!("changes to {files} during the search do not apply to your files, and are"))?;
         }
+        // A reset of what looked like the search's litter must not cost the edits that it was carrying.
+        if self.trees.drops_an_edit(&self.journal.home.commit, &self.journal.work, &merged.tree)? {
+            let work = repository.resolve(&self.work_ref())?;
+            self.keep(&work, "some of your edits were undone during the search; your files from before that are")?;
+        }
         repository.set_ref(&self.work_ref(), &repository.commit(&merged.tree, &self.work_ref(), "Later changes")?)?;
         (self.journal.work, self.journal.has_edits) = (merged.tree, true);
         Ok(())
@@ -273,6 +276,7 @@ impl<'a> Away<'a> {
             self.repository.delete_ref(&self.branch())?;
         }
         [self.saved_index(), self.trees.disk_index.clone()].iter().for_each(|index| _ = std::fs::remove_file(index));
+        Originals::of(self.repository).forget();
         self.repository.delete_ref(&self.work_ref())
     }
 }

@@ -3,6 +3,7 @@
 //! Every job holds a shared lock on it. Switching commits needs that lock alone.
 
 mod journal;
+mod originals;
 mod repository;
 mod trees;
 
@@ -18,6 +19,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
+pub use trees::InAnotherRepository;
 
 /// A search's builds and trials have this variable, with the checkout's own folder in it.
 const SEARCH_VARIABLE: &str = "KERNELWATCH_SEARCH";

@@ -1,8 +1,9 @@
 //! Git trees: what the files on disk hold, how edits move from one tree to another, and how one is put on disk.
 
+use super::originals::Originals;
 use super::repository::{Repository, copy_index};
 use crate::runner::git::Git;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -33,7 +34,16 @@ pub struct Trees<'a> {
     pub disk_index: PathBuf,
 }
 
+/// A commit cannot be checked out, and nothing has been changed for it.
+#[derive(Debug, thiserror::Error)]
+#[error("it would overwrite {}, which belongs to another repository", .0.display())]
+pub struct InAnotherRepository(PathBuf);
+
 impl Entry {
+    fn version(&self) -> String {
+        format!("{}-{}", self.mode, self.object)
+    }
+
     fn is_file(&self) -> bool {
         self.mode.starts_with("100")
     }
@@ -141,17 +151,21 @@ impl<'a> Trees<'a> {
 
     /// Looks after the untracked and ignored files that going to a tree would overwrite. Says whether there were any.
     pub fn take_in_files_in_the_way(&self, from: &str, to: &str) -> Result<bool> {
-        let mut paths = Vec::new();
+        let (mut paths, on_disk) = (Vec::new(), |path: &[u8]| self.repository.root.join(path_of(path)));
         for (path, [old, new]) in self.difference(from, to)? {
-            if old.mode != ABSENT_MODE {
+            let is_new_here = old.mode == ABSENT_MODE || (old.mode == SUBMODULE_MODE && new.mode != SUBMODULE_MODE);
+            if !is_new_here || new.mode == ABSENT_MODE {
                 continue;
             }
             let is_obstacle = |part: &&[u8]| {
                 let needs_folder = part.len() < path.len() || new.mode == SUBMODULE_MODE;
-                let found = self.repository.root.join(path_of(part)).symlink_metadata();
-                found.is_ok_and(|found| !(found.is_dir() && needs_folder))
+                on_disk(part).symlink_metadata().is_ok_and(|found| !(found.is_dir() && needs_folder))
             };
-            paths.extend(folders_of(&path).chain([&path[..]]).find(is_obstacle).map(|part| [part, b"\0"].concat()));
+            let Some(obstacle) = folders_of(&path).chain([&path[..]]).find(is_obstacle) else { continue };
+            // Git can keep nothing of another repository, and would delete it.
+            let is_inside_one = folders_of(obstacle).any(|folder| on_disk(folder).join(".git").exists());
+            ensure!(!is_inside_one && !holds_repository(&on_disk(obstacle))?, InAnotherRepository(path_of(obstacle)));
+            paths.push([obstacle, b"\0"].concat());
         }
         if !paths.is_empty() {
             let add = ["--literal-pathspecs", "add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"];
@@ -162,16 +176,26 @@ impl<'a> Trees<'a> {
 
     /// Changes the files that differ. Git refuses if one of them has been edited since `from` was taken.
     pub fn put_on_disk(&self, from: &str, to: &str) -> Result<()> {
-        let changed = self.difference(from, to)?.into_keys();
+        let (changed, root) = (self.difference(from, to)?, &self.repository.root);
+        let originals = Originals::of(self.repository);
+        for (path, [old, _]) in changed.iter().filter(|(_, [old, _])| old.is_file()) {
+            originals.keep(&path_of(path), &old.version())?;
+        }
         wait_for_another_second(
-            changed.filter(|path| path.ends_with(b".py")).map(|path| self.repository.root.join(path_of(&path))),
+            changed.keys().filter(|path| path.ends_with(b".py")).map(|path| root.join(path_of(path))),
         );
         // Git does not remove the folder that it runs in, where the user's shell is too.
-        let here = std::env::current_dir()
-            .ok()
-            .filter(|here| Repository::find(here).is_ok_and(|own| own.root == self.repository.root));
-        let git = Git { folder: here.as_deref().unwrap_or(&self.repository.root), ..self.git() };
-        git.run(&["read-tree", "--no-recurse-submodules", "-m", "-u", from, to]).map(drop)
+        let here =
+            std::env::current_dir().ok().filter(|here| Repository::find(here).is_ok_and(|own| own.root == *root));
+        let git = Git { folder: here.as_deref().unwrap_or(root), ..self.git() };
+        git.run(&["read-tree", "--no-recurse-submodules", "-m", "-u", from, to])?;
+        changed.iter().try_for_each(|(path, [_, new])| originals.bring_back(&path_of(path), &new.version()))
+    }
+
+    /// Whether a file that `work` changes in `commit` is as committed in `later_work`.
+    pub fn drops_an_edit(&self, commit: &str, work: &str, later_work: &str) -> Result<bool> {
+        let later = self.difference(commit, later_work)?;
+        Ok(self.difference(commit, work)?.keys().any(|path| !later.contains_key(path)))
     }
 
     /// Gives the checkout's own index a commit's files, so that to git the edits are unstaged changes of that commit.
@@ -192,6 +216,19 @@ impl<'a> Trees<'a> {
         }
         Ok(submodules)
     }
+}
+
+fn holds_repository(path: &Path) -> std::io::Result<bool> {
+    if !path.symlink_metadata()?.is_dir() {
+        return Ok(false);
+    }
+    for entry in path.read_dir()? {
+        let entry = entry?;
+        if entry.file_name() == ".git" || holds_repository(&entry.path())? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The folders above a path, outermost first.

@@ -4,9 +4,9 @@ use super::commits;
 use super::ends::{Differences, Ends, Halt};
 use super::progress::advance;
 use super::resume::{Saved, SavedAt};
-use super::space::Space;
+use super::space::{Space, Target};
 use super::trials::{Made, Trials};
-use crate::judge::search::{Answer, GOOD_END, Point, Search, Subject, Trial};
+use crate::judge::search::{Answer, GOOD_END, Point, Search, Shown, Subject, Trial};
 use crate::model::text::count;
 use crate::model::{Manifest, Sha};
 use crate::runner::checkout::Checkout;
@@ -135,11 +135,16 @@ impl Bisection {
         let compared = ends.compare().await;
         let (made, bad_end) = (ends.made, trials.space.bad_end());
         let over = Found { trials: made, builds: trials.builds, ..Found::default() };
-        let (Differences { targets, red_at_both, not_reached }, good) = match compared {
+        let (Differences { mut targets, mut red_at_both, not_reached }, good) = match compared {
             Ok(compared) => compared,
             Err(error) => return Ok(Err(Found { halt: Some(error.downcast()?), ..over })),
         };
         let not_reached = Vec::from_iter(not_reached);
+        // A test that is gone, or that fails in another way, has no fix.
+        let is_unfixed = |(target, _): &mut (Target, usize)| {
+            self.seeks_fix && target.shown_in(&good, true, &trials.policy) != Shown::Clean
+        };
+        red_at_both.extend(targets.extract_if(.., is_unfixed).map(|(target, _)| target.sought.test));
         if targets.is_empty() {
             return Ok(Err(Found { failing_at_good_end: Vec::from_iter(red_at_both), not_reached, ..over }));
         }

@@ -3,7 +3,7 @@
 use super::commits;
 use super::progress::advance;
 use super::space::{Space, Target};
-use super::trials::{Made, Trials};
+use super::trials::{LeftBuild, Made, Trials};
 use crate::judge::search::orders::PATIENCE;
 use crate::judge::search::{Blame, FARTHEST_CONTROL, Search};
 use crate::model::text::count;
@@ -14,7 +14,7 @@ use crate::runner::client::Client;
 use crate::runner::console::say;
 use crate::runner::outcome::Outcome;
 use crate::runner::suite::Suite;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::time::Duration;
 use tempfile::TempPath;
 use tokio::time::Instant;
@@ -34,6 +34,8 @@ struct Task {
     run: Option<RunId>,
     good: Option<Sha>,
     bad: Sha,
+    /// Where trunk last passed the tests in this environment. A control is sought no further back.
+    last_clean: Option<Sha>,
     targets: Vec<Target>,
 }
 
@@ -52,10 +54,10 @@ fn device_of(lane: &Lane, report: &Report) -> Option<String> {
 }
 
 impl Task {
-    fn of(SearchOrder { run, lane, good, bad, tests }: SearchOrder, report: Option<&Report>) -> Self {
+    fn of(SearchOrder { run, lane, good, bad, last_clean, tests }: SearchOrder, report: Option<&Report>) -> Self {
         let device = report.and_then(|report| device_of(&lane, report));
         let targets = tests.into_iter().map(|sought| Target { device: device.clone(), sought });
-        Self { run: Some(run), good, bad, targets: targets.collect() }
+        Self { run: Some(run), good, bad, last_clean, targets: targets.collect() }
     }
 }
 
@@ -105,9 +107,11 @@ impl Settling<'_> {
         &mut self,
         outcome: &Outcome,
         targets: Vec<Target>,
+        last_clean: Option<Sha>,
     ) -> Result<(Vec<(Target, Blame)>, Vec<TempPath>)> {
         let Some(bad) = outcome.manifest.commit.clone() else { return Ok(Default::default()) };
-        let (task, mut trials) = (Task { run: None, good: outcome.manifest.base.clone(), bad, targets }, Vec::new());
+        let (task, mut trials) =
+            (Task { run: None, good: outcome.manifest.base.clone(), bad, last_clean, targets }, Vec::new());
         let blames = self.carry_out(task, &outcome.manifest, Some(outcome), &mut Sink::Bundle(&mut trials)).await?;
         Ok((blames, trials))
     }
@@ -153,8 +157,7 @@ impl Settling<'_> {
             follow(&mut search, &task.targets, &mut trials, sink).await?;
             if is_proposal && search.needs_control() && !out_of_time.is_cancelled() && is_held_back(&task, sink).await?
             {
-                say("the base fails too; seeking an older commit that passes, to be sure that its own code was tested");
-                trials.space.older = commits::before(&trials.space.commits[0], FARTHEST_CONTROL);
+                trials.space.older = controls(&trials.space.commits[0], task.last_clean.as_ref());
                 search.older_commits = trials.space.older.len();
                 follow(&mut search, &task.targets, &mut trials, sink).await?;
             }
@@ -164,7 +167,8 @@ impl Settling<'_> {
         // A dispatched job has no build of its own to go back to.
         let no_build = CancellationToken::new();
         no_build.cancel();
-        trials.finish(if own.is_some() { self.stop } else { &no_build }).await?;
+        let left = trials.finish(if own.is_some() { self.stop } else { &no_build }).await?;
+        ensure!(left != LeftBuild::Failed, "later steps would use another commit's build");
         Ok(task.targets.into_iter().enumerate().map(|(test, target)| (target, search.blame(test))).collect())
     }
 
@@ -195,6 +199,18 @@ impl Settling<'_> {
             vec![bad.clone()]
         }))
     }
+}
+
+/// The commits that may serve as controls, nearest first. If a test that trunk passes is red at that commit, the build
+/// is at fault, and a pass further back would only be that of an older, weaker test.
+fn controls(base: &Sha, last_clean: Option<&Sha>) -> Vec<Sha> {
+    if last_clean == Some(base) {
+        return Vec::new();
+    }
+    say("the base fails too; seeking an older commit that passes, to be sure that its own code was tested");
+    let mut older = commits::before(base, FARTHEST_CONTROL);
+    older.truncate(older.iter().position(|commit| Some(commit) == last_clean).map_or(usize::MAX, |at| at + 1));
+    older
 }
 
 fn announce(targets: &[Target], deadline: Option<Instant>) {

@@ -3,7 +3,7 @@
 use super::space::Space;
 use crate::judge::search::{Bench, Point};
 use crate::model::{Case, Manifest, Policy, Report, Selection, Selector};
-use crate::runner::checkout::Checkout;
+use crate::runner::checkout::{Checkout, InAnotherRepository};
 use crate::runner::console::say;
 use crate::runner::execute::{Ending, Executed, Screen};
 use crate::runner::gather::tail;
@@ -31,6 +31,16 @@ pub enum Made {
     Ran { report: Report, bundle: NamedTempFile },
     Unbuilt,
     Stopped,
+}
+
+/// The build that a search leaves in the checkout.
+#[derive(PartialEq)]
+pub enum LeftBuild {
+    Own,
+    /// Another commit's, since the search was stopped.
+    Skipped,
+    /// Another commit's, since the checkout's own code did not build again.
+    Failed,
 }
 
 pub struct Trials<'a> {
@@ -130,8 +140,11 @@ impl<'a> Trials<'a> {
         let started = Instant::now();
         self.built = None;
         match self.check_out(point) {
-            // Ctrl-C reaches git too.
             _ if self.stop.is_cancelled() => return Ok(Some(Made::Stopped)),
+            Err(error) if error.is::<InAnotherRepository>() => {
+                say(&format!("{error:#}"));
+                return Ok(Some(Made::Unbuilt));
+            }
             checked_out => checked_out?,
         }
         self.builds += usize::from(self.suite.build.is_some());
@@ -213,20 +226,23 @@ impl<'a> Trials<'a> {
     }
 
     /// Puts the checkout and its reports back. Its build is made again too, unless `stop` says otherwise.
-    pub async fn finish(self, stop: &CancellationToken) -> Result<()> {
+    pub async fn finish(self, stop: &CancellationToken) -> Result<LeftBuild> {
         self.checkout.put_back()?;
         if !self.has_built_away || (self.home.is_some() && self.built == self.home) {
-            return Ok(());
+            return Ok(LeftBuild::Own);
         }
+        let mut left = LeftBuild::Skipped;
         if !stop.is_cancelled() {
             say("building the checkout's own code again");
             match self.suite.build(&self.place(None, stop)).await? {
+                None => return Ok(LeftBuild::Own),
                 Some(failed) if failed.ending == Ending::Cancelled => {}
-                Some(failed) => _ = self.show_failed_build("the checkout's own code", &failed),
-                None => return Ok(()),
+                Some(failed) => {
+                    (left, _) = (LeftBuild::Failed, self.show_failed_build("the checkout's own code", &failed))
+                }
             }
         }
         say("the checkout is back, but its build is of another commit");
-        Ok(())
+        Ok(left)
     }
 }

@@ -117,6 +117,9 @@ fn fixed_finds_the_commit_or_the_version_that_mended_a_test() {
         .out
     };
     assert_has(&with(&["--bad", &red, "--good", "main"]), &["mul: the fix is the commit", &fix[..7]]);
+    checkout.change("mul", "echo another failure");
+    let unfixed = run(&mut bisect(dir.path(), &red, "--fixed"));
+    assert_eq!((unfixed.code, unfixed.out.lines().next()), (1, Some("Not passing at the newer end either: mul")));
     assert_has(&with(&["--over", "TOOLKIT=11,12,13,14,15"]), &["fft: the fix is the version", "TOOLKIT=13"]);
 }
 

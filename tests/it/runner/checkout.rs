@@ -117,6 +117,51 @@ fn a_file_and_a_folder_of_one_name_lose_nothing() {
 }
 
 #[test]
+fn another_repository_in_the_way_is_left_alone() {
+    for old_path in ["lib", "lib/a.c"] {
+        let dir = tempdir().unwrap();
+        let mut checkout = Checkout::new(dir.path());
+        std::fs::create_dir_all(dir.path().join(old_path).parent().unwrap()).unwrap();
+        write(dir.path().join(old_path), "vendored").unwrap();
+        let good = checkout.commit("Vendor");
+        git(dir.path(), "rm -qr lib");
+        write(dir.path().join(".git/info/exclude"), "lib").unwrap();
+        checkout.change("mul", "echo wrong");
+        let own = dir.path().join("lib");
+        let library = Checkout::new(&own);
+        write(own.join("a.c"), "mine").unwrap();
+        let before = [checkout.state(), library.state()];
+        run(&mut bisect(dir.path(), &good, "")).refused(&["belongs to another repository"]);
+        assert_eq!(
+            ([checkout.state(), library.state()], read_to_string(own.join("a.c")).unwrap()),
+            (before, "mine".into())
+        );
+    }
+}
+
+#[test]
+fn a_file_keeps_its_permissions_and_what_git_would_filter_out() {
+    use std::os::unix::fs::PermissionsExt;
+    let dir = tempdir().unwrap();
+    let (checkout, culprit) = history(dir.path());
+    let (file, text) = (dir.path().join("src/long"), format!("new\n{LINES}").replace('\n', "\r\n"));
+    write(dir.path().join(".git/info/attributes"), "* text=auto").unwrap();
+    write(&file, &text).unwrap();
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
+    finds(&mut bisect(dir.path(), &checkout.commits[0], "--json"), &culprit);
+    assert_eq!((read_to_string(&file).unwrap(), file.metadata().unwrap().permissions().mode() & 0o777), (text, 0o600));
+}
+
+#[test]
+fn edits_that_a_reset_undoes_during_a_search_are_kept_under_a_ref() {
+    let dir = tempdir().unwrap();
+    let (checkout, culprit) = history(dir.path());
+    write(dir.path().join("src/long"), format!("new\n{LINES}mine\n")).unwrap();
+    let said = finds(&mut with_build(&checkout, "git checkout -q -- ."), &culprit);
+    assert_has(&kept(dir.path(), &said, "src/long"), &["mine"]);
+}
+
+#[test]
 fn an_edit_that_git_is_told_to_overlook_is_not_lost() {
     for flag in ["--assume-unchanged", "--skip-worktree"] {
         let dir = tempdir().unwrap();

@@ -22,6 +22,21 @@ fn with_no_server(dir: &Path, base: &str, build: &str) -> (Ran, String) {
     pr_job(command, dir, base, build)
 }
 
+fn trunk_job(world: &World, dir: &Path) {
+    world.command("repo set acme/kernels --public on").ok();
+    let mut job = world.runner("run");
+    job.current_dir(dir).args(["--suite=kernels", "--device=pocl", "--build", BUILD, "--", "sh", "suite.sh"]);
+    run(&mut job).ok();
+}
+
+fn gated(world: &World, is_fork: bool, dir: &Path, base: &str, build: &str) -> Ran {
+    let mut command = world.runner("run");
+    if is_fork {
+        command.env_remove("KERNELWATCH_TOKEN");
+    }
+    pr_job(command, dir, base, build).0
+}
+
 #[test]
 fn an_inherited_failure_passes_and_a_new_one_blocks_in_a_shallow_clone() {
     let dir = tempdir().unwrap();
@@ -120,4 +135,52 @@ fn trials_leave_the_jobs_reports_and_outputs_and_none_of_their_own() {
     let reports = files_under(&own).into_iter().filter(|path| path.extension().is_some_and(|end| end == "xml"));
     assert_eq!(Vec::from_iter(reports.map(|path| read_to_string(path).unwrap().contains("add"))), [true, true]);
     assert_eq!(read_to_string(dir.path().join("output")).unwrap().matches("ran=yes").count(), 1);
+}
+
+#[test]
+fn a_bug_that_lands_again_with_its_test_or_over_another_failure_blocks() {
+    for (is_fork, revert) in [true, false].into_iter().flat_map(|is_fork| ["test", "bug"].map(|what| (is_fork, what))) {
+        let (world, dir) = (World::new(Database::Sqlite), tempdir().unwrap());
+        let mut checkout = Checkout::new(dir.path());
+        checkout.change("mul", "echo wrong");
+        trunk_job(&world, dir.path());
+        let suite = read_to_string(dir.path().join("suite.sh")).unwrap();
+        if revert == "test" {
+            write(dir.path().join("suite.sh"), suite.replace("add mul fft", "add fft")).unwrap();
+        }
+        let base = checkout.change("mul", "echo got nan");
+        git(dir.path(), "revert --no-edit HEAD");
+        assert_eq!(gated(&world, is_fork, dir.path(), &base, BUILD).code, 1, "{is_fork} {revert}");
+    }
+}
+
+#[test]
+fn a_weaker_test_from_before_trunks_last_pass_is_no_control() {
+    for is_fork in [true, false] {
+        let (world, dir) = (World::new(Database::Sqlite), tempdir().unwrap());
+        let mut checkout = Checkout::new(dir.path());
+        checkout.quiet(1);
+        checkout.change("assertion", "x");
+        checkout.quiet(1);
+        trunk_job(&world, dir.path());
+        checkout.quiet(3);
+        let base = checkout.tip();
+        checkout.change("mul", "[ ! -e src/assertion ] || echo wrong");
+        run(Command::new("sh").current_dir(dir.path()).args(["-c", BUILD])).ok();
+        let ran = gated(&world, is_fork, dir.path(), &base, "true");
+        assert_has(&ran.err, &["checking out old commits changed nothing"]);
+        assert_eq!(ran.code, 1);
+    }
+}
+
+#[test]
+fn a_job_whose_own_code_does_not_build_again_fails() {
+    let dir = tempdir().unwrap();
+    let mut checkout = Checkout::new(dir.path());
+    let base = checkout.change("mul", "echo wrong");
+    checkout.change("head", "x");
+    let build = format!("[ ! -e src/head ] || mkdir once; {BUILD}");
+    let (ran, _) = with_no_server(dir.path(), &base, &build);
+    assert_has(&ran.err, &["another commit's build"]);
+    assert_eq!(ran.code, 2);
 }
