@@ -58,7 +58,10 @@ struct Found {
 fn spellings(value: &str) -> Vec<Vec<u8>> {
     let json = serde_json::Value::from(value).to_string();
     let (json, doubled) = (&json[1..json.len() - 1], value.replace('\\', r"\\"));
-    let quoted = [value, json, &json.replace('/', r"\/"), &doubled, &doubled.replace('\'', r"\'")].map(str::to_owned);
+    let escape = |unit: u16| if unit < 128 { char::from(unit as u8).to_string() } else { format!(r"\u{unit:04x}") };
+    let ascii_json = String::from_iter(json.encode_utf16().map(escape));
+    let quoted = [value, json, &ascii_json, &json.replace('/', r"\/"), &doubled, &doubled.replace('\'', r"\'")]
+        .map(str::to_owned);
     let in_xml = |text: &String| {
         let xml = quick_xml::escape::escape(text);
         let partly = [quick_xml::escape::partial_escape(text), quick_xml::escape::minimal_escape(text)];

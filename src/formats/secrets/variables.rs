@@ -7,9 +7,8 @@ const SECRET_PARTS: [&str; 6] = ["TOKEN", "SECRET", "KEY", "PASSWORD", "JIT_CONF
 /// As whole words of a name, since `AUTHOR` and `PATH` start like two of them.
 const PASSWORD_WORDS: [&str; 4] = ["PASS", "PASSWD", "PASSPHRASE", "PWD"];
 const SECRET_WORDS: [&str; 8] = ["AUTH", "PAT", "CRED", "CREDS", "CREDENTIAL", "CREDENTIALS", "WEBHOOK", "COOKIE"];
-/// Variables with these words hold ids or names, which can look random and are no secret.
-const ID_WORDS: [&str; 10] =
-    ["FILTER", "SHA", "COMMIT", "REV", "REVISION", "HASH", "DIGEST", "UUID", "DEVICE", "DEVICES"];
+/// Variables with these words hold ids in hex, which are random and no secret.
+const ID_WORDS: [&str; 9] = ["SHA", "COMMIT", "REV", "REVISION", "HASH", "DIGEST", "UUID", "DEVICE", "DEVICES"];
 const PATH_WORDS: [&str; 5] = ["FILE", "PATH", "DIR", "FOLDER", "SOCK"];
 /// A compiler's pass is no password.
 const COMPILER_WORDS: [&str; 5] = ["LLVM", "MLIR", "NIR", "OPT", "SPIRV"];
@@ -27,6 +26,7 @@ patterns! {
     COMMIT = r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b";
     UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
     URL_PASSWORD = r"://[^\s:/@]*:([^\s/]+|\d*[^\s\d/]\S*)@";
+    CONNECTION_PASSWORD = r"(?i)\b(?:password|pwd)=([^\s;&]+)";
     /// Hex, Base64 and their kin.
     ENCODED = r"[A-Za-z0-9+/_-]{16,}";
     RUN = r"[A-Za-z0-9]{16,}";
@@ -93,7 +93,7 @@ impl Rules<'_> {
         // A secret can start as a path does.
         let may_have_paths = !is_named || has_word(name, &PATH_WORDS) || (self.exists)(line);
         let private = self.without_public_parts(line, may_have_paths);
-        let tokens = ENCODED.find_iter(&private).map(|token| token.as_str());
+        let tokens = ENCODED.find_iter(&private).map(|token| token.as_str().trim_start_matches('/'));
         let mut random_parts =
             Vec::from_iter(tokens.filter(|token| is_random(token) || (is_named && RUN.is_match(token))));
         random_parts.extend(UUID.find_iter(&private).map(|uuid| uuid.as_str()));
@@ -104,11 +104,14 @@ impl Rules<'_> {
         let mut secrets = Vec::new();
         if is_listed(name, self.secret_names) || (is_named && !private.trim().is_empty()) {
             secrets.extend(is_named.then(|| secret(line, &random_parts)));
-        } else if !has_word(name, &ID_WORDS) {
-            secrets.extend(random_parts.iter().map(|part| secret(part, &[part])));
+        } else if !has_word(name, &["FILTER"]) {
+            let is_id =
+                |part: &str| has_word(name, &ID_WORDS) && part.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+            secrets.extend(random_parts.iter().filter(|part| !is_id(part)).map(|part| secret(part, &[part])));
         }
         // A password such as `postgres` is masked in its URL only, or it would be in every name that has the word.
-        let passwords = URL_PASSWORD.captures_iter(line).map(|found| found.extract::<1>().1[0]);
+        let passwords = URL_PASSWORD.captures_iter(line).chain(CONNECTION_PASSWORD.captures_iter(line));
+        let passwords = passwords.map(|found| found.extract::<1>().1[0]);
         for password in passwords
             .filter(|_| !line.contains("@sha256:"))
             .filter(|password| password.len() >= SHORTEST && !PLAIN_WORDS.is_match(password))

@@ -127,8 +127,8 @@ impl<'a> Trials<'a> {
     fn check_out(&mut self, point: Point) -> Result<()> {
         let is_home = self.home.is_some_and(|home| home.commit == point.commit);
         let Some(commit) = self.space.commit(point).filter(|_| !is_home) else { return self.checkout.put_back() };
-        self.has_built_away = true;
         let left_out = self.checkout.switch(commit).with_context(|| format!("cannot check out {}", commit.short()))?;
+        self.has_built_away = true;
         for file in left_out.into_iter().filter(|file| self.left_out.insert(file.clone())) {
             say(&format!("your {file} does not apply at {}; such commits are tried with their own", commit.short()));
         }
