@@ -5,7 +5,6 @@ use super::context::Mode;
 use super::history::{HEAD, History, RunIndex, TestResult};
 use super::odds::is_improbable;
 use super::search::{Belief, CONFIDENCE, Shown, Tally};
-use super::witness::ControlEvidence;
 use crate::model::{Narrowing, Role, Sha, Status};
 
 /// One trial's result.
@@ -60,21 +59,6 @@ impl<'a> History<'a> {
     pub fn trials_of(&self, red: TestResult) -> Vec<Tried<'a>> {
         let is_wanted = |trial| self.is_trial_of(trial, red.run) && self.runs[trial].environment == red.environment;
         self.without_doubtful_failures(red, self.trials_where(red, is_wanted))
-    }
-
-    /// A trial of trunk's next run that shows the failure at the base, or before it.
-    pub fn live_by_trunks_trials(&self, red: TestResult) -> Option<TestResult> {
-        let next =
-            self.later_evidence(red).next().filter(|next| self.base().is_some() && self.fails_alike(*next, red))?;
-        let since_tested =
-            self.ancestry.iter().take_while(|commit| self.earlier.clone().all(|run| self.commit(run) != **commit));
-        let untested = Vec::from_iter(since_tested);
-        let trials = self.trials_of(next).into_iter().filter(|_| next.environment == red.environment);
-        let mut before_base = trials.filter(|trial| trial.is_red && untested.contains(&&trial.commit));
-        self.reported(
-            before_base.find(|trial| self.control(next, trial.commit) == ControlEvidence::BeyondChance)?.run,
-            red.test,
-        )
     }
 
     /// Whether trials show a failure gone at a proposal's base: the test passes there, fails otherwise or is absent.

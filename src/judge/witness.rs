@@ -52,6 +52,21 @@ impl History<'_> {
         jobs.map(of_job).max().unwrap_or(ControlEvidence::None)
     }
 
+    /// A trial of trunk's next run that shows the failure at the base, or before it, and has a control.
+    pub fn live_by_trunks_trials(&self, red: TestResult) -> Option<TestResult> {
+        let next =
+            self.later_evidence(red).next().filter(|next| self.base().is_some() && self.fails_alike(*next, red))?;
+        let since_tested =
+            self.ancestry.iter().take_while(|commit| self.earlier.clone().all(|run| self.commit(run) != **commit));
+        let untested = Vec::from_iter(since_tested);
+        let trials = self.trials_of(next).into_iter().filter(|_| next.environment == red.environment);
+        let mut before_base = trials.filter(|trial| trial.is_red && untested.contains(&&trial.commit));
+        self.reported(
+            before_base.find(|trial| self.control(next, trial.commit) == ControlEvidence::BeyondChance)?.run,
+            red.test,
+        )
+    }
+
     /// Whether trunk, a control run or another PR fails as `red` does in its environment, and nothing shows that
     /// failure gone before the base. On trunk, where no cause turns a run green, that is the run itself.
     pub fn has_witness(&self, red: TestResult) -> bool {
