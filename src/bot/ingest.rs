@@ -209,12 +209,12 @@ fn lane_of(
     has_several_devices: bool,
     stored_lanes: &[StoredLane],
 ) -> Result<Lane, Invalid> {
-    let label = label.map(|label| label.replace('/', "-"));
-    let (Some(device), Some(label)) = (&manifest.device, &label) else {
-        return manifest.lane(label.as_deref());
-    };
+    let Some(label) = label else { return manifest.lane(None) };
+    let labelled = manifest.labelled_lane(label);
+    if manifest.device.is_none() {
+        return labelled;
+    }
     let plain = manifest.lane(None)?;
-    let labelled = manifest.lane(Some(&format!("{device}-{label}")));
     let exists = |lane: &Lane| stored_lanes.iter().any(|stored| stored.lane == *lane);
     // A log that was cut in its first device still belongs to that device's lane.
     let only_labelled_exists = labelled.as_ref().is_ok_and(exists) && !exists(&plain);

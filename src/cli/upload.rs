@@ -34,12 +34,12 @@ pub struct Upload {
 impl Upload {
     pub async fn run(self) -> Result<()> {
         let client = self.destination.client()?;
+        let settings = origin::settings_text(self.destination.settings.as_deref())?;
         let mut packed = NamedTempFile::new()?;
         let manifest = match &self.files[..] {
             [file] if is_bundle(file)? => self.repack(file, packed.as_file_mut())?,
-            _ => self.pack(packed.as_file_mut())?,
+            _ => self.pack(settings.as_deref(), packed.as_file_mut())?,
         };
-        let settings = origin::settings_text(self.destination.settings.as_deref())?;
         let masker = secrets::masker(&Settings::parse(settings.as_deref().unwrap_or_default()), &manifest)?;
         if let Some(mut masked) = masker.upload(&files::name(&self.files[0]), packed.as_file_mut())? {
             packed = NamedTempFile::new()?;
@@ -63,12 +63,11 @@ impl Upload {
         Ok(manifest)
     }
 
-    fn pack(&self, into: &mut File) -> Result<Manifest> {
+    fn pack(&self, settings: Option<&str>, into: &mut File) -> Result<Manifest> {
         let manifest = origin::discover(&self.flags)?;
         manifest.commit().and(manifest.role())?;
         origin::warn_of_ancestry(&manifest);
-        let settings = origin::settings_text(self.destination.settings.as_deref())?;
-        let mut writer = bundle::Writer::new(into, &manifest, settings.as_deref())?;
+        let mut writer = bundle::Writer::new(into, &manifest, settings)?;
         for path in files::reports(&self.files)? {
             std::io::copy(&mut open(&path)?, writer.report(&files::name(&path))?)?;
         }

@@ -157,6 +157,12 @@ impl Manifest {
         Lane::new(suite, device, self.variant.as_deref().unwrap_or_default())
     }
 
+    /// The lane of one of the devices that a report labels.
+    pub fn labelled_lane(&self, label: &str) -> Result<Lane, Invalid> {
+        let label = label.replace('/', "-");
+        self.lane(Some(&self.device.as_ref().map_or(label.clone(), |device| format!("{device}-{label}"))))
+    }
+
     pub fn role(&self) -> Result<Role, Invalid> {
         if let Some(of) = self.trial_of {
             return Ok(Role::Trial { of });

@@ -16,18 +16,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 pub type KnownByDevice = BTreeMap<Option<String>, KnownFailures>;
 
 fn lane_of(manifest: &Manifest, report: &Report, device: Option<&str>) -> Option<Lane> {
-    let label =
-        device.filter(|_| report.devices.len() > 1 || manifest.device.is_none()).map(|own| own.replace('/', "-"));
-    let labelled =
-        label.map(|label| manifest.device.as_ref().map_or(label.clone(), |device| format!("{device}-{label}")));
-    manifest.lane(labelled.as_deref()).ok()
+    match device {
+        Some(label) if report.devices.len() > 1 || manifest.device.is_none() => manifest.labelled_lane(label).ok(),
+        _ => manifest.lane(None).ok(),
+    }
 }
 
 /// Asks the server, which may not say.
 pub async fn ask(client: &Client, manifest: &Manifest, report: &Report) -> KnownByDevice {
-    let (mut known, Some(repo), Some(base)) = (KnownByDevice::new(), &manifest.repo, &manifest.base) else {
-        return KnownByDevice::new();
-    };
+    let mut known = KnownByDevice::new();
+    let (Some(repo), Some(base)) = (&manifest.repo, &manifest.base) else { return known };
     let commits = std::iter::once(base).chain(&manifest.base_ancestors).take(100).map(|commit| commit.as_str());
     let commits = Vec::from_iter(commits).join(",");
     for device in report.devices.keys() {

@@ -9,15 +9,13 @@ use super::execute::Ending;
 use super::gate::{self, KnownByDevice};
 use super::outcome::Outcome;
 use super::search::settle::Settling;
-use super::suite_run::{SuiteRun, create_beside};
+use super::suite_run::{SuiteRun, replace_file};
 use crate::formats::bundle;
 use crate::model::{Conclusion, Manifest, Status};
 use crate::report::orders::Orders;
 use anyhow::Result;
 use std::fs::File;
-use std::path::Path;
 use std::time::Duration;
-use tempfile::TempPath;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -98,7 +96,7 @@ impl Job {
             let are_wanted = !trials.is_empty() && (self.client.is_some() || outcome.manifest.base.is_some());
             if are_wanted
                 && let Some((own, path)) = own.zip(outcome.bundle.as_ref())
-                && let Err(error) = write_with_trials(own, &trials, path)
+                && let Err(error) = replace_file(path, |file| bundle::with_trials(own, &trials, file.as_file()))
             {
                 say(&format!("the trials are not in the bundle: {error:#}"));
             }
@@ -109,10 +107,4 @@ impl Job {
         outcome.fetch_verdicts(client).await;
         settled
     }
-}
-
-fn write_with_trials(own: File, trials: &[TempPath], path: &Path) -> Result<()> {
-    let file = create_beside(path)?;
-    bundle::with_trials(own, trials, file.as_file())?;
-    Ok(file.persist(path).map(drop)?)
 }

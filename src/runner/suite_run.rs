@@ -111,10 +111,17 @@ fn check_uploadable(manifest: &Manifest, choice: &Choice) -> Result<()> {
 }
 
 /// A temporary file in the folder of `path`, which is made if it is missing.
-pub fn create_beside(path: &Path) -> Result<NamedTempFile> {
+fn create_beside(path: &Path) -> Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let file = std::fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder));
     file.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes a file in one step, so that no reader sees half of it.
+pub fn replace_file(path: &Path, write: impl FnOnce(&NamedTempFile) -> std::io::Result<()>) -> Result<()> {
+    let file = create_beside(path)?;
+    write(&file)?;
+    Ok(file.persist(path).map(drop)?)
 }
 
 /// A name that no other run's bundle has.

@@ -52,6 +52,11 @@ impl Tally {
         self.red + self.clean > 0
     }
 
+    /// Whether the test has passed here, and never failed.
+    pub fn is_clean(self) -> bool {
+        self.red == 0 && self.clean > 0
+    }
+
     /// With the red and clean trials of another point.
     pub fn with_results_of(self, other: Self) -> Self {
         Self { red: self.red + other.red, clean: self.clean + other.clean, ..self }

@@ -31,12 +31,12 @@ pub fn are_passes_beyond_chance(passes: u32, Tally { red, clean, .. }: Tally) ->
 
 /// `tried` has a test's trials by their distance before the base, and `newer` those of the base and the head.
 pub fn assess(tried: &BTreeMap<usize, Tally>, newer: Tally, older_commits: usize) -> Control {
-    let is_clean = |tally: &Tally| tally.red == 0 && tally.clean > 0;
     let failing = tried.values().filter(|tally| tally.red > 0).fold(newer, |sum, tally| sum.with_results_of(*tally));
-    if tried.values().any(|tally| is_clean(tally) && are_passes_beyond_chance(tally.clean, failing)) {
+    if tried.values().any(|tally| tally.is_clean() && are_passes_beyond_chance(tally.clean, failing)) {
         return Control::Found;
     }
-    let promising = tried.iter().find(|(_, tally)| is_clean(tally) && tally.is_usable()).map(|(distance, _)| *distance);
+    let promising =
+        tried.iter().find(|(_, tally)| tally.is_clean() && tally.is_usable()).map(|(distance, _)| *distance);
     let next = promising.or_else(|| untried_distance(tried, older_commits));
     next.map_or(Control::NotFound, |distance| Control::Try { distance })
 }

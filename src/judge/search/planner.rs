@@ -103,14 +103,12 @@ impl Search {
         match self.answer(subject, &tallies) {
             Answer::NotReproduced if self.tally(test, self.bad_end, true).clean > 0 => Blame::Chance,
             _ if self.bad_end == GOOD_END => Blame::Unknown,
-            _ if good.red == 0 && good.clean > 0 => Blame::NewCode,
+            _ if good.is_clean() => Blame::NewCode,
             _ if good.does_otherwise() => Blame::OldCodeDiffers,
             // A failure that comes and goes in the old code is no excuse for one that has never gone.
             _ if good.red == 0 || (good.clean > 0 && bad.clean == 0) => Blame::Unknown,
             _ if subject.has_witness || self.control(&tallies) == Control::Found => Blame::OldCode,
-            _ if tallies.iter().any(|(point, tally)| point.commit < 0 && tally.red == 0 && tally.clean > 0) => {
-                Blame::ControlUnfinished
-            }
+            _ if tallies.iter().any(|(point, tally)| point.commit < 0 && tally.is_clean()) => Blame::ControlUnfinished,
             _ => Blame::Unproven,
         }
     }

@@ -4,7 +4,7 @@ use super::originals::Originals;
 use super::repository::{Head, Repository, copy_index};
 use super::trees::Trees;
 use crate::runner::console::say;
-use crate::runner::suite_run::create_beside;
+use crate::runner::suite_run::replace_file;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -130,11 +130,10 @@ impl<'a> Away<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        let path = Journal::path(self.repository);
-        let file = create_beside(&path)?;
-        std::fs::write(&file, serde_json::to_vec(&self.journal)?)?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(&path).map(drop)?)
+        replace_file(&Journal::path(self.repository), |file| {
+            std::fs::write(file, serde_json::to_vec(&self.journal)?)?;
+            file.as_file().sync_all()
+        })
     }
 
     fn saved_index(&self) -> PathBuf {

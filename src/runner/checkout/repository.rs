@@ -1,7 +1,7 @@
 //! A checkout's HEAD, refs and index, and the folder in which we keep our own files.
 
 use crate::runner::git::Git;
-use crate::runner::suite_run::create_beside;
+use crate::runner::suite_run::replace_file;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -72,11 +72,9 @@ impl Repository {
 
 /// Replaces an index in one step. It keeps its time, by which git knows whether to trust the times in it.
 pub fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    let copy = || -> Result<()> {
-        let file = create_beside(to)?;
-        std::fs::copy(from, &file)?;
-        file.as_file().set_modified(from.metadata()?.modified()?)?;
-        Ok(file.persist(to).map(drop)?)
-    };
-    copy().with_context(|| format!("cannot copy {}", from.display()))
+    let copied = replace_file(to, |file| {
+        std::fs::copy(from, file)?;
+        file.as_file().set_modified(from.metadata()?.modified()?)
+    });
+    copied.with_context(|| format!("cannot copy {}", from.display()))
 }

@@ -4,7 +4,7 @@ use super::space::Target;
 use crate::judge::search::Search;
 use crate::model::Selector;
 use crate::runner::git::git;
-use crate::runner::suite_run::create_beside;
+use crate::runner::suite_run::replace_file;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -36,9 +36,7 @@ impl SavedAt {
     }
 
     pub fn save(&self, saved: &Saved) -> Result<()> {
-        let file = create_beside(&self.0)?;
-        std::fs::write(&file, serde_json::to_vec(saved)?)?;
-        Ok(file.persist(&self.0).map(drop)?)
+        replace_file(&self.0, |file| std::fs::write(file, serde_json::to_vec(saved)?))
     }
 
     pub fn forget(&self) {
