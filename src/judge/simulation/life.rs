@@ -5,12 +5,15 @@ use super::settling::{Settler, Spent};
 use super::world::{FaultId, Job, Knobs, Symptom, TESTS, World};
 use super::world::{commit_number, trunk_commit};
 use crate::judge::requests::MOST_ATTEMPTS;
-use crate::model::{Cause, Change, Conclusion, Manifest, RunId, Sha, Shard};
+use crate::model::{Cause, Change, Conclusion, Manifest, RunId, Sha, Shard, Verdict};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 /// The last commits get no PR, so that trunk has run after every base.
 const QUIET_END: usize = 6;
+/// For so many commits.
+const STAYS_OPEN: usize = 20;
 
 #[derive(Clone)]
 pub struct Pr {
@@ -18,6 +21,8 @@ pub struct Pr {
     pub bug: Option<FaultId>,
     pub runs: Vec<RunId>,
     tries: usize,
+    /// Its check has been green after its bug had shown.
+    pub has_slipped_through: bool,
     /// Whether it was green at last, or still not after two retests. `None` until then.
     pub got_through: Option<bool>,
     /// Its base does not crash or hang, and no GPU in the pool was dead.
@@ -39,6 +44,8 @@ pub struct Life {
     /// The indexes of the issues that have ever told of each fault.
     pub issues_of: BTreeMap<FaultId, BTreeSet<usize>>,
     pub spent: Spent,
+    /// Each run's verdict as it stood when its last job ended, which is when people read it.
+    pub first_verdicts: BTreeMap<RunId, Arc<Verdict>>,
     shards: u32,
     now: Timestamp,
     committed: Vec<Timestamp>,
@@ -52,8 +59,9 @@ impl Life {
     pub fn play(knobs: Knobs, seed: u64) -> Self {
         let (mut world, now) = (World::new(knobs, seed), "2026-01-01T00:00:00Z".parse().unwrap());
         let shards = 1 + u32::from(world.happens(knobs.shards));
-        let (service, uploads, prs, issues_of, spent) = Default::default();
-        let mut life = Self { world, service, uploads, prs, issues_of, spent, shards, now, committed: vec![now] };
+        let (service, uploads, prs, issues_of, spent, first_verdicts) = Default::default();
+        let committed = vec![now];
+        let mut life = Self { world, service, uploads, prs, issues_of, spent, first_verdicts, shards, now, committed };
         life.run_trunk();
         for commit in 1..knobs.commits + QUIET_END {
             life.now += SignedDuration::from_hours(4);
@@ -89,7 +97,9 @@ impl Life {
             let shard = Some(Shard { index: index + 1, total: self.shards });
             self.run_job(Manifest { shard, workflow_run, ..manifest.clone() }, code, runner, &tests);
         }
-        self.uploads.last().unwrap().run
+        let run = self.uploads.last().unwrap().run;
+        self.first_verdicts.insert(run, self.service.verdict(run, &self.service.timeline()));
+        run
     }
 
     fn run_job(&mut self, manifest: Manifest, code: &[FaultId], runner: usize, tests: &[usize]) -> RunId {
@@ -157,7 +167,8 @@ impl Life {
         let code = self.world.trunk[base].clone();
         let bug = self.world.happens(self.world.knobs.guilty_prs).then(|| self.world.bug(&code));
         let runs_whole = code.iter().all(|bug| matches!(self.world.faults[*bug].symptom, Symptom::Wrong(_)));
-        self.prs.push(Pr { base, bug, runs: Vec::new(), tries: 0, got_through: None, trunk_had_coverage: runs_whole });
+        let (runs, tries, has_slipped_through, got_through) = Default::default();
+        self.prs.push(Pr { base, bug, runs, tries, has_slipped_through, got_through, trunk_had_coverage: runs_whole });
         self.try_pr(self.prs.len() - 1);
     }
 
@@ -187,20 +198,34 @@ impl Life {
     /// A person starts the job, and looks at the check afterwards.
     fn try_pr(&mut self, index: usize) {
         self.run_pr(index);
-        let (is_green, pr) = (self.service.check(index as u64 + 1) == Conclusion::Success, &mut self.prs[index]);
+        let (is_green, pr) = (self.look_at_check(index), &mut self.prs[index]);
         pr.tries += 1;
         pr.trunk_had_coverage &= !self.world.has_dead_gpu();
         pr.got_through = (is_green || pr.tries == 3).then_some(is_green);
     }
 
+    /// Whether a PR's check is green now.
+    fn look_at_check(&mut self, index: usize) -> bool {
+        let is_green = self.service.check(index as u64 + 1) == Conclusion::Success;
+        self.prs[index].has_slipped_through |= is_green && self.has_shown_bug(&self.prs[index]);
+        is_green
+    }
+
+    pub fn has_shown_bug(&self, pr: &Pr) -> bool {
+        pr.runs.iter().flat_map(|run| self.shown_in(*run)).any(|(_, fault)| Some(fault) == pr.bug)
+    }
+
     /// A retest comes one commit after the run before it.
     fn retest(&mut self) {
         for index in 0..self.prs.len() {
-            match self.prs[index].got_through {
-                None if self.service.check(index as u64 + 1) == Conclusion::Success => {
-                    self.prs[index].got_through = Some(true)
-                }
+            let got_through = self.prs[index].got_through;
+            match got_through {
+                None if self.look_at_check(index) => self.prs[index].got_through = Some(true),
                 None => self.try_pr(index),
+                // A blocked PR stays open, and what others run can still turn it green.
+                Some(false) if self.prs[index].bug.is_some() && self.prs.len() - index <= STAYS_OPEN => {
+                    self.look_at_check(index);
+                }
                 Some(_) => {}
             }
         }

@@ -1,6 +1,7 @@
 //! A seeded world with planted causes, judged by the real rules. docs/accuracy.md has its method and its figures.
 
 mod life;
+mod oracle;
 mod score;
 mod service;
 mod settling;
@@ -13,6 +14,12 @@ pub use world::Knobs;
 
 /// Faults come in clusters, so the rates of a few projects are too far from the whole to hold against a target.
 const PROJECTS: u64 = 100;
+
+/// The published figures come from seeds that no rule was tuned on. To tune one, give `KERNELWATCH_SEEDS` a first seed.
+fn seeds() -> std::ops::Range<u64> {
+    let first = std::env::var("KERNELWATCH_SEEDS").map_or(1_000_000, |first| first.parse().unwrap());
+    first..first + PROJECTS
+}
 
 fn play(knobs: Knobs, seeds: std::ops::Range<u64>) -> Score {
     seeds.into_par_iter().map(|seed| Score::of(&Life::play(knobs, seed))).reduce(Score::default, Score::add)
@@ -34,19 +41,19 @@ fn shuffling_the_uploads_changes_no_final_verdict() {
 #[test]
 #[ignore = "takes minutes"]
 fn rough_world() {
-    let score = play(Knobs::ROUGH, 0..PROJECTS);
+    let score = play(Knobs::ROUGH, seeds());
     println!("{score}");
     assert_eq!((score.guilty.bad, score.on_lost_device.bad, score.lasting.bad), (0, 0, 0));
-    assert!(score.wrong_causes().percent() <= 10.0 && score.innocent.percent() <= 6.0);
+    assert!(score.not_right().percent() <= 40.0 && score.innocent.percent() <= 6.0);
     assert!(score.issues_per_cause() <= 1.2);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn rough_world_with_settling() {
-    let score = play(Knobs { settles: true, ..Knobs::ROUGH }, 0..PROJECTS);
+    let score = play(Knobs { settles: true, ..Knobs::ROUGH }, seeds());
     println!("{score}");
     assert_eq!((score.guilty.bad, score.on_lost_device.bad, score.lasting.bad), (0, 0, 0));
-    assert!(score.unknown().percent() <= 3.0 && score.wrong_causes().percent() <= 3.0);
+    assert!(score.unknown().percent() <= 3.0 && score.not_right().percent() <= 5.0);
     assert!(score.innocent.percent() <= 2.0 && score.wrong_culprits.percent() <= 5.0);
 }

@@ -1,10 +1,10 @@
-//! Holds a life's final verdicts and issues against the truth.
+//! Holds a life's verdicts and issues against the truth.
 
 use super::life::Life;
 use super::world::commit_number;
 use super::world::{FaultId, Origin};
-use crate::model::{Cause, Change, Conclusion, Reason, Run};
-use std::collections::BTreeMap;
+use crate::model::{Cause, Change, Conclusion, Kind, Run, Verdict};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use strum::VariantArray;
 
@@ -78,7 +78,8 @@ pub struct Score {
     tried_builds: Share,
     causes_with_issues: usize,
     issues: usize,
-    causes: BTreeMap<(Truth, Cause), usize>,
+    /// With no cause, a new bug was called an old failure.
+    causes: BTreeMap<(Truth, Option<Cause>), usize>,
 }
 
 fn truth(life: &Life, run: &Run, change: &Change, fault: FaultId) -> Truth {
@@ -98,10 +99,19 @@ fn truth(life: &Life, run: &Run, change: &Change, fault: FaultId) -> Truth {
     }
 }
 
-/// None for a failure that waits for its retest, or that shows nothing since its runner fails other tests.
-fn given_cause(change: &Change) -> Option<Cause> {
-    let evidence = change.evidence.as_ref()?;
-    evidence.cause.filter(|_| !evidence.awaits_retest && !matches!(evidence.reason, Reason::OnBadRunner(_)))
+/// Whether a fault is a bug that nothing before `run` could have reported.
+fn is_new_bug(life: &Life, run: &Run, fault: FaultId) -> bool {
+    let mut earlier = life.service.runs.iter().filter(|other| other.role.branch().is_some() && other.id < run.id);
+    matches!(life.world.faults[fault].origin, Origin::Code | Origin::CodeOn(_))
+        && match run.role.base() {
+            Some(base) => !life.world.trunk[commit_number(base)].contains(&fault),
+            None => earlier.all(|other| !life.world.trunk[commit_number(&other.commit)].contains(&fault)),
+        }
+}
+
+fn red_change(verdict: &Verdict, test: usize) -> Option<&Change> {
+    let is_red = |change: &&Change| change.kind.is_new() || change.kind == Kind::StillFailing;
+    verdict.changes.iter().filter(is_red).find(|change| change.test.index() == test)
 }
 
 impl Score {
@@ -119,39 +129,31 @@ impl Score {
     fn count_runs(&mut self, life: &Life) {
         let timeline = life.service.timeline();
         for run in life.service.runs.iter().filter(|run| run.role.branch().is_some() || run.role.pr().is_some()) {
-            let verdict = life.service.verdict(run.id, &timeline);
+            let (first, last) = (&life.first_verdicts[&run.id], &life.service.verdict(run.id, &timeline));
             if life.uploads.iter().any(|upload| upload.run == run.id && upload.job.lost_device) {
-                self.on_lost_device.count(verdict.conclusion == Conclusion::Success);
+                self.on_lost_device.count([first, last].iter().any(|one| one.conclusion == Conclusion::Success));
             }
             for (test, fault) in life.shown_in(run.id) {
-                let new = verdict.changes.iter().find(|change| change.kind.is_new() && change.test.index() == test);
-                if let Some(culprit) = new.and_then(|new| new.evidence.as_ref()?.culprit.as_ref()).map(commit_number) {
-                    let has_fault = |commit: usize| life.world.trunk[commit].contains(&fault);
+                let culprit = |verdict: &Verdict| red_change(verdict, test)?.evidence.as_ref()?.culprit.clone();
+                let named = BTreeSet::from_iter([culprit(first), culprit(last)].iter().flatten().map(commit_number));
+                let has_fault = |commit: usize| life.world.trunk[commit].contains(&fault);
+                for culprit in named {
                     self.wrong_culprits.count(!has_fault(culprit) || has_fault(culprit - 1));
                 }
-                if let Some((change, cause)) = new.and_then(|new| Some((new, given_cause(new)?))) {
-                    *self.causes.entry((truth(life, run, change, fault), cause)).or_default() += 1;
+                let Some(change) = red_change(first, test) else { continue };
+                if change.kind.is_new() || is_new_bug(life, run, fault) {
+                    *self.causes.entry((truth(life, run, change, fault), change.cause())).or_default() += 1;
                 }
             }
         }
     }
 
     fn count_prs(&mut self, life: &Life) {
-        for (number, pr) in (1..).zip(&life.prs) {
-            let Some(bug) = pr.bug else {
-                if pr.trunk_had_coverage {
-                    self.innocent.count(pr.got_through == Some(false));
-                }
-                continue;
-            };
-            // A bug that never showed cannot be caught, and a race that showed once looks like any flake.
-            let showing = || pr.runs.iter().filter(|run| life.shown_in(**run).any(|(_, fault)| fault == bug));
-            let is_of_runner =
-                |(_, fault): (usize, FaultId)| matches!(life.world.faults[fault].origin, Origin::Runner(_));
-            let on_good_runners = showing().filter(|run| !life.shown_in(**run).any(is_of_runner)).count();
-            let is_race = life.world.faults[bug].rate < 1.0;
-            if on_good_runners > 1 || (!is_race && showing().count() > 0) {
-                self.guilty.count(life.service.check(number) == Conclusion::Success);
+        for pr in &life.prs {
+            if life.has_shown_bug(pr) {
+                self.guilty.count(pr.has_slipped_through);
+            } else if pr.bug.is_none() && pr.trunk_had_coverage {
+                self.innocent.count(pr.got_through == Some(false));
             }
         }
     }
@@ -188,17 +190,18 @@ impl Score {
         }
     }
 
-    fn failures(&self, wanted: impl Fn(Truth, Cause) -> bool) -> usize {
-        self.causes.iter().filter(|((truth, cause), _)| wanted(*truth, *cause)).map(|(_, count)| count).sum()
+    fn share(&self, is_bad: impl Fn(Truth, Option<Cause>) -> bool) -> Share {
+        let bad = self.causes.iter().filter(|((truth, cause), _)| is_bad(*truth, *cause)).map(|(_, count)| count);
+        Share { bad: bad.sum(), all: self.causes.values().sum() }
     }
 
     pub fn unknown(&self) -> Share {
-        Share { bad: self.failures(|_, cause| cause == Cause::Unknown), all: self.failures(|_, _| true) }
+        self.share(|_, cause| cause == Some(Cause::Unknown))
     }
 
-    pub fn wrong_causes(&self) -> Share {
-        let wrong = self.failures(|truth, cause| cause != Cause::Unknown && !truth.is(cause));
-        Share { bad: wrong, all: self.failures(|_, cause| cause != Cause::Unknown) }
+    /// An unknown is not right either.
+    pub fn not_right(&self) -> Share {
+        self.share(|truth, cause| !cause.is_some_and(|cause| truth.is(cause)))
     }
 
     pub fn issues_per_cause(&self) -> f64 {
@@ -208,9 +211,9 @@ impl Score {
 
 impl fmt::Display for Score {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Guilty PRs that end green: {}", self.guilty)?;
+        writeln!(f, "Guilty PRs that were ever green: {}", self.guilty)?;
         writeln!(f, "Green runs on a lost or absent device: {}", self.on_lost_device)?;
-        writeln!(f, "Wrong causes: {}", self.wrong_causes())?;
+        writeln!(f, "Causes that are not right: {}", self.not_right())?;
         writeln!(f, "Innocent PRs still blocked: {}", self.innocent)?;
         writeln!(f, "Lasting causes with no issue: {}", self.lasting)?;
         writeln!(f, "Issues for each cause: {:.2}", self.issues_per_cause())?;
@@ -218,10 +221,12 @@ impl fmt::Display for Score {
         writeln!(f, "Tests that ran in trials: {}", self.tried_tests)?;
         writeln!(f, "Builds for trials: {}", self.tried_builds)?;
         writeln!(f, "Unknown: {}\n", self.unknown())?;
-        let causes = || Cause::VARIANTS.iter().filter(|cause| **cause != Cause::Expectation);
-        writeln!(f, "| Planted, and given as |{}", String::from_iter(causes().map(|cause| format!(" {cause} |"))))?;
+        let causes = || Cause::VARIANTS.iter().copied().filter(|cause| *cause != Cause::Expectation);
+        let names = String::from_iter(causes().map(|cause| format!(" {cause} |")));
+        writeln!(f, "| Planted, and given as |{names} already failing |")?;
         for truth in [Truth::Code, Truth::Both, Truth::Environment, Truth::Machine, Truth::Flaky, Truth::Inherited] {
-            let cells = causes().map(|cause| format!(" {} |", self.causes.get(&(truth, *cause)).unwrap_or(&0)));
+            let cells = causes().map(Some).chain([None]);
+            let cells = cells.map(|cause| format!(" {} |", self.causes.get(&(truth, cause)).unwrap_or(&0)));
             writeln!(f, "| {truth} |{}", String::from_iter(cells))?;
         }
         Ok(())

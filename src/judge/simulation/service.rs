@@ -25,10 +25,13 @@ pub struct Service {
     commits: Vec<Commit>,
     verdicts: RefCell<HashMap<RunId, (String, Arc<Verdict>)>>,
     pub issues: Vec<Issue>,
+    pub log: Vec<super::oracle::Upload>,
 }
 
 impl Service {
     pub fn upload(&mut self, manifest: &Manifest, job: &Job) -> RunId {
+        let row = |row: usize| (job.cases.id(row), job.cases.status(row), job.cases.detail(row).message.clone());
+        self.log.push((manifest.clone(), (0..job.cases.len()).map(row).collect(), job.has_crashed));
         let (mut run, mut cases, mut report) =
             (Run::new(manifest, Timestamp::MIN).unwrap(), job.cases.clone(), Report::default());
         report.problems.extend(job.has_crashed.then(|| "the command crashed".to_owned()));

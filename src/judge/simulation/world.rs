@@ -26,6 +26,8 @@ pub struct Knobs {
     pub trunk_bugs: f64,
     /// Of PRs.
     pub guilty_prs: f64,
+    /// Of bugs, those on a test that is flaky or failing already.
+    pub overlaps: f64,
     /// Of bugs, as are the next three.
     pub segfaults: f64,
     pub hangs: f64,
@@ -54,6 +56,7 @@ impl Knobs {
         shards: 0.25,
         trunk_bugs: 0.02,
         guilty_prs: 0.2,
+        overlaps: 0.15,
         segfaults: 0.08,
         hangs: 0.08,
         races: 0.1,
@@ -149,7 +152,8 @@ impl World {
         let (faults, fixes, ambient, bad_runner_from) = Default::default();
         let mut world = Self { knobs, dice, faults, trunk: vec![Vec::new()], fixes, runners, ambient, bad_runner_from };
         let rate = 0.02 + 0.13 * world.dice.f64();
-        let flake = world.plant(Origin::Chance, Symptom::Wrong("barrier not reached"), rate, &[]);
+        let symptom = world.wrong_result();
+        let flake = world.plant(Origin::Chance, symptom, rate, &[]);
         world.ambient.push(flake);
         world.bad_runner_from = world.happens(knobs.bad_runner).then(|| world.dice.usize(5..knobs.commits));
         world
@@ -159,11 +163,16 @@ impl World {
         self.dice.f64() < share
     }
 
-    /// On a test that nothing else breaks, in `code` or around it.
-    fn plant(&mut self, origin: Origin, symptom: Symptom, rate: f64, code: &[FaultId]) -> FaultId {
+    /// The tests that something breaks, in `code` or around it.
+    fn troubled_tests(&self, code: &[FaultId]) -> Vec<usize> {
         let of_runners = self.runners.iter().flat_map(|runner| &runner.faults).map(|(fault, _)| fault);
-        let taken = Vec::from_iter(code.iter().chain(&self.ambient).chain(of_runners).map(|id| self.faults[*id].test));
-        let test = self.dice.choice(Vec::from_iter((0..TESTS).filter(|test| !taken.contains(test)))).unwrap();
+        code.iter().chain(&self.ambient).chain(of_runners).map(|id| self.faults[*id].test).collect()
+    }
+
+    /// On a test that nothing else breaks.
+    fn plant(&mut self, origin: Origin, symptom: Symptom, rate: f64, code: &[FaultId]) -> FaultId {
+        let troubled = self.troubled_tests(code);
+        let test = self.dice.choice(Vec::from_iter((0..TESTS).filter(|test| !troubled.contains(test)))).unwrap();
         self.faults.push(Fault { test, origin, symptom, rate });
         self.faults.len() - 1
     }
@@ -183,7 +192,11 @@ impl World {
             roll if roll < segfaults + hangs + races + driver_specific => (Origin::CodeOn(driver), wrong, 1.0),
             _ => (Origin::Code, wrong, 1.0),
         };
-        self.plant(origin, symptom, rate, code)
+        let bug = self.plant(origin, symptom, rate, code);
+        if self.happens(self.knobs.overlaps) {
+            self.faults[bug].test = self.dice.choice(self.troubled_tests(code)).unwrap();
+        }
+        bug
     }
 
     /// Trunk gets a commit, and the runners move on.
@@ -242,6 +255,14 @@ impl World {
         environment
     }
 
+    /// Of the faults that strike one test, the one that its report tells of: a missing device, or else the newest.
+    /// A fault that changes nothing in the report has not shown.
+    fn visible(&self, striking: &[FaultId]) -> Option<FaultId> {
+        let symptom = |id: &FaultId| self.faults[*id].symptom;
+        let told = striking.iter().max_by_key(|id| (symptom(id) == Symptom::NoDevice, **id)).map(symptom)?;
+        striking.iter().copied().filter(|id| symptom(id) == told).min()
+    }
+
     /// Runs tests of some code on a runner.
     pub fn job(&mut self, code: &[FaultId], runner: usize, tests: &[usize]) -> Job {
         let Runner { driver, faults: own, .. } = self.runners[runner].clone();
@@ -261,7 +282,8 @@ impl World {
                     && !is_elsewhere
                     && self.dice.f64() < fault.rate
             };
-            let fault = present.iter().find(shows).copied().filter(|_| device_error.is_none());
+            let showing = Vec::from_iter(present.iter().filter(shows).copied());
+            let fault = if device_error.is_none() { self.visible(&showing) } else { None };
             job.shown.extend(fault.map(|fault| (test, fault)));
             let symptom = fault.map(|fault| self.faults[fault].symptom);
             device_error = match symptom {
