@@ -37,7 +37,7 @@ inputs:
   token:
     description: An upload token. Without one, the job's OIDC token is used
   commit:
-    description: In a control run, the commit that was asked for. With `build`, the action checks it out
+    description: In a control run, the commit that was asked for. The action checks it out, and needs a `build`
   request:
     description: In a control run, the request's id
   version:
@@ -54,6 +54,12 @@ outputs:
   conclusion:
     description: success, failure or incomplete; empty when there is no verdict
     value: ${{ steps.run.outputs.conclusion }}
+  unsent:
+    description: The path of the bundle, if it could not be uploaded
+    value: ${{ steps.run.outputs.unsent }}
+  artifact:
+    description: The name to give an artifact of that bundle
+    value: ${{ steps.run.outputs.artifact }}
 
 runs:
   using: composite
@@ -94,7 +100,10 @@ runs:
       env:
         ORIGINAL: ${{ steps.run.outputs.original }}
     # The server fetches what a job could not upload, such as a fork's, when the workflow run ends.
-    - if: always() && steps.run.outputs.unsent != ''
+    # Enterprise Server refuses this version, so a workflow there has a step of its own.
+    - if: >-
+        always() && steps.run.outputs.unsent != ''
+        && (github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com'))
       uses: actions/upload-artifact@v6
       with:
         name: ${{ steps.run.outputs.artifact }}

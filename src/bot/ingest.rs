@@ -3,15 +3,16 @@
 use super::Bot;
 use super::authorize::Forbidden;
 use super::names::Numbering;
+use super::policy::offer_policy;
 use super::task::Task;
 use crate::formats::ReadError;
-use crate::formats::bundle::{SettingsFile, Upload};
-use crate::judge::{apply_expectations, summarise};
+use crate::formats::bundle::Upload;
+use crate::judge::observe::expectations::apply_expectations;
+use crate::judge::observe::prepare::summarise;
 use crate::model::limits;
 use crate::model::{Cases, Invalid, Lane, Manifest, Results, Run, RunId, Sha};
 use crate::store::{Raw, Repo, StoredLane, StoredRun, Trigger, Write, pack};
 use anyhow::Result;
-use jiff::Timestamp;
 use std::sync::Arc;
 use tracing::Span;
 
@@ -52,7 +53,7 @@ impl Bot {
         }
         let results: usize = devices.iter().map(|(_, cases)| cases.len()).sum();
         let stored_lanes = write.lanes(repo.id).await?;
-        let has_several_devices = devices.len() > 1;
+        let (has_several_devices, mut stored_runs) = (devices.len() > 1, Vec::new());
         for (device, cases) in devices {
             let lane = lane_of(&upload.manifest, device.as_deref(), has_several_devices, &stored_lanes)?;
             let lane = match &tried {
@@ -83,6 +84,7 @@ impl Bot {
                 task.enqueue(&mut write, repo.id).await?;
             }
             runs.push(stored.run.id);
+            stored_runs.push(stored);
         }
         runs.sort();
         runs.dedup();
@@ -91,11 +93,7 @@ impl Bot {
             self.record_ancestry(&mut write, repo, &run, &upload.manifest).await?;
         }
         if run.role.branch() == Some(&repo.default_branch) {
-            let time = run.committed.unwrap_or(run.started).min(self.store.now());
-            let mut is_new_policy = false;
-            for run in &runs {
-                is_new_policy |= offer_policy(&mut write, repo, *run, &upload, time).await?;
-            }
+            let is_new_policy = offer_policy(&mut write, repo, &stored_runs, &upload).await?;
             for lane in if is_new_policy { write.lanes(repo.id).await? } else { Vec::new() } {
                 Task::Lane(lane.id).enqueue(&mut write, repo.id).await?;
             }
@@ -129,6 +127,9 @@ impl Bot {
         // Retiring a lane must never hide what it finds on trunk afterwards.
         if run.role.branch().is_some_and(|branch| repo.tracks(branch)) {
             write.set_retired(lane_id, false).await?;
+        }
+        if !run.is_backfill {
+            run.time = write.advance_clock(lane_id, run.time).await?;
         }
         let shard = upload.clone();
         (run, cases) = tokio::task::spawn_blocking(move || {
@@ -219,18 +220,4 @@ fn lane_of(
     // A log that was cut in its first device still belongs to that device's lane.
     let only_labelled_exists = labelled.as_ref().is_ok_and(exists) && !exists(&plain);
     if has_several_devices || only_labelled_exists { labelled } else { Ok(plain) }
-}
-
-/// Lets a run of the default branch set the policy, as of its commit's `time`. Returns whether it is another.
-async fn offer_policy(write: &mut Write, repo: &Repo, run: RunId, upload: &Upload, time: Timestamp) -> Result<bool> {
-    match &upload.settings_file {
-        SettingsFile::Text(text) if upload.settings.policy.is_ok() => {
-            write.offer_policy(repo.id, run, text, time).await
-        }
-        // A job with no checkout never has the file, so its absence alone says nothing.
-        SettingsFile::NotInBundle if write.shows_settings_deleted(run).await? => {
-            write.offer_policy(repo.id, run, "", time).await
-        }
-        _ => Ok(false),
-    }
 }

@@ -5,8 +5,8 @@ use super::authorize::{Sender, authorize};
 use super::{Bot, Refusal};
 use crate::formats::bundle::{self, Upload};
 use crate::formats::secrets::Masker;
-use crate::model::{Flags, Manifest, RunId};
-use crate::store::{Raw, Repo};
+use crate::model::{Flags, Invalid, Manifest, RunId};
+use crate::store::{Raw, Repo, StoredRun};
 use std::fs::File;
 use tracing::{Instrument, field};
 
@@ -33,7 +33,12 @@ impl Bot {
         };
         let manifest = match manifest.trial_of {
             Some(tried) => {
-                authorize_trial(&self.tried_run(repo, tried).await?.run, sender, request.as_ref()).map(|()| manifest)?
+                let StoredRun { run, lane, .. } = self.tried_run(repo, tried).await?;
+                authorize_trial(&run, sender, request.as_ref())?;
+                if !run.fits_trial(&self.store.lane(repo.id, lane).await?, &manifest) {
+                    return Err(Invalid(format!("run {tried} is not the one that this trial was made for")).into());
+                }
+                manifest
             }
             None => authorize(manifest, sender, request.as_ref())?,
         };

@@ -4,10 +4,10 @@ use super::Bot;
 use super::task::Task;
 use crate::github::posts::{self, Setting, Witness};
 use crate::judge::Timeline;
-use crate::judge::issues::outages::reconcile_silence;
-use crate::judge::issues::roster::{self, Roster};
-use crate::judge::issues::{Judged, Trunk, close_settled, reconcile, review_window};
-use crate::judge::requests::needed_on_trunk;
+use crate::judge::decide::issues::outages::reconcile_silence;
+use crate::judge::decide::issues::roster::{self, Roster};
+use crate::judge::decide::issues::{Judged, Trunk, close_settled, reconcile, review_window};
+use crate::judge::decide::requests::needed_on_trunk;
 use crate::model::IssueId;
 use crate::model::{
     Finding, Issue, IssueState, Lane, Post, PostKey, PostState, Reason, Rename, Run, RunId, Standing, TestId,
@@ -50,7 +50,7 @@ fn has_news_in_suite(issue: &Issue, stale_lanes: &[&StoredLane]) -> bool {
 fn last_started<'a>(history: &'a LaneHistory, branch: &str) -> Vec<&'a Run> {
     let mut runs: Vec<&Run> =
         history.runs.iter().map(|stored| &stored.run).filter(|run| run.role.branch() == Some(branch)).collect();
-    runs.sort_by_key(|run| run.started);
+    runs.sort_by_key(|run| run.time);
     runs.split_off(runs.len().saturating_sub(RECENT_RUNS))
 }
 
@@ -168,7 +168,7 @@ impl Bot {
         let timelines: Vec<_> = histories.iter().map(|(lane, history)| (*lane, history.timeline())).collect();
         let latest: Vec<_> = timelines
             .iter()
-            .filter_map(|(lane, timeline)| Some((*lane, timeline, timeline.branch(&repo.default_branch).next_back()?)))
+            .filter_map(|(lane, timeline)| Some((*lane, timeline, timeline.latest(&repo.default_branch, 1).pop()?)))
             .collect();
         let runs: Vec<RunId> = latest.iter().map(|(.., run)| run.id).collect();
         let results = self.store.results_of(&runs, Want::Statuses, &tests).await?;

@@ -1,7 +1,7 @@
 //! Tells a job that cannot upload what fails on trunk too.
 
 use super::Bot;
-use crate::judge::coverage::as_expected;
+use crate::judge::runs::coverage::as_expected;
 use crate::model::{Cause, Change, Kind, LaneId, Sha};
 use crate::report::orders::{FailuresOfRun, KnownFailures};
 use crate::store::{Repo, StoredRun};

@@ -19,6 +19,7 @@ mod names;
 mod order;
 mod patches;
 mod permissions;
+mod policy;
 mod proof;
 mod proposal;
 mod pull;
@@ -32,6 +33,7 @@ mod states;
 #[cfg(test)]
 mod stories;
 mod task;
+mod upgrades;
 mod upkeep;
 mod verdicts;
 mod webhook;
@@ -52,6 +54,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use tokio::sync::{Mutex, RwLock};
 use tokio::sync::{Semaphore, watch};
+pub use upgrades::UpgradeShifts;
 pub use worker::work;
 
 /// How this server reaches GitHub, and how people reach it.
@@ -87,8 +90,8 @@ pub struct Bot {
     red_counts: Mutex<HashMap<StackKey, Counts>>,
 }
 
-/// Each run of a stack, with how many of its tests ran and whether it has coverage; and the runs that replace it.
-type StackKey = (Vec<(RunId, usize, bool)>, Vec<RunId>);
+/// Each run of a stack, with how many of its tests ran and whether it has coverage.
+type StackKey = Vec<(RunId, usize, bool)>;
 
 /// How many cores this process may use, or 2 if that is unknown.
 pub fn cores() -> usize {

@@ -1,24 +1,14 @@
 //! Gathers trunk's results for the marks that an issue says are outdated.
 
 use super::Bot;
-use crate::judge::places::{InEnvironment, environments};
+use super::states::MOST_RUNS;
+use crate::judge::decide::recent::RecentRuns;
+use crate::judge::runs::in_use::{InEnvironment, environments};
 use crate::mend::{Place, Proof, function};
 use crate::model::{Cause, Issue, Kind, Lane, Run, Status, Statuses, TestId};
-use crate::store::{Repo, Want};
+use crate::store::{Packed, Repo, Want};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// A test that has failed after a pass, within so many runs of an environment, passes by chance.
-const RECENT: usize = 10;
-const MOST_RUNS: usize = 500;
-
-/// What a test does in an environment, by its statuses there, oldest first.
-fn summary(statuses: &[Option<Status>]) -> Option<Status> {
-    let fails = |status: &&Status| status.is_failing() || matches!(status, Status::Xfail | Status::Flaky);
-    let has_relapsed =
-        statuses.iter().flatten().skip_while(|status| **status != Status::Xpass).any(|status| fails(&status));
-    statuses.last()?.map(|last| if last.is_passing() && has_relapsed { Status::Flaky } else { last })
-}
 
 impl Bot {
     pub async fn proof(&self, repo: &Repo, issue: &Issue) -> Result<Proof> {
@@ -40,8 +30,8 @@ impl Bot {
             let history = self.store.history(repo.id, lane.id).await?;
             let timeline = history.timeline();
             let all = environments(&timeline.latest(&repo.default_branch, MOST_RUNS), &repo.policy);
-            for InEnvironment { runs, is_replaced } in &all {
-                let recent = &runs[runs.len().saturating_sub(RECENT)..];
+            for InEnvironment { runs, is_replaced, .. } in &all {
+                let recent = &runs[runs.len().saturating_sub(repo.policy.baseline_window)..];
                 let briefs = self.briefs(repo, &timeline, recent).await?;
                 let whole = recent
                     .iter()
@@ -56,8 +46,14 @@ impl Bot {
                 let results =
                     self.store.results(&Vec::from_iter(speaking.iter().map(|run| run.id)), Want::Statuses).await?;
                 let last = speaking[speaking.len() - 1];
-                let of_test =
-                    |test: TestId| summary(&Vec::from_iter(speaking.iter().map(|run| results[&run.id].status(test))));
+                let recent = RecentRuns::new(&speaking, &repo.policy);
+                let sets = Packed::status_sets(&Vec::from_iter(results.values()));
+                let of_test = |test: TestId| {
+                    let (status, is_mixed) = (results[&last.id].status(test)?, sets[test.index()].is_mixed());
+                    let is_luck =
+                        status.is_passing() && is_mixed && recent.passes_by_chance(|run| results[&run.id].status(test));
+                    Some(if is_luck { Status::Flaky } else { status })
+                };
                 let mut statuses = Vec::from_iter((0..results[&last.id].span()).map(TestId::at).map(of_test));
                 let changes = whole.last().into_iter().flat_map(|(_, brief)| &brief.verdict.changes);
                 changes
@@ -106,19 +102,5 @@ fn place(lane: &Lane, run: &Run, other: Option<&Run>, is_replaced: bool, is_whol
         is_whole,
         hides_xfail: run.hides_xfail,
         tests: BTreeMap::new(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::model::Status::*;
-
-    #[test]
-    fn a_pass_that_has_come_and_gone_is_flaky() {
-        let of = |statuses: [_; 3]| super::summary(&statuses.map(Some)).unwrap();
-        assert_eq!(
-            [[Xfail, Xfail, Xpass], [Xpass, Xfail, Xpass], [Xpass, Xpass, Xfail]].map(of),
-            [Xpass, Flaky, Xfail]
-        );
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Bot;
 use crate::github::posts::annotation;
-use crate::judge::pull::{Pull, deciding, is_made_up_for, newest_commit};
+use crate::judge::decide::pull::{Pull, deciding, is_made_up_for, newest_commit};
 use crate::model::Proposed;
 use crate::model::{
     Annotation, Conclusion, EventKey, Judgement, LaneId, Policy, PostKey, Run, RunId, Sha, Statuses, TestId, Verdict,

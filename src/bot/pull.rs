@@ -3,9 +3,9 @@
 use super::Bot;
 use super::proposal::Proposal;
 use crate::github::posts::{Extras, comment, reply};
-use crate::judge::pull::Pull;
-use crate::judge::requests::limit_for_fork;
-use crate::judge::requests::{Admission, needed};
+use crate::judge::decide::pull::Pull;
+use crate::judge::decide::requests::limit_for_fork;
+use crate::judge::decide::requests::{Admission, needed};
 use crate::model::{Change, Proposed};
 use crate::model::{CommentWhen, EventKey, Lane, Post, PostKey, PostKind, Request, Sha, Thread};
 use crate::model::{Kind, TestId};

@@ -2,7 +2,7 @@
 
 use super::Bot;
 use super::task::Task;
-use crate::judge::bearing::{Bearing, News};
+use crate::judge::runs::affected_pulls::{Bearing, News};
 use crate::model::{LaneId, RunId, Status, Statuses};
 use crate::store::{ActiveRun, Repo, Want};
 use anyhow::Result;

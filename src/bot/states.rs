@@ -2,8 +2,9 @@
 
 use super::Bot;
 use crate::judge::Timeline;
-use crate::judge::places::{InEnvironment, environments};
-use crate::judge::state::{LaneState, Place, Stack, is_stale, lane_state, stacked};
+use crate::judge::decide::state::{EnvironmentState, LaneState, Stack, is_stale, lane_state, stacked};
+use crate::judge::runs::attempts::earlier_attempts;
+use crate::judge::runs::in_use::environments;
 use crate::model::{Counts, Run, RunId, Status, Statuses, TestId};
 use crate::store::{Packed, Repo, StoredRun, Want};
 use anyhow::{Context, Result};
@@ -11,7 +12,7 @@ use std::collections::{BTreeMap, HashMap};
 use tokio::task::block_in_place;
 
 /// How far back the environments that run seldom are looked for.
-const MOST_RUNS: usize = 500;
+pub const MOST_RUNS: usize = 500;
 /// How many runs tell how often a lane runs.
 const RECENT: usize = 10;
 const MOST_COUNTS_KEPT: usize = 5000;
@@ -20,9 +21,8 @@ const MOST_COUNTS_KEPT: usize = 5000;
 pub struct BranchState {
     /// `None` if it has no run.
     pub state: Option<LaneState>,
-    pub is_stale: bool,
-    /// The environments that speak for it, the latest last.
-    pub places: Vec<Place>,
+    /// Those that are in use, the latest last.
+    pub environments: Vec<EnvironmentState>,
 }
 
 /// The state of every test in some stacks.
@@ -66,14 +66,7 @@ impl Bot {
         runs: &[&Run],
         all: &[&Run],
     ) -> Result<Vec<Stack>> {
-        let is_attempt = |run: &Run, other: &Run| {
-            other.commit == run.commit
-                && other.role == run.role
-                && other.order_in_commit() < run.order_in_commit()
-                && (other.is_attempt_of(run, &repo.policy.soft_environment) || other.shares_workflow_run(run))
-        };
-        let lists =
-            runs.iter().map(|run| all.iter().copied().filter(|other| is_attempt(run, other)).chain([*run]).collect());
+        let lists = runs.iter().map(|run| [earlier_attempts(run, all, &repo.policy), vec![*run]].concat());
         self.stacks(repo, timeline, &Vec::from_iter(lists)).await
     }
 
@@ -100,29 +93,54 @@ impl Bot {
         Ok(TestStates { results, stacks })
     }
 
-    pub async fn branch_state(&self, repo: &Repo, timeline: &Timeline<'_>, branch: &str) -> Result<BranchState> {
-        let runs = timeline.latest(branch, MOST_RUNS);
-        let all = environments(&runs, &repo.policy);
+    /// The stack of each environment that a branch is in use in, the latest last.
+    pub async fn stacks_in_use(&self, repo: &Repo, timeline: &Timeline<'_>, branch: &str) -> Result<Vec<Stack>> {
+        let mut all = environments(&timeline.latest(branch, MOST_RUNS), &repo.policy);
+        all.retain(|environment| environment.is_in_use);
         let stacks = self.stacks(repo, timeline, &Vec::from_iter(all.iter().map(|one| one.runs.clone()))).await?;
-        let mut places = Vec::new();
-        for (at, (stack, InEnvironment { is_replaced, .. })) in stacks.into_iter().zip(&all).enumerate() {
-            let successors = all[at + 1..]
-                .iter()
-                .filter(|_| *is_replaced)
-                .filter_map(|later| later.runs.iter().find(|run| timeline.sets_usual_count(run)));
-            let red = self.red_in(&stack, &Vec::from_iter(successors.map(|run| run.id))).await?;
-            places.push(Place { stack, is_replaced: *is_replaced, red });
+        let mut speaking = Vec::new();
+        for (at, stack) in stacks.into_iter().enumerate() {
+            let successor =
+                all.get(at + 1).and_then(|next| next.runs.iter().find(|run| run.time > stack.top().run.time));
+            match successor {
+                Some(next) if all[at].is_replaced && self.has_taken_over(next.id, &stack).await? => {}
+                _ => speaking.push(stack),
+            }
         }
-        // A run of a few tests does not make up for a whole one that found no device.
-        let latest = [runs.last(), runs.iter().rfind(|run| !run.is_filtered())];
-        places.retain(|place| latest.iter().flatten().any(|last| place.speaks(last)));
-        let is_stale = is_stale(&runs[runs.len().saturating_sub(RECENT)..], self.store.now());
-        Ok(BranchState { state: lane_state(&places, is_stale), is_stale, places })
+        Ok(speaking)
     }
 
-    /// The tests whose state is red, but for those that the first run of a later environment had red too.
-    async fn red_in(&self, stack: &Stack, successors: &[RunId]) -> Result<Counts> {
-        if !stack.may_be_red() || (stack.layers().len() == 1 && successors.is_empty()) {
+    /// Whether a stack's failures have all come along to a run in the next environment, whose they are from then on.
+    async fn has_taken_over(&self, successor: RunId, stack: &Stack) -> Result<bool> {
+        if !stack.may_be_red() {
+            return Ok(false);
+        }
+        let (states, later) =
+            (self.test_states(&[stack]).await?, self.store.results(&[successor], Want::Statuses).await?);
+        let (own, later) = (states.of_stacks()[0], &later[&successor]);
+        let is_red = |run: &Packed, test: TestId| run.status(test).is_some_and(Status::is_red);
+        Ok(block_in_place(|| (0..own.span()).map(TestId::at).all(|test| !is_red(own, test) || is_red(later, test))))
+    }
+
+    /// `has_outage` says that an issue is open for the lane's silence, or for its lack of coverage.
+    pub async fn branch_state(
+        &self,
+        repo: &Repo,
+        timeline: &Timeline<'_>,
+        branch: &str,
+        has_outage: bool,
+    ) -> Result<BranchState> {
+        let mut environments = Vec::new();
+        for stack in self.stacks_in_use(repo, timeline, branch).await? {
+            environments.push(EnvironmentState { red: self.red_in(&stack).await?, stack });
+        }
+        let is_stale = has_outage || is_stale(&timeline.latest(branch, RECENT), self.store.now());
+        Ok(BranchState { state: lane_state(&environments, is_stale), environments })
+    }
+
+    /// The tests whose state is red.
+    async fn red_in(&self, stack: &Stack) -> Result<Counts> {
+        if !stack.may_be_red() || stack.layers().len() == 1 {
             return Ok(stack.top().run.counts.only(Status::is_red));
         }
         // Counting takes as long as the suite is large, and the overview asks each time.
@@ -130,15 +148,13 @@ impl Bot {
             .layers()
             .iter()
             .map(|layer| (layer.run.id, layer.run.counts.executed(), layer.gist.problems.is_empty()));
-        let key = (Vec::from_iter(layers), successors.to_vec());
+        let key = Vec::from_iter(layers);
         if let Some(known) = self.red_counts.lock().await.get(&key) {
             return Ok(known.clone());
         }
-        let (states, later) =
-            (self.test_states(&[stack]).await?, self.store.results(successors, Want::Statuses).await?);
+        let states = self.test_states(&[stack]).await?;
         let own = states.of_stacks()[0];
-        let is_taken_over = |test: TestId| later.values().any(|run| run.status(test).is_some_and(Status::is_red));
-        let red = |test: TestId| own.status(test).filter(|status| status.is_red() && !is_taken_over(test));
+        let red = |test: TestId| own.status(test).filter(|status| status.is_red());
         let counts: Counts = block_in_place(|| (0..own.span()).map(TestId::at).filter_map(red).collect());
         let mut known = self.red_counts.lock().await;
         if known.len() >= MOST_COUNTS_KEPT {

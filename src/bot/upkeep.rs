@@ -2,7 +2,7 @@
 
 use super::Bot;
 use super::task::Task;
-use crate::judge::pull::{deciding, newest_commit};
+use crate::judge::decide::pull::{deciding, newest_commit};
 use crate::model::{
     Conclusion, Issue, Lane, LaneId, Rename, Role, Run, RunId, Sha, Standing, Status, Statuses, TestId, Withdrawal,
 };

@@ -1,7 +1,8 @@
 //! Loads the evidence for a verdict, and judges again whenever that evidence has changed.
 
 use super::Bot;
-use crate::judge::renames::{Renames, comparable_runs};
+use crate::judge::observe::renames::{Renames, comparable_runs};
+use crate::judge::runs::context::NEAR_BASE;
 use crate::judge::{Context, Timeline, judge};
 use crate::model::Gist;
 use crate::model::{Change, Judgement, Kind, Lane, Role, Run, RunId, Sha, TestId, Verdict};
@@ -12,7 +13,7 @@ use std::collections::HashMap;
 use tokio::task::block_in_place;
 
 /// Raise it when a rule changes, so that cached verdicts are judged again.
-const RULES: u32 = 8;
+const RULES: u32 = 9;
 
 /// How many of a lane's still-failing tests a post may name.
 const STILL_FAILING_NAMED: usize = 100;
@@ -67,8 +68,9 @@ impl Bot {
     async fn proposals_beside(&self, stored: &StoredRun, timeline: &Timeline<'_>) -> Result<Vec<Run>> {
         let mut runs = self.sibling_runs(stored).await?;
         if let Some(base) = stored.run.role.base() {
-            let earlier: Vec<&Sha> = stored.run.base_ancestors.iter().chain(timeline.line(base).take(100)).collect();
-            runs.extend(self.store.proposals_near(stored.lane, base, &earlier).await?.into_iter().map(|near| near.run));
+            let near = stored.run.base_ancestors.iter().chain(timeline.line(base).take(100));
+            let near: Vec<&Sha> = near.chain(timeline.descendants(base, NEAR_BASE)).collect();
+            runs.extend(self.store.proposals_near(stored.lane, base, &near).await?.into_iter().map(|near| near.run));
             runs.sort_by_key(|run| run.id);
             runs.dedup_by_key(|run| run.id);
         }

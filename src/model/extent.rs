@@ -37,8 +37,17 @@ impl Extent {
     }
 
     pub fn exceeds(&self, other: &Self) -> bool {
+        self.dwarfs(other) || self.has_more_inside(other)
+    }
+
+    /// Whether one of its errors is far larger.
+    pub fn dwarfs(&self, other: &Self) -> bool {
         let mut pairs = self.measurements.iter().filter_map(|(name, own)| Some((own, other.measurements.get(name)?)));
-        pairs.any(|(own, other)| own.dwarfs(other)) || self.inside.exceeds(&other.inside)
+        pairs.any(|(own, other)| own.dwarfs(other))
+    }
+
+    pub fn has_more_inside(&self, other: &Self) -> bool {
+        self.inside.exceeds(&other.inside)
     }
 }
 

@@ -72,8 +72,8 @@ pub struct Finding {
     pub excerpt: String,
     pub square: Option<Square>,
     pub standing: Standing,
-    /// A later run has shown it again.
-    pub has_recurred: bool,
+    /// The one commit of its range is proved to have brought it.
+    pub has_culprit: bool,
     /// The clean runs in a row so far, of those that will fix it.
     pub clean_runs: usize,
 }
@@ -160,13 +160,9 @@ impl Issue {
             .min_by_key(|onset| onset.range.len())
     }
 
-    /// A finding whose culprit is proved, and that commit. One failure after one pass can still be chance.
+    /// A finding that is still red and has a culprit, and that commit.
     pub fn culprit(&self) -> Option<(&Finding, &Sha)> {
-        self.still_red().filter(|finding| matches!(finding.cause, Cause::Code | Cause::Both)).find_map(|finding| {
-            let [culprit] = finding.onset.whole_range()? else { return None };
-            let is_searched = finding.onset.narrowing.as_ref().is_some_and(|part| part.trials > 0);
-            (is_searched || (finding.has_recurred && finding.pattern == Pattern::Always)).then_some((finding, culprit))
-        })
+        self.still_red().find_map(|finding| Some((finding, finding.culprit()?)))
     }
 
     /// It tells of old history, for which nobody is to be notified.
@@ -181,6 +177,10 @@ impl Issue {
 }
 
 impl Finding {
+    pub fn culprit(&self) -> Option<&Sha> {
+        self.has_culprit.then(|| self.onset.bad_commit())
+    }
+
     /// Every test that it stands for.
     pub fn tests(&self) -> impl Iterator<Item = TestId> {
         std::iter::once(self.test).chain(self.unnamed.iter().copied())

@@ -2,6 +2,7 @@
 
 use super::case::Detail;
 use super::extent::Inside;
+use super::signature::signature;
 use super::signature_memo::SignatureMemo;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -41,6 +42,11 @@ pub struct Sizes([(i16, i16); 4]);
 
 fn digest(bytes: impl AsRef<[u8]>) -> u64 {
     Sha256::digest(bytes).iter().take(8).fold(0, |digest, byte| digest << 8 | u64::from(*byte))
+}
+
+/// What a likeness has of a message's signature.
+pub fn signature_digest(message: &str) -> u64 {
+    digest(signature(message))
 }
 
 impl Likeness {

@@ -41,6 +41,9 @@ pub struct Manifest {
     /// The run that this is a trial for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial_of: Option<RunId>,
+    /// That run's commit or, for a search before a PR, its base. After a restore, the number can be another run's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tried_commit: Option<Sha>,
     pub runner: Option<String>,
     pub command: Option<String>,
     /// What `--build` and `--report` said.

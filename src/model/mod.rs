@@ -12,6 +12,7 @@ mod background;
 mod card;
 mod case;
 mod cases;
+pub mod clock;
 mod condense;
 mod details;
 mod device;
@@ -54,7 +55,7 @@ pub use device::{Backend, Device, Tool};
 pub use device_error::DeviceError;
 pub use environment::{Environment, EnvironmentChange};
 pub use expectation::{Expectation, Lapse, LapsedExpectation, Tests};
-pub use extent::{Extent, FAR_WORSE, Inside};
+pub use extent::{Extent, FAR_WORSE};
 pub use flags::Flags;
 pub use ids::{FindingId, Invalid, IssueId, LaneId, RepoId, RepoName, RunId, Sha, TestId};
 pub use issue::{
@@ -62,7 +63,7 @@ pub use issue::{
 };
 pub use keys::{EventKey, NoticeKey, Origin, Patch, PostKey, PostKeyKind, Proposed, RequestKey, Thread};
 pub use lane::Lane;
-pub use likeness::{LIKENESS_VERSION, Likeness, Sizes};
+pub use likeness::{LIKENESS_VERSION, Likeness, Sizes, signature_digest};
 pub use machine::{Choice, Listed, Machine, Wanted};
 pub use manifest::{Manifest, Role, Shard};
 pub use owners::{Owners, code_owners};

@@ -64,11 +64,8 @@ pub enum Reason {
         before: Option<Status>,
         after: Status,
     },
-    /// The base has no run in this environment, and trunk passes there before and after it.
-    PassesOnBothSides {
-        before: Sha,
-        after: Sha,
-    },
+    /// The base has no run in this environment, and these commits pass there: before it, after it or on top of it.
+    PassesAround([Sha; 2]),
     /// Trunk failed alike at `last`, and nothing shows whether the base does.
     MayBeInherited {
         last: Sha,
@@ -86,8 +83,8 @@ pub enum Reason {
     BaseTrialUnproven(Sha),
     /// An older commit has passed, but not often enough to be a control.
     ControlUnfinished(Sha),
-    /// Trunk failed alike at this commit, and nothing since has tested the base.
-    FailedBeforeBase(Sha),
+    /// This commit failed alike, and the base has no run in this environment.
+    FailedNearBase(Sha),
     /// Every trial on this runner fails, of old code too, and the same code passes on another.
     OnlyOnRunner(String),
     /// It comes and goes in trials of the old commit too.

@@ -1,10 +1,11 @@
 //! One attempt of a lane at a commit in an environment.
 
 use super::Recipe;
+use super::clock::believed_start;
 use super::text::{excerpt, shorten};
 use super::{
-    Cases, Counts, Environment, Invalid, Manifest, Policy, Problem, Report, Role, RunId, Sha, Shard, SoftKeys, TestId,
-    Warning,
+    Cases, Counts, Environment, Invalid, Lane, Manifest, Policy, Problem, Report, Role, RunId, Sha, Shard, SoftKeys,
+    TestId, Warning,
 };
 use jiff::Timestamp;
 
@@ -26,7 +27,10 @@ pub struct Run {
     /// That of its first shard.
     pub environment: Environment,
     pub attempt: u32,
+    /// By its runner's clock. It is only shown.
     pub started: Timestamp,
+    /// When the server takes it to have begun. Runs are ordered, and environments retired, by this.
+    pub time: Timestamp,
     pub workflow_run: Option<u64>,
     pub command: Option<String>,
     pub recipe: Recipe,
@@ -113,6 +117,7 @@ impl Run {
             environment: manifest.environment.clone(),
             attempt: manifest.attempt.unwrap_or(1),
             started: manifest.started.unwrap_or(received),
+            time: believed_start(manifest.started, manifest.committed, received),
             workflow_run: manifest.workflow_run,
             command: manifest.command.as_deref().map(|command| shorten(command, 1000)),
             recipe: Recipe {
@@ -169,7 +174,7 @@ impl Run {
         for run in [&mut *self, &mut shard] {
             run.parts.iter_mut().for_each(|part| _ = part.environment.get_or_insert_with(|| run.environment.clone()));
         }
-        self.started = self.started.min(shard.started);
+        (self.started, self.time) = (self.started.min(shard.started), self.time.min(shard.time));
         self.touches_environment |= shard.touches_environment;
         self.ends_in_failure |= shard.ends_in_failure;
         self.is_trusted &= shard.is_trusted;
@@ -217,9 +222,35 @@ impl Run {
         is_sharded && self.same_code(other) && self.workflow_run.is_some() && self.workflow_run == other.workflow_run
     }
 
+    /// Whether a force push has brought back the commit of an `earlier` run. A re-run has a higher attempt, and the
+    /// other jobs of one push have its workflow run or another environment.
+    pub fn is_new_push_of(&self, earlier: &Self) -> bool {
+        matches!(self.event.as_deref(), Some("push" | "pull_request"))
+            && (self.attempt, &self.event, &self.environment) == (1, &earlier.event, &earlier.environment)
+            && (self.workflow_run.is_none() || self.workflow_run != earlier.workflow_run)
+    }
+
+    /// Whether all that a trial says of its job and its run fits this run.
+    pub fn fits_trial(&self, lane: &Lane, trial: &Manifest) -> bool {
+        fn agree<T: PartialEq>(said: Option<T>, own: Option<T>) -> bool {
+            said.is_none() || said == own
+        }
+        let is_of_lane = agree(trial.suite.as_ref(), Some(&lane.suite))
+            && trial.device.as_ref().is_none_or(|device| lane.device.starts_with(device))
+            && agree(trial.variant.as_ref(), Some(&lane.variant));
+        let is_own_job = agree(trial.pr, self.role.pr())
+            && agree(trial.base.as_ref(), self.role.base())
+            && (trial.branch.is_none() || self.role.pr().is_none())
+            && agree(trial.workflow_run, self.workflow_run);
+        let is_at_commit =
+            [Some(&self.commit), self.role.base()].into_iter().any(|own| agree(trial.tried_commit.as_ref(), own));
+        // A dispatched job searches for another job's run.
+        is_of_lane && is_at_commit && (is_own_job || trial.request.is_some())
+    }
+
     /// Orders the runs of one commit.
     pub fn order_in_commit(&self) -> (Timestamp, u32, RunId) {
-        (self.started, self.attempt, self.id)
+        (self.time, self.attempt, self.id)
     }
 
     /// Whether `upload`, a run of one shard, is a shard that this run waits for.

@@ -238,7 +238,7 @@ impl Change {
     }
 
     pub fn is_excused_by_older_run(&self) -> bool {
-        self.evidence.as_ref().is_some_and(|evidence| matches!(evidence.reason, Reason::FailedBeforeBase(_)))
+        self.evidence.as_ref().is_some_and(|evidence| matches!(evidence.reason, Reason::FailedNearBase(_)))
     }
 
     pub fn awaits_retest(&self) -> bool {

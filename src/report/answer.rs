@@ -1,6 +1,6 @@
 //! A PR's result in one sentence, with no untrusted text.
 
-use crate::judge::pull::{Concessions, Pull};
+use crate::judge::decide::pull::{Concessions, Pull};
 use crate::model::text::count;
 use crate::model::{Cause, Change, Conclusion, Judgement, Kind};
 use std::collections::BTreeSet;

@@ -1,11 +1,13 @@
 //! What differs between two states of a lane.
 
 use crate::judge::ResultsByRun;
-use crate::judge::change_kind;
-use crate::judge::state::Stack;
+use crate::judge::decide::kind::change_kind;
+use crate::judge::decide::state::Stack;
+use crate::judge::decide::upgrade::{Setback, Shift};
+use crate::judge::observe::Face;
 use crate::model::text::{duration, number};
 use crate::model::{Cause, Detail, Extent, RunId, Statuses, Verdict};
-use crate::model::{Kind, Outcomes, Status, TestId, signature, statement};
+use crate::model::{Kind, Outcomes, Status, TestId, statement};
 use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::HashMap;
@@ -52,7 +54,10 @@ fn differences(before: &dyn Outcomes, after: &dyn Outcomes, test: TestId, exhaus
     let ([old, new], [was, now]) =
         ([before, after].map(|run| run.detail(test)), [before, after].map(|run| run.status(test)));
     let is_worse = || Extent::of(new).exceeds(&Extent::of(old));
-    let alike = || was == now && signature(&old.message) == signature(&new.message) && !is_worse();
+    let alike = || {
+        was.zip(now).is_some_and(|(was, now)| Face::new(was, &old.message).is_alike(Face::new(now, &new.message)))
+            && !is_worse()
+    };
     let effect = match change_kind(was, now, exhaustive, alike) {
         Some(Kind::NewFail) => Some((Effect::Breaks, new)),
         Some(Kind::NewXpass) => Some((Effect::XfailCanGo, new)),
@@ -157,4 +162,27 @@ pub fn effects(before: &Side<'_>, after: &Side<'_>, test: TestId) -> Vec<(Effect
     let needs_coverage = |effect: &Effect| matches!(effect, Effect::Lost | Effect::Fixed | Effect::XfailCanGo);
     found.retain(|(effect, _)| after.stack.incomplete().is_none() || !needs_coverage(effect));
     found
+}
+
+/// The effects of an upgrade: `latest` are by each version's latest results, and the judge has seen all recent ones.
+/// `said` is what the new failure says.
+pub fn with_shift(mut latest: Vec<(Effect, String)>, shift: Shift, said: &str) -> Vec<(Effect, String)> {
+    let how_often =
+        |Setback { red, of, .. }: Setback| if red < of { format!(" (in {red} of {of} runs)") } else { String::new() };
+    latest.retain(|(effect, _)| match effect {
+        Effect::Breaks | Effect::Flaky => false,
+        Effect::XfailCanGo => !shift.keeps_mark,
+        Effect::Fixed => shift.failure.is_none(),
+        _ => true,
+    });
+    if let Some((failure, _)) = shift.failure {
+        latest
+            .push((if failure.stands { Effect::Breaks } else { Effect::Flaky }, said.to_owned() + &how_often(failure)));
+    }
+    if let Some(loss) =
+        shift.loss.filter(|loss| loss.stands && latest.iter().all(|(effect, _)| *effect != Effect::Lost))
+    {
+        latest.push((Effect::Lost, format!("skipped or absent{}", how_often(loss))));
+    }
+    latest
 }

@@ -1,7 +1,7 @@
 //! What a job with no verdict concludes, and why. Its exit code, its log and its summary all come from this.
 
-use crate::judge::coverage::as_expected;
-use crate::judge::search::{Blame, Sought};
+use crate::judge::runs::coverage::as_expected;
+use crate::judge::search::{Blame, KnownRun, Sought};
 use crate::model::{Conclusion, Lane, Report};
 use std::fmt::{self, Display, Formatter};
 
@@ -11,6 +11,8 @@ pub struct RedTest {
     /// `None` where the job names no suite or device.
     pub lane: Option<Lane>,
     pub sought: Sought,
+    /// What trunk shows of it in this environment.
+    pub known: Option<KnownRun>,
     pub grounds: Grounds,
 }
 
@@ -18,22 +20,16 @@ pub struct RedTest {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Grounds {
     Expected,
-    /// At the base, in the same environment.
-    FailsOnTrunk,
-    FailedBeforeBase,
     CutOff,
-    Trials(Blame),
+    Judged(Blame),
 }
 
 impl Grounds {
     pub fn blocks(self) -> bool {
         match self {
-            Self::Expected | Self::FailsOnTrunk | Self::FailedBeforeBase => false,
-            Self::Trials(Blame::Chance | Blame::OldCode) => false,
-            Self::CutOff
-            | Self::Trials(
-                Blame::Unproven | Blame::ControlUnfinished | Blame::NewCode | Blame::OldCodeDiffers | Blame::Unknown,
-            ) => true,
+            Self::Expected => false,
+            Self::CutOff => true,
+            Self::Judged(blame) => blame.blocks(),
         }
     }
 }
@@ -42,22 +38,21 @@ impl Display for Grounds {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Expected => "The settings expect it.",
-            Self::FailsOnTrunk => "Trunk fails alike at the base.",
-            Self::FailedBeforeBase => "Trunk failed alike before the base.",
+            Self::Judged(Blame::OlderCode) => "Trunk failed alike before the base.",
             Self::CutOff => "An error of the device cut it off.",
-            Self::Trials(Blame::Chance) => "It passed every repeat.",
-            Self::Trials(Blame::OldCode) => "The base fails alike.",
-            Self::Trials(Blame::Unproven) => {
+            Self::Judged(Blame::Chance) => "It passed every repeat.",
+            Self::Judged(Blame::OldCode) => "The base fails alike.",
+            Self::Judged(Blame::Unproven) => {
                 "The base fails alike, but checking out old commits changed nothing. Put every step that builds or \
                  installs the code into `--build`, or expect the test if it has never passed."
             }
-            Self::Trials(Blame::ControlUnfinished) => {
+            Self::Judged(Blame::ControlUnfinished) => {
                 "The base fails alike, but the time ran out before an older commit had passed often enough to show \
                  that the base's own code was tested. `--settle` gives more."
             }
-            Self::Trials(Blame::NewCode) => "The base passes.",
-            Self::Trials(Blame::OldCodeDiffers) => "The base lacks this test, or fails in another way.",
-            Self::Trials(Blame::Unknown) => "Nothing shows that older code fails alike.",
+            Self::Judged(Blame::NewCode) => "The base passes.",
+            Self::Judged(Blame::OldCodeDiffers) => "The base lacks this test, or fails in another way.",
+            Self::Judged(Blame::Unknown) => "Nothing shows that older code fails alike.",
         })
     }
 }

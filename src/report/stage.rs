@@ -60,7 +60,9 @@ pub fn stage(card: &Card, underway: &Underway, policy: &Policy) -> (Stage, Strin
         _ if has(Cause::Unknown) => {
             (Stage::Unknown, "Comment `/bisect` on the issue, to run the old code in the new environment.".to_owned())
         }
-        _ if suspects == 1 => known("One commit is suspect. Comment `/retest` on the issue to rule out chance."),
+        _ if suspects == 1 => {
+            known("One commit is suspect. Comment `/bisect` on the issue to rule out chance and the machine.")
+        }
         _ if has(Cause::Environment) => {
             known("Roll the upgrade back, or comment `/kernelwatch accept` on the issue to live with it.")
         }

@@ -114,12 +114,16 @@ fn since(findings: &[&Finding]) -> String {
     match (known.cause, suspects(findings).as_deref()) {
         (Cause::Environment, _) if has_new_environment => format!(" since {}", environment()),
         (Cause::Expectation, _) => " since an expectation lapsed".to_owned(),
-        (Cause::Code | Cause::Both, Some([culprit])) => format!(" since {}", culprit.short()),
-        (Cause::Code | Cause::Both, Some(range @ [_, ..])) => format!(" in {}", count(range.len(), "commit")),
+        (Cause::Code | Cause::Both, Some([suspect]))
+            if findings.iter().any(|finding| finding.culprit() == Some(suspect)) =>
+        {
+            format!(" since {}", suspect.short())
+        }
+        (Cause::Code | Cause::Both, Some(range @ [_, _, ..])) => format!(" in {}", count(range.len(), "commit")),
         (Cause::Unknown, Some(range @ [_, ..])) if has_new_environment => {
             format!(" after {} and {}", count(range.len(), "commit"), environment())
         }
-        (Cause::Unknown, Some(range @ [_, ..])) => format!(" in {}", count(range.len(), "commit")),
+        (Cause::Unknown, Some(range @ [_, _, ..])) => format!(" in {}", count(range.len(), "commit")),
         _ => known.onset.period.map(|(_, bad)| bad.strftime(" since %Y-%m-%d").to_string()).unwrap_or_default(),
     }
 }

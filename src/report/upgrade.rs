@@ -1,8 +1,8 @@
 //! Which runs show what an upgrade changes.
 
 use crate::judge::Timeline;
-use crate::judge::places::{InEnvironment, environments};
-use crate::model::{Policy, Run, version};
+use crate::judge::runs::in_use::{InEnvironment, environments};
+use crate::model::{Cause, Environment, Finding, Kind, Policy, Run, version};
 use std::collections::BTreeSet;
 
 /// Those of the `known` values that someone means by `wanted`: that very one, or else those that it is short for.
@@ -18,24 +18,46 @@ pub fn meant<'a>(known: &BTreeSet<&'a str>, wanted: &str) -> BTreeSet<&'a str> {
 }
 
 /// From some values of a key to others.
-pub struct Upgrade<'a> {
+pub struct Versions<'a> {
     pub key: &'a str,
     pub from: BTreeSet<&'a str>,
     pub to: BTreeSet<&'a str>,
 }
 
-impl Upgrade<'_> {
-    /// For each environment with the new version, its runs up to the newest, and the old version's up to the one that
-    /// is most alike. `runs` are a lane's, oldest first. The error says why the lane is untested.
-    pub fn pairs<'a>(
+/// The runs of one new environment, and those of the old one that is most alike, up to about the same code. Oldest first.
+pub struct Sides<'a> {
+    pub old: Vec<&'a Run>,
+    pub new: Vec<&'a Run>,
+}
+
+impl Versions<'_> {
+    pub fn is_new(&self, environment: &Environment) -> bool {
+        environment.get(self.key).is_some_and(|value| self.to.contains(value))
+    }
+
+    /// Whether a finding that is not settled came with the new version, and not with the code alone.
+    pub fn is_blamed_by(&self, finding: &Finding) -> bool {
+        let came_with_it = finding.onset.environment_changes.iter().any(|change| change.key == self.key);
+        let is_its_cause = matches!(finding.cause, Cause::Environment | Cause::Both | Cause::Unknown);
+        finding.kind == Kind::NewFail
+            && !finding.standing.is_settled()
+            && is_its_cause
+            && came_with_it
+            && self.is_new(&finding.onset.environment)
+    }
+
+    /// `runs` are a lane's, oldest first. The error says why the lane is untested.
+    pub fn sides<'a>(
         &self,
         runs: &[&'a Run],
         timeline: &Timeline<'_>,
         policy: &Policy,
-    ) -> Result<Vec<[Vec<&'a Run>; 2]>, String> {
+    ) -> Result<Vec<Sides<'a>>, String> {
         let value = |run: &'a Run| run.environment.get(self.key);
         let with = |values: &BTreeSet<&str>| {
-            Vec::from_iter(runs.iter().copied().filter(|run| value(run).is_some_and(|value| values.contains(value))))
+            let has_it =
+                |environment: &Environment| environment.get(self.key).is_some_and(|value| values.contains(value));
+            Vec::from_iter(runs.iter().copied().filter(|run| run.environments().any(has_it)))
         };
         let (olds, news) = (with(&self.from), with(&self.to));
         match (olds.is_empty(), news.is_empty(), runs.iter().rev().find_map(|run| value(run))) {
@@ -47,21 +69,28 @@ impl Upgrade<'_> {
             }
             (false, false, _) => {}
         }
-        let pair = |new: Vec<&'a Run>| {
+        let sides = |new: Vec<&'a Run>| {
             let head = new[new.len() - 1];
-            let distance = |old: &Run| {
-                old.committed.unwrap_or(old.started).duration_since(head.committed.unwrap_or(head.started)).abs()
+            let date = |run: &Run| timeline.time(&run.commit).unwrap_or(run.time);
+            let best = olds.iter().rev().min_by_key(|old| {
+                let has_new_shard = old.environments().any(|environment| self.is_new(environment));
+                let distance = date(old).duration_since(date(head)).abs();
+                (
+                    has_new_shard,
+                    !timeline.sets_usual_count(old),
+                    old.commit != head.commit,
+                    differing_keys(head, old),
+                    distance,
+                )
+            })?;
+            let is_alike = |old: &Run| {
+                old.environments()
+                    .all(|own| best.environments().any(|other| policy.soft_environment.same_environment(own, other)))
             };
-            let best = olds.iter().enumerate().rev().min_by_key(|(_, old)| {
-                (!timeline.sets_usual_count(old), old.commit != head.commit, differing_keys(head, old), distance(old))
-            });
-            let base = olds
-                .iter()
-                .copied()
-                .filter(|old| best.is_some_and(|(_, best)| old.same_code(best) && old.environment == best.environment));
-            [base.collect(), new]
+            let end = olds.iter().rposition(|old| old.same_code(best))?;
+            Some(Sides { old: olds[..=end].iter().copied().filter(|old| is_alike(old)).collect(), new })
         };
-        Ok(worth_comparing(&news, &olds, policy).into_iter().map(pair).collect())
+        Ok(worth_comparing(&news, &olds, policy).into_iter().filter_map(sides).collect())
     }
 }
 
@@ -75,8 +104,9 @@ fn worth_comparing<'a>(news: &[&'a Run], olds: &[&Run], policy: &Policy) -> Vec<
     let news = environments(news, policy);
     let likest =
         |old: InEnvironment<'_>| (0..news.len()).rev().min_by_key(|at| differing_keys(news[*at].runs[0], old.runs[0]));
-    let likest = BTreeSet::from_iter(environments(olds, policy).into_iter().filter_map(likest));
-    let wanted = news.into_iter().enumerate().filter(|(at, new)| !new.is_replaced || likest.contains(at));
+    let likest =
+        BTreeSet::from_iter(environments(olds, policy).into_iter().filter(|old| old.is_in_use).filter_map(likest));
+    let wanted = news.into_iter().enumerate().filter(|(at, new)| new.is_in_use || likest.contains(at));
     wanted.map(|(_, new)| new.runs).collect()
 }
 

@@ -3,14 +3,15 @@
 use super::client::Client;
 use super::console::say;
 use super::search::Target;
-use crate::judge::coverage::{as_expected, has_shrunk};
+use super::search::settle::Settled;
+use crate::judge::runs::coverage::{as_expected, has_shrunk};
 use crate::judge::search::orders::{MOST_KNOWN_TESTS, MOST_TESTS};
-use crate::judge::search::{Blame, Sought};
+use crate::judge::search::{Blame, KnownRun, Shown, Sought, blame};
 use crate::model::{Cases, Lane, Manifest, Policy, Report, Settings, Sha, Status};
 use crate::report::gate::{Grounds, RedTest};
 use crate::report::orders::{FailuresOfRun, KnownFailures};
 use jiff::tz::TimeZone;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 /// What trunk shows at a PR's base, for each device of a report.
 pub type KnownByDevice = BTreeMap<Option<String>, KnownFailures>;
@@ -78,9 +79,16 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
             covers && entry.lapse(&manifest.environment, today).is_none()
         }));
         let here = trunk.get(device).and_then(|known| run_here(known, manifest, &policy));
-        let alike = here.iter().flat_map(|run| &run.tests);
-        let alike = alike.filter(|sought| sought.status != Status::Pass && sought.accounts_for(cases, &policy));
-        let alike: HashSet<&str> = alike.map(|sought| sought.test.as_str()).collect();
+        let red_on_trunk: HashMap<&str, &Sought> =
+            here.iter().flat_map(|run| &run.tests).map(|red| (red.test.as_str(), red)).collect();
+        let known = |test: &str| {
+            let shown = match red_on_trunk.get(test) {
+                None => Shown::Clean,
+                Some(red) if red.status != Status::Pass && red.accounts_for(cases, &policy) => Shown::Red,
+                Some(_) => Shown::Otherwise,
+            };
+            here.map(|run| KnownRun { is_at_base: Some(&run.commit) == manifest.base.as_ref(), shown })
+        };
 
         let mut evidence: HashMap<String, Sought> =
             Sought::all_in(cases, &policy).map(|red| (red.test.clone(), red)).collect();
@@ -91,15 +99,14 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
                 status.is_failing()
                     && in_force.iter().any(|entry| entry.tests.matches(&test) && entry.describes(message))
             };
-            let grounds = match here.filter(|_| alike.contains(test.as_str())) {
-                _ if sought.is_none() => Grounds::CutOff,
-                _ if is_expected() => Grounds::Expected,
-                Some(run) if Some(&run.commit) == manifest.base.as_ref() => Grounds::FailsOnTrunk,
-                Some(_) => Grounds::FailedBeforeBase,
-                None => Grounds::Trials(Blame::Unknown),
+            let known = known(&test);
+            let grounds = match sought {
+                None => Grounds::CutOff,
+                Some(_) if is_expected() => Grounds::Expected,
+                Some(_) => Grounds::Judged(blame(&[], 0, known, &policy)),
             };
             let sought = sought.unwrap_or_else(|| Sought::at(cases, row));
-            RedTest { device: device.clone(), lane: lane.clone(), sought, grounds }
+            RedTest { device: device.clone(), lane: lane.clone(), sought, known, grounds }
         };
         Vec::from_iter((0..cases.len()).filter(|row| cases.status(*row).is_red()).map(red_test))
     };
@@ -108,23 +115,21 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
 
 /// The red tests that trials can say more of.
 pub fn open_questions(red_tests: &[RedTest]) -> Vec<Target> {
-    let with = |grounds: Grounds| red_tests.iter().filter(move |red| red.grounds == grounds);
-    let open = with(Grounds::Trials(Blame::Unknown)).take(MOST_TESTS);
-    let target = |red: &RedTest| Target {
+    let target = |red: &RedTest, has_witness: bool| Target {
         device: red.device.clone(),
-        sought: Sought { has_witness: red.grounds == Grounds::FailedBeforeBase, ..red.sought.clone() },
+        sought: Sought { has_witness, ..red.sought.clone() },
     };
-    open.chain(with(Grounds::FailedBeforeBase).take(MOST_KNOWN_TESTS)).map(target).collect()
+    let open =
+        red_tests.iter().filter(|red| matches!(red.grounds, Grounds::Judged(blame) if blame.blocks())).take(MOST_TESTS);
+    let known = red_tests.iter().filter(|red| red.grounds == Grounds::Judged(Blame::OlderCode)).take(MOST_KNOWN_TESTS);
+    open.map(|red| target(red, false)).chain(known.map(|red| target(red, true))).collect()
 }
 
-pub fn take_in_trials(red_tests: &mut [RedTest], blames: &[(Target, Blame)]) {
-    let blames: HashMap<(Option<&str>, &str), Blame> =
-        blames.iter().map(|(target, blame)| (target.key(), *blame)).collect();
+pub fn take_in_trials(red_tests: &mut [RedTest], Settled { targets, trials }: &Settled, policy: &Policy) {
+    let indexes: HashMap<(Option<&str>, &str), usize> = targets.iter().map(Target::key).zip(0..).collect();
     for red in red_tests {
-        match blames.get(&(red.device.as_deref(), red.sought.test.as_str())) {
-            // Trials that show nothing leave trunk's word standing.
-            None | Some(Blame::Unknown) => {}
-            Some(blame) => red.grounds = Grounds::Trials(*blame),
+        if let Some(test) = indexes.get(&(red.device.as_deref(), red.sought.test.as_str())) {
+            red.grounds = Grounds::Judged(blame(trials, *test, red.known, policy));
         }
     }
 }

@@ -13,7 +13,7 @@ use super::suite_run::{SuiteRun, replace_file};
 use crate::formats::bundle;
 use crate::model::{Conclusion, Manifest, Status};
 use crate::report::orders::Orders;
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -37,19 +37,17 @@ impl Job {
         Settling { suite: &self.run.suite, checkout, deadline, stop: &self.stop }
     }
 
-    /// Searches instead of running the suite, if the job was dispatched for that and can build. Says whether it did.
+    /// Searches instead of running the suite, if the job was dispatched for that. Says whether it did.
     pub async fn search_if_ordered(&self, manifest: &Manifest, checkout: &mut Checkout) -> Result<bool> {
-        let (Some(client), Some(repo), Some(request), Some(_)) =
-            (self.client(), &manifest.repo, manifest.request, &self.run.suite.build)
-        else {
+        let (Some(client), Some(repo), Some(request)) = (self.client(), &manifest.repo, manifest.request) else {
             return Ok(false);
         };
         let asked = client.get(&format!("/api/v1/repos/{repo}/requests/{request}/orders")).await;
-        let orders: Orders =
-            asked.inspect_err(|error| say(&format!("no orders, so the suite is run: {error}"))).unwrap_or_default();
+        let orders: Orders = asked.with_context(|| format!("cannot fetch the orders of request {request}"))?;
         if orders.orders.is_empty() {
             return Ok(false);
         }
+        ensure!(self.run.suite.build.is_some(), "request {request} is a search, which needs --build");
         let (manifest, ..) =
             self.run.probe(manifest.clone(), &self.run.suite.settings().environment.unwrap_or_default()).await;
         let limit = if let SettleBudget::Given(limit) = self.run.settle { Some(limit) } else { None };
@@ -90,8 +88,9 @@ impl Job {
             // Now, since a build may clean the checkout.
             let own = outcome.bundle.as_ref().and_then(|path| File::open(path).ok());
             let (targets, policy) = (gate::open_questions(&outcome.red_tests), self.run.suite.settings().policy);
-            let last_clean = gate::last_clean(&outcome.manifest, trunk, &targets, &policy.unwrap_or_default());
-            let (blames, trials) = settling.by_itself(outcome, targets, last_clean).await?;
+            let policy = policy.unwrap_or_default();
+            let last_clean = gate::last_clean(&outcome.manifest, trunk, &targets, &policy);
+            let (settled, trials) = settling.by_itself(outcome, targets, last_clean).await?;
             // The trials travel in the bundle, if a server or a PR's check will read them.
             let are_wanted = !trials.is_empty() && (self.client.is_some() || outcome.manifest.base.is_some());
             if are_wanted
@@ -100,7 +99,7 @@ impl Job {
             {
                 say(&format!("the trials are not in the bundle: {error:#}"));
             }
-            gate::take_in_trials(&mut outcome.red_tests, &blames);
+            gate::take_in_trials(&mut outcome.red_tests, &settled, &policy);
             return Ok(());
         };
         let settled = settling.uploaded(outcome, client).await;

@@ -10,7 +10,7 @@ impl Store {
     pub async fn lanes_with_deleted_runs(&self, repo: RepoId, pr: Option<u64>, commit: &Sha) -> Result<Vec<LaneId>> {
         let query =
             sqlx::query_scalar("SELECT lane FROM deleted_runs WHERE repo = $1 AND pr = $2 AND (pr > 0 OR sha = $3)");
-        let query = query.bind(repo.0).bind(pr.map_or(-1, |pr| pr as i64)).bind(commit.as_str());
+        let query = query.bind(repo.0).bind(pr.map_or(0, |pr| pr as i64)).bind(commit.as_str());
         Ok(query.fetch_all(&self.pool).await?.into_iter().map(LaneId).collect())
     }
 }

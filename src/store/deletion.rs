@@ -30,7 +30,7 @@ impl Store {
     /// With `dry_run`, it only counts.
     pub async fn prune(&self, repo: RepoId, retention: Retention, dry_run: bool) -> Result<Pruned> {
         const OLD_RUNS: &str = "SELECT id FROM runs WHERE repo = $1 AND received < $2
-            AND (pr = -1 OR pr > 0 AND pr IN (SELECT pr FROM pulls WHERE repo = $1 AND closed < $2))";
+            AND (role = 'merge-group' OR role = 'pr' AND pr IN (SELECT pr FROM pulls WHERE repo = $1 AND closed < $2))";
         const OLD_RAW: &str = "SELECT id FROM uploads WHERE repo = $1 AND received < $2
             AND EXISTS (SELECT 1 FROM raw WHERE upload = id)";
         let find = async |query: &'static str, before: Option<Timestamp>| -> Result<Vec<i64>> {
@@ -87,7 +87,7 @@ impl Write {
         let ids = format!("SELECT id FROM runs WHERE id IN ({ids}) OR tried IN ({ids})");
         self.once(format!(
             "UPDATE lanes SET revision = revision + 1, pruned = revision + 1
-             WHERE id IN (SELECT lane FROM runs WHERE pr IN (0, -2) AND id IN ({ids}))"
+             WHERE id IN (SELECT lane FROM runs WHERE role IN ('history', 'trial') AND id IN ({ids}))"
         ))
         .await?;
         self.once(format!(

@@ -88,6 +88,14 @@ impl Write {
         Ok((LaneId(id), revision))
     }
 
+    /// Moves the lane's clock on to `time`, unless it is past that. Returns what it shows.
+    pub async fn advance_clock(&mut self, lane: LaneId, time: Timestamp) -> Result<Timestamp> {
+        let update = sqlx::query_scalar(
+            "UPDATE lanes SET clock = CASE WHEN clock < $1 THEN $1 ELSE clock END WHERE id = $2 RETURNING clock",
+        );
+        Ok(Timestamp::from_microsecond(update.bind(time.as_microsecond()).bind(lane.0).fetch_one(self.db()).await?)?)
+    }
+
     /// Records the size of a run. Returns the sum of the largest sizes on the suite's lanes.
     pub async fn note_size(&mut self, repo: RepoId, lane: LaneId, suite: &str, tests: usize) -> Result<usize> {
         let update = sqlx::query("UPDATE lanes SET most_tests = $1 WHERE id = $2 AND most_tests < $1");

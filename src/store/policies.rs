@@ -1,29 +1,36 @@
 //! The settings files that the default branch's runs came with. The latest is the repository's policy.
 
 use super::Write;
-use crate::model::{RepoId, RunId};
+use crate::model::{RepoId, RunId, Sha};
 use anyhow::Result;
-use jiff::Timestamp;
 
 impl Write {
-    /// Takes a valid settings file as the policy, unless a later commit has given one. Returns whether it is another.
-    pub async fn offer_policy(&mut self, repo: RepoId, run: RunId, text: &str, time: Timestamp) -> Result<bool> {
+    /// The commit whose settings file is the policy, with its rank; and the rank that `commit` was given before.
+    pub async fn policy_ranks(&mut self, repo: RepoId, commit: &Sha) -> Result<(Option<(Sha, i64)>, Option<i64>)> {
+        let held = sqlx::query_as(
+            "SELECT sha, committed FROM policies JOIN runs ON id = run WHERE policies.repo = $1
+             ORDER BY committed DESC, run DESC LIMIT 1",
+        );
+        let held: Option<(String, i64)> = held.bind(repo.0).fetch_optional(self.db()).await?;
+        let own = sqlx::query_scalar(
+            "SELECT MAX(committed) FROM policies JOIN runs ON id = run WHERE runs.repo = $1 AND role = 'history' AND sha = $2",
+        );
+        let own = own.bind(repo.0).bind(commit.as_str()).fetch_one(self.db()).await?;
+        Ok((held.map(|(sha, rank)| anyhow::Ok((sha.parse()?, rank))).transpose()?, own))
+    }
+
+    /// Takes a valid settings file as the policy, unless a commit of a higher rank has given one. Returns whether it is
+    /// another. The columns `committed` and `policy_time` hold ranks.
+    pub async fn offer_policy(&mut self, repo: RepoId, run: RunId, text: &str, rank: i64) -> Result<bool> {
         let held: String =
             sqlx::query_scalar("SELECT policy FROM repos WHERE id = $1").bind(repo.0).fetch_one(self.db()).await?;
-        // Without a commit time, runs of one commit go by when each started. The last to arrive still counts.
-        let same_commit = sqlx::query_scalar(
-            "SELECT MAX(committed) FROM policies JOIN runs other ON other.id = policies.run
-             JOIN runs own ON own.repo = other.repo AND own.sha = other.sha WHERE own.id = $1 AND other.pr = 0",
-        );
-        let same_commit: Option<i64> = same_commit.bind(run.0).fetch_one(self.db()).await?;
-        let time = time.as_microsecond().max(same_commit.unwrap_or(i64::MIN));
         let update = sqlx::query("UPDATE repos SET policy = $1, policy_time = $2 WHERE id = $3 AND policy_time <= $2");
-        update.bind(text).bind(time).bind(repo.0).execute(self.db()).await?;
+        update.bind(text).bind(rank).bind(repo.0).execute(self.db()).await?;
         let insert = sqlx::query(
             "INSERT INTO policies (run, repo, committed, policy) VALUES ($1, $2, $3, $4)
              ON CONFLICT (run) DO UPDATE SET committed = excluded.committed, policy = excluded.policy",
         );
-        insert.bind(run.0).bind(repo.0).bind(time).bind(text).execute(self.db()).await?;
+        insert.bind(run.0).bind(repo.0).bind(rank).bind(text).execute(self.db()).await?;
         let trim = sqlx::query(
             "DELETE FROM policies WHERE repo = $1
              AND committed < (SELECT committed FROM policies WHERE repo = $1 ORDER BY committed DESC LIMIT 1 OFFSET 500)",
@@ -47,7 +54,7 @@ impl Write {
         let commits_file = sqlx::query(
             "SELECT 1 FROM policies JOIN runs other ON other.id = policies.run
              JOIN runs own ON own.repo = other.repo AND own.sha = other.sha
-             WHERE own.id = $1 AND other.pr = 0 AND policy <> '' LIMIT 1",
+             WHERE own.id = $1 AND other.role = 'history' AND policy <> '' LIMIT 1",
         );
         Ok(commits_file.bind(run.0).fetch_optional(self.db()).await?.is_none())
     }
@@ -57,9 +64,9 @@ impl Write {
         let query = sqlx::query_as(
             "SELECT policy, committed FROM policies WHERE repo = $1 ORDER BY committed DESC, run DESC LIMIT 1",
         );
-        let (text, time): (String, i64) = query.bind(repo.0).fetch_optional(self.db()).await?.unwrap_or_default();
+        let (text, rank): (String, i64) = query.bind(repo.0).fetch_optional(self.db()).await?.unwrap_or_default();
         let update = sqlx::query("UPDATE repos SET policy = $1, policy_time = $2 WHERE id = $3");
-        update.bind(text).bind(time).bind(repo.0).execute(self.db()).await?;
+        update.bind(text).bind(rank).bind(repo.0).execute(self.db()).await?;
         Ok(())
     }
 }

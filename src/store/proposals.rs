@@ -23,7 +23,7 @@ impl Store {
         // Format 1 has no base here, and the PR's own commit is unknown to trunk, like a base that it has never seen.
         let query = sqlx::query_as(
             "SELECT id, pr, COALESCE(base, sha), received, gist, has_unknown FROM runs LEFT JOIN gists ON run = id
-             WHERE lane = $1 AND pr > 0 AND received >= $2 ORDER BY pr",
+             WHERE lane = $1 AND role = 'pr' AND received >= $2 ORDER BY pr",
         );
         let rows: Vec<Row> = query.bind(lane.0).bind(since.as_microsecond()).fetch_all(&self.pool).await?;
         let parse = |(id, pr, base, received, gist, has_unknown): Row| {

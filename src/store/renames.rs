@@ -8,17 +8,23 @@ use sqlx::AssertSqlSafe;
 /// How many of a test's former names are followed.
 const MOST_FORMER_IDS: usize = 10;
 
+fn renames(rows: Vec<(i64, i64)>) -> Vec<Rename> {
+    rows.into_iter().map(|(old, new)| Rename { old: TestId::at(old as usize), new: TestId::at(new as usize) }).collect()
+}
+
 impl Store {
+    /// All the renames in a suite: those that trunk has shown, and those that a person has declared.
+    pub async fn renames(&self, repo: RepoId, suite: &str) -> Result<Vec<Rename>> {
+        let query = sqlx::query_as("SELECT old_test, new_test FROM renames WHERE repo = $1 AND suite = $2");
+        Ok(renames(query.bind(repo.0).bind(suite).fetch_all(&self.pool).await?))
+    }
+
     /// The renames that a person has declared in a suite.
     pub async fn declared_renames(&self, repo: RepoId, suite: &str) -> Result<Vec<Rename>> {
         let query = sqlx::query_as(
             "SELECT old_test, new_test FROM renames WHERE repo = $1 AND suite = $2 AND declared = 1 ORDER BY new_test, old_test",
         );
-        let rows: Vec<(i64, i64)> = query.bind(repo.0).bind(suite).fetch_all(&self.pool).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(old, new)| Rename { old: TestId::at(old as usize), new: TestId::at(new as usize) })
-            .collect())
+        Ok(renames(query.bind(repo.0).bind(suite).fetch_all(&self.pool).await?))
     }
 
     /// A test's id, and then those that it had before on trunk, latest first.

@@ -10,14 +10,9 @@ type Row = (i64, i64, i64, i64, i64, String);
 
 fn parse(rows: Vec<Row>) -> Result<Vec<StoredRun>> {
     let stored = |(id, repo, lane, revision, received, info): Row| {
-        let run = serde_json::from_str::<RunJson>(&info)?.into_run(RunId(id));
-        Ok(StoredRun {
-            repo: RepoId(repo),
-            lane: LaneId(lane),
-            revision,
-            received: Timestamp::from_microsecond(received)?,
-            run,
-        })
+        let received = Timestamp::from_microsecond(received)?;
+        let run = serde_json::from_str::<RunJson>(&info)?.into_run(RunId(id), received);
+        Ok(StoredRun { repo: RepoId(repo), lane: LaneId(lane), revision, received, run })
     };
     rows.into_iter().map(stored).collect()
 }
@@ -29,22 +24,26 @@ macro_rules! select {
 }
 
 pub(super) fn pr_column(role: &Role) -> i64 {
+    role.pr().unwrap_or(0) as i64
+}
+
+fn role_column(role: &Role) -> &'static str {
     match role {
-        Role::Branch { .. } | Role::Control { .. } => 0,
-        Role::MergeGroup { .. } => -1,
-        Role::Trial { .. } => -2,
-        Role::Pr { pr, .. } => *pr as i64,
+        Role::Branch { .. } | Role::Control { .. } => "history",
+        Role::Pr { .. } => "pr",
+        Role::MergeGroup { .. } => "merge-group",
+        Role::Trial { .. } => "trial",
     }
 }
 
 impl Store {
-    /// The latest runs of PRs and merge groups on a lane that tested `base`, or were tested on it or on one of `earlier`.
-    pub async fn proposals_near(&self, lane: LaneId, base: &Sha, earlier: &[&Sha]) -> Result<Vec<StoredRun>> {
+    /// The latest runs of PRs and merge groups on a lane that tested `base`, or were tested on it or on one of `near`.
+    pub async fn proposals_near(&self, lane: LaneId, base: &Sha, near: &[&Sha]) -> Result<Vec<StoredRun>> {
         // A `Sha` is hexadecimal.
-        let bases: Vec<String> = earlier.iter().chain([&base]).map(|sha| format!("'{sha}'")).collect();
+        let bases: Vec<String> = near.iter().chain([&base]).map(|sha| format!("'{sha}'")).collect();
         let columns = "SELECT id, repo, lane, revision, received, info FROM runs WHERE lane = $1";
         let sql = format!(
-            "{columns} AND pr NOT IN (0, -2) AND sha = $2 UNION {columns} AND base IN ({}) ORDER BY id DESC LIMIT 200",
+            "{columns} AND role IN ('pr', 'merge-group') AND sha = $2 UNION {columns} AND base IN ({}) ORDER BY id DESC LIMIT 200",
             bases.join(", ")
         );
         let query = sqlx::query_as(sqlx::AssertSqlSafe(sql)).persistent(false);
@@ -56,11 +55,11 @@ impl Store {
     pub async fn proposals_open_to_peers(&self, lane: LaneId, since: Timestamp) -> Result<Vec<(Option<u64>, Sha)>> {
         let query = sqlx::query_as(
             "SELECT DISTINCT pr, sha FROM runs own WHERE lane = $1 AND base IS NOT NULL AND received >= $2
-             AND (NOT EXISTS (SELECT 1 FROM runs WHERE lane = $1 AND sha = own.base AND pr = 0)
+             AND (NOT EXISTS (SELECT 1 FROM runs WHERE lane = $1 AND sha = own.base AND role = 'history')
                OR EXISTS (SELECT 1 FROM gists WHERE run = own.id AND has_unknown = 1))",
         );
         let rows: Vec<(i64, String)> = query.bind(lane.0).bind(since.as_microsecond()).fetch_all(&self.pool).await?;
-        rows.into_iter().map(|(pr, sha)| Ok((u64::try_from(pr).ok(), sha.parse()?))).collect()
+        rows.into_iter().map(|(pr, sha)| Ok(((pr > 0).then_some(pr as u64), sha.parse()?))).collect()
     }
 
     /// The trials that were made for any of `runs`, by id.
@@ -83,7 +82,7 @@ impl Store {
     /// A lane's branch and control runs that have changed since one of its revisions.
     pub(super) async fn history_since(&self, lane: LaneId, revision: i64) -> Result<Vec<StoredRun>> {
         parse(
-            select!("lane = $1 AND pr = 0 AND revision > $2 ORDER BY id")
+            select!("lane = $1 AND role = 'history' AND revision > $2 ORDER BY id")
                 .bind(lane.0)
                 .bind(revision)
                 .fetch_all(&self.pool)
@@ -99,7 +98,7 @@ impl Store {
     /// The runs of the merge group at `commit`, by id.
     pub async fn merge_group_runs(&self, repo: RepoId, commit: &Sha) -> Result<Vec<StoredRun>> {
         parse(
-            select!("repo = $1 AND pr = -1 AND sha = $2 ORDER BY id")
+            select!("repo = $1 AND pr = 0 AND role = 'merge-group' AND sha = $2 ORDER BY id")
                 .bind(repo.0)
                 .bind(commit.as_str())
                 .fetch_all(&self.pool)
@@ -123,7 +122,9 @@ impl Store {
 
     /// The merge groups with a run on a lane since a time.
     pub async fn active_merge_groups(&self, lane: LaneId, since: Timestamp) -> Result<Vec<Sha>> {
-        let query = sqlx::query_scalar("SELECT DISTINCT sha FROM runs WHERE lane = $1 AND pr = -1 AND received >= $2");
+        let query = sqlx::query_scalar(
+            "SELECT DISTINCT sha FROM runs WHERE lane = $1 AND role = 'merge-group' AND received >= $2",
+        );
         let commits: Vec<String> = query.bind(lane.0).bind(since.as_microsecond()).fetch_all(&self.pool).await?;
         Ok(commits.iter().map(|sha| sha.parse()).collect::<Result<_, _>>()?)
     }
@@ -132,13 +133,14 @@ impl Store {
 impl Write {
     /// The runs on a lane that are at the same commit as `run`, and of the same PR.
     pub async fn runs_beside(&mut self, repo: RepoId, lane: LaneId, run: &Run) -> Result<Vec<StoredRun>> {
-        let query = select!("repo = $1 AND pr = $2 AND sha = $3 AND lane = $4 ORDER BY id");
+        let query = select!("repo = $1 AND pr = $2 AND sha = $3 AND lane = $4 AND role = $5 ORDER BY id");
         parse(
             query
                 .bind(repo.0)
                 .bind(pr_column(&run.role))
                 .bind(run.commit.as_str())
                 .bind(lane.0)
+                .bind(role_column(&run.role))
                 .fetch_all(self.db())
                 .await?,
         )
@@ -163,8 +165,8 @@ impl Write {
             return Ok(run.id);
         }
         let insert = sqlx::query_scalar(
-            "INSERT INTO runs (repo, lane, pr, sha, received, revision, info, base, tried)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id",
+            "INSERT INTO runs (repo, lane, pr, sha, received, revision, info, base, tried, role)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING id",
         );
         let insert = insert
             .bind(repo.0)
@@ -178,6 +180,7 @@ impl Write {
                 .bind(info)
                 .bind(run.role.base().map(Sha::to_string))
                 .bind(run.role.tried().map(|run| run.0))
+                .bind(role_column(&run.role))
                 .fetch_one(self.db())
                 .await?,
         ))
@@ -187,6 +190,18 @@ impl Write {
     pub async fn knows_parent_of(&mut self, repo: RepoId, commit: &Sha) -> Result<bool> {
         let query = sqlx::query("SELECT 1 FROM commits WHERE repo = $1 AND sha = $2");
         Ok(query.bind(repo.0).bind(commit.as_str()).fetch_optional(self.db()).await?.is_some())
+    }
+
+    /// A commit and its first parents, nearest first, as far as they are known.
+    pub async fn line_of(&mut self, repo: RepoId, commit: &Sha) -> Result<Vec<Sha>> {
+        let query = sqlx::query_scalar(
+            "WITH RECURSIVE line (sha, depth) AS (
+                 SELECT CAST($2 AS TEXT), 0 UNION ALL
+                 SELECT parent, depth + 1 FROM line JOIN commits ON repo = $1 AND commits.sha = line.sha WHERE depth < 1000
+             ) SELECT sha FROM line ORDER BY depth",
+        );
+        let line: Vec<String> = query.bind(repo.0).bind(commit.as_str()).fetch_all(self.db()).await?;
+        Ok(line.iter().map(|sha| sha.parse()).collect::<Result<_, _>>()?)
     }
 
     /// Records a line of first parents, newest first. What is already known stands. Returns whether any was new.

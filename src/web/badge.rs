@@ -3,7 +3,7 @@
 use super::pages::LaneState;
 use super::problem::Problem;
 use super::view::{Asked, Visit};
-use crate::judge::state::Condition;
+use crate::judge::decide::state::Condition;
 use crate::model::text::{one_line, shorten};
 use askama::Template;
 use axum::http::header;

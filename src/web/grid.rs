@@ -6,7 +6,7 @@ use super::filter::{Filter, Flat, Paging, Show};
 use super::problem::Problem;
 use super::site::{Named, RunSummary, Site, clipped};
 use super::view::Visit;
-use crate::judge::state::{Layer, Stack};
+use crate::judge::decide::state::{Layer, Stack};
 use crate::model::{Conclusion, Counts, RunId};
 use crate::model::{EnvironmentChange, Lane, Run, Status, Statuses, TestId};
 use crate::report::cell::{Cell, cells};

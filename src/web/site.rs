@@ -1,6 +1,6 @@
 //! What all pages share: the frame, the URLs, and a run in brief.
 
-use crate::judge::state::Condition;
+use crate::judge::decide::state::Condition;
 use crate::model::text::{count, one_line, shorten};
 use crate::model::{Conclusion, Counts, Environment, Lane, RepoName, Run, RunId, Sha, Tally, TestId};
 use crate::model::{Gist, Judgement};
@@ -147,7 +147,6 @@ pub struct RunSummary {
     pub started: String,
     pub environment: Environment,
     pub counts: Counts,
-    pub complete: bool,
 }
 
 impl RunSummary {
@@ -160,7 +159,6 @@ impl RunSummary {
             started: run.started.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
             environment: run.environment.clone(),
             counts: run.counts.clone(),
-            complete: run.is_complete(),
         }
     }
 

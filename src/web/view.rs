@@ -8,6 +8,7 @@ use super::problem::Problem;
 use super::session;
 use super::site::{Layout, Site};
 use crate::bot::Bot;
+use crate::store::Outline;
 use crate::store::{LaneHistory, Repo, StoredLane};
 use askama::Template;
 use axum::Json;
@@ -19,6 +20,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
 
 pub trait View: Template + Serialize + JsonSchema + Send + Sized + 'static {
     /// Below `/OWNER/NAME`.
@@ -42,6 +44,7 @@ pub struct Visit {
     /// It is for a spreadsheet, where lists are not cut to fit a page.
     pub export: bool,
     is_signed_in: bool,
+    outlines: OnceCell<Vec<Outline>>,
     _place: Place,
 }
 
@@ -50,6 +53,7 @@ impl FromRequestParts<App> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
         Ok(Self {
+            outlines: OnceCell::new(),
             app: app.clone(),
             access: Readable::from_request_parts(parts, app).await?,
             uri: parts.uri.clone(),
@@ -61,6 +65,14 @@ impl FromRequestParts<App> for Visit {
 }
 
 impl Visit {
+    /// What each open issue is about.
+    pub async fn outlines(&self) -> Result<&[Outline], Problem> {
+        let (bot, repo) = self.parts();
+        let load =
+            async || anyhow::Ok(bot.store.outlines(repo.id).await?.into_iter().map(|(_, outline)| outline).collect());
+        Ok(self.outlines.get_or_try_init(load).await?)
+    }
+
     pub fn parts(&self) -> (&Bot, &Repo) {
         (&self.app.bot, &self.access.repo)
     }

@@ -29,14 +29,14 @@ if [ -n "${INPUT_BUILD:-}" ]; then
 fi
 
 if [ -n "${INPUT_COMMIT:-}" ]; then
+  # A build of any other code would be false evidence about that commit.
+  if [ -z "${INPUT_BUILD:-}" ] || ! [[ $INPUT_COMMIT =~ ^[0-9a-f]{40,64}$ ]]; then
+    echo "::error::a control run needs a whole commit id and a build; with nothing to build, give 'build: true'"
+    exit 2
+  fi
   git() { GIT_TERMINAL_PROMPT=0 command git -c safe.directory="${GITHUB_WORKSPACE:-$PWD}" "$@"; }
   original=$(git rev-parse HEAD)
   if [ "$original" != "$INPUT_COMMIT" ]; then
-    # A build of any other code would be false evidence about that commit.
-    if [ -z "${INPUT_BUILD:-}" ] || ! [[ $INPUT_COMMIT =~ ^[0-9a-f]{40,64}$ ]]; then
-      echo "::error::give the action a whole commit id and its build, or check out and build that commit before this step"
-      exit 2
-    fi
     echo "original=$original" >>"$GITHUB_OUTPUT"
     git cat-file -e "$INPUT_COMMIT" 2>/dev/null || git fetch --quiet --no-tags origin "$INPUT_COMMIT"
     git checkout --quiet --detach "$INPUT_COMMIT"

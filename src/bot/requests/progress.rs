@@ -4,7 +4,7 @@ use crate::bot::Bot;
 use crate::bot::task::Task;
 use crate::github::Error;
 use crate::github::posts::reply;
-use crate::judge::requests::{Admission, admit};
+use crate::judge::decide::requests::{Admission, admit};
 use crate::model::{
     Lane, NoticeKey, Post, PostKey, PostKind, Progress, RefusalReason, Request, RequestKey, Run, Thread,
 };

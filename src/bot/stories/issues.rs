@@ -9,8 +9,8 @@ fn one_commit_range_is_one_issue_and_another_is_another() {
     project.trunk("arc", 3, &["add fail; mul"]);
     let found = project.issues();
     assert_eq!(found.len(), 2);
-    assert_has(&found[0], &["add fails on arc and h100 since 2f00000"]);
-    assert_has(&found[1], &["mul fails on h100 only since 3f00000"]);
+    assert_has(&found[0], &["add fails on arc and h100\n"]);
+    assert_has(&found[1], &["mul fails on h100 only\n"]);
 }
 
 #[test]

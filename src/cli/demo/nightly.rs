@@ -53,6 +53,7 @@ pub fn last_night() -> Result<Staged> {
 pub fn trials(run: RunId) -> Result<Vec<Staged>> {
     let mut built = Point { commit: (COMMITS - NIGHT_BEFORE) as isize, value: 0 };
     let (mut search, mut trials) = (Search::new(built, vec![Subject::default()], PATIENCE), Vec::new());
+    search.confirms_culprit = true;
     while let Some(next) = search.next(Bench { built: Some(built), build_price: 25.0 }) {
         built = next.point;
         let commit = NIGHT_BEFORE + built.commit as u32;

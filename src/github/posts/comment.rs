@@ -5,7 +5,7 @@ use super::fit::fitted;
 use super::parts::script;
 use super::parts::{bullets, expectations, grid, square, table, topic_list};
 use crate::github::markdown::{code, fence, prose};
-use crate::judge::pull::Pull;
+use crate::judge::decide::pull::Pull;
 use crate::model::text::count;
 use crate::model::{Change, Conclusion, EnvironmentChange, Judgement, Kind, Lane, Note};
 use crate::report::answer::{Tested, answer};

@@ -178,13 +178,17 @@ fn lead(issue: &Issue, findings: &[&Finding], policy: &Policy) -> String {
         .collect();
     let branch = findings.first().map(|finding| code(&finding.onset.branch)).unwrap_or_default();
     let mut lead = format!("**{} on {branch}. Cause: {}.**", what.join(" and "), causes.join(", "));
-    let searched =
-        findings.iter().filter_map(|finding| Some((&finding.onset, finding.onset.narrowing.as_ref()?.trials)));
-    if let Some((onset, trials)) = searched.filter(|(_, trials)| *trials > 0).min_by_key(|(onset, _)| onset.range.len())
+    let searched = findings.iter().filter_map(|finding| Some((finding, finding.onset.narrowing.as_ref()?.trials)));
+    if let Some((finding, trials)) =
+        searched.filter(|(_, trials)| *trials > 0).min_by_key(|(finding, _)| finding.onset.range.len())
     {
-        lead += &match onset.whole_range() {
-            Some([culprit]) => format!(" A search of {} names {culprit} as the culprit.", count(trials, "trial")),
-            _ => format!(" A search of {} leaves {}.", count(trials, "trial"), count(onset.range.len(), "commit")),
+        lead += &match finding.culprit() {
+            Some(culprit) => format!(" A search of {} names {culprit} as the culprit.", count(trials, "trial")),
+            None => format!(
+                " A search of {} leaves {}.",
+                count(trials, "trial"),
+                count(finding.onset.range.len(), "commit")
+            ),
         };
     }
     if issue.overflow {

@@ -2,8 +2,8 @@
 
 use super::parts::bullets;
 use crate::github::markdown::{code, prose};
-use crate::judge::requests::Wanted;
-use crate::judge::requests::{Admission, Candidate, Selection};
+use crate::judge::decide::requests::Wanted;
+use crate::judge::decide::requests::{Admission, Candidate, Selection};
 use crate::model::text::count;
 use crate::model::{Lane, Request};
 use std::collections::BTreeSet;

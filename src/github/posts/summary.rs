@@ -60,7 +60,7 @@ pub fn own_summary(report: &Report, red_tests: &[RedTest], gate: Option<Conclusi
 
 /// With no server, nothing but an expectation excuses a test that has never passed.
 fn entries_for_old_failures(red_tests: &[RedTest]) -> Option<String> {
-    let is_old = |red: &&RedTest| red.grounds == Grounds::Trials(Blame::Unproven) && red.sought.status.is_failing();
+    let is_old = |red: &&RedTest| red.grounds == Grounds::Judged(Blame::Unproven) && red.sought.status.is_failing();
     let mut text = String::new();
     for RedTest { sought, lane, .. } in red_tests.iter().filter(is_old) {
         let entry = expect_entry(&sought.test, lane.as_ref(), telling_words(&sought.message).as_deref());

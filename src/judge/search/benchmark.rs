@@ -217,7 +217,10 @@ fn a_red_base_excuses_only_with_a_control_or_a_witness() {
     assert_eq!(settled(Subject::default(), broken_since(0)), (Blame::OldCode, vec![0, -1, 0]));
     assert_eq!(settled(Subject::default(), broken_since(-20)), (Blame::OldCode, vec![0, -1, -8, -64, 0]));
     assert_eq!(settled(Subject::default(), |_| Shown::Red), (Blame::Unproven, vec![0, -1, -8, -64, -512]));
-    assert_eq!(settled(Subject { has_witness: true, ..Subject::default() }, |_| Shown::Red), (Blame::OldCode, vec![0]));
+    assert_eq!(
+        settled(Subject { has_witness: true, ..Subject::default() }, |_| Shown::Red),
+        (Blame::OlderCode, vec![0])
+    );
 }
 
 #[test]
@@ -240,7 +243,7 @@ fn a_build_that_keeps_the_prs_code_until_the_control_excuses_nothing() {
         is_stale &= next.point.commit >= 0;
         red_if(is_stale || next.point == PR)
     };
-    assert_eq!(settled(Subject::default(), truth), (Blame::Unknown, vec![0, -1, 0]));
+    assert_eq!(settled(Subject::default(), truth), (Blame::ControlUnfinished, vec![0, -1, 0]));
 }
 
 #[test]

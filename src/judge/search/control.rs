@@ -1,7 +1,7 @@
 //! A control: a commit before the base at which a test is clean, in the job whose trial of the base was red.
 //! It shows that checking out and building a commit really changes the code under test.
 
-use super::belief::{CONFIDENCE, Tally};
+use crate::judge::infer::belief::Tally;
 use std::collections::BTreeMap;
 
 /// How far before the base a control is sought, in this order. A near one is the cheapest to build.
@@ -9,36 +9,10 @@ const DISTANCES: [usize; 4] = [1, 8, 64, FARTHEST_CONTROL];
 pub const FARTHEST_CONTROL: usize = 512;
 const MOST_COMMITS: usize = 8;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Control {
-    Found,
-    /// The next trial is so many commits before the base.
-    Try {
-        distance: usize,
-    },
-    NotFound,
-}
-
-/// Whether so many passes, with no failure among them, are too many for a test that did as `elsewhere` says.
-/// One rate for all the trials must explain them far worse than a rate of its own for these, whichever rate that is.
-pub fn are_passes_beyond_chance(passes: u32, Tally { red, clean, .. }: Tally) -> bool {
-    let at_best_rate = |red: u32, clean: u32| {
-        let rate = f64::from(red) / f64::from(red + clean);
-        rate.powf(red.into()) * (1.0 - rate).powf(clean.into())
-    };
-    at_best_rate(red, clean + passes) < (1.0 - CONFIDENCE) * at_best_rate(red, clean)
-}
-
-/// `tried` has a test's trials by their distance before the base, and `newer` those of the base and the head.
-pub fn assess(tried: &BTreeMap<usize, Tally>, newer: Tally, older_commits: usize) -> Control {
-    let failing = tried.values().filter(|tally| tally.red > 0).fold(newer, |sum, tally| sum.with_results_of(*tally));
-    if tried.values().any(|tally| tally.is_clean() && are_passes_beyond_chance(tally.clean, failing)) {
-        return Control::Found;
-    }
-    let promising =
-        tried.iter().find(|(_, tally)| tally.is_clean() && tally.is_usable()).map(|(distance, _)| *distance);
-    let next = promising.or_else(|| untried_distance(tried, older_commits));
-    next.map_or(Control::NotFound, |distance| Control::Try { distance })
+/// How many commits before the base to try next, if anywhere. `tried` has a test's trials by that distance.
+pub fn next_distance(tried: &BTreeMap<usize, Tally>, older_commits: usize) -> Option<usize> {
+    let promising = tried.iter().find(|(_, tally)| tally.is_clean() && tally.is_usable());
+    promising.map(|(distance, _)| *distance).or_else(|| untried_distance(tried, older_commits))
 }
 
 /// Further back, until the test is not written yet; and then half way from its oldest failure to the commit before.

@@ -1,16 +1,17 @@
 //! The search for a culprit: what a trial shows, what the trials so far add up to, and which comes next.
 
-mod belief;
 #[cfg(test)]
 mod benchmark;
+mod blame;
 mod control;
 pub mod orders;
 mod planner;
 mod sought;
 mod trial;
 
-pub use belief::{Belief, CONFIDENCE, Shown, Tally};
-pub use control::{FARTHEST_CONTROL, are_passes_beyond_chance};
+pub use super::infer::belief::Shown;
+pub use blame::{Blame, KnownRun, blame};
+pub use control::FARTHEST_CONTROL;
 pub use planner::Search;
 pub use sought::Sought;
-pub use trial::{Answer, Bench, Blame, GOOD_END, Next, Point, Subject, Trial};
+pub use trial::{Answer, Bench, GOOD_END, Next, Point, Subject, Trial};

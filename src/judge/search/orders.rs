@@ -1,9 +1,9 @@
 //! What a job should search for, by a run's verdict.
 
-use crate::model::{Cause, Change, Run, Sha, Status, Verdict};
+use crate::model::{Cause, Change, IncidentTrigger, Reason, Run, Sha, Status, Verdict};
 
-/// So many clean repeats settle a new failure as chance. A race that shows half the time gets through 2% of them.
-pub const PATIENCE: u32 = 6;
+/// So many clean repeats settle a new failure as chance. A race that shows half the time gets through one time in 1,000.
+pub const PATIENCE: u32 = 10;
 /// A day on which more than this many tests break needs no search of each.
 pub const MOST_TESTS: usize = 50;
 /// Known failures cost two trials together, so far more of them are checked.
@@ -31,11 +31,23 @@ impl Question<'_> {
     }
 }
 
-/// The changes that hold a run back, by the old code that they were compared with. After them come the failures that
+/// Whether trials can say more of a change. One that holds nothing back may be a race that has shown once, and a lost
+/// device may be its first victim's doing.
+fn is_open(change: &Change, verdict: &Verdict) -> bool {
+    let is_first_victim = || verdict.incidents.iter().any(|incident| incident.first_victim == Some(change.test));
+    match change.evidence.as_ref().map(|evidence| &evidence.reason) {
+        _ if change.blocks() || change.awaits_retest() => true,
+        Some(Reason::MixedAttempts { attempts, .. }) => change.kind.is_new() && *attempts <= PATIENCE as usize,
+        Some(Reason::Incident { trigger: IncidentTrigger::DeviceLost(_), .. }) => is_first_victim(),
+        _ => false,
+    }
+}
+
+/// The changes that are open, by the old code that they were compared with. After them come the failures that
 /// only a run older than the base excuses, since their fix may lie between.
 pub fn questions<'a>(run: &'a Run, verdict: &'a Verdict) -> Vec<Question<'a>> {
     let mut questions: Vec<Question<'_>> = Vec::new();
-    for change in verdict.changes.iter().filter(|change| change.blocks() || change.awaits_retest()) {
+    for change in verdict.changes.iter().filter(|change| is_open(change, verdict)) {
         let compared_with = change.evidence.as_ref().and_then(|evidence| Some(&evidence.compared_with.as_ref()?.1));
         let is_explained = change.cause() == Some(Cause::Expectation);
         let good = run.role.base().or(compared_with).filter(|good| **good != run.commit && !is_explained);

@@ -1,11 +1,14 @@
 //! Takes the trials so far, and says which comes next or gives the answer.
 
-use super::belief::{Belief, CONFIDENCE, Shown, Tally};
-use super::control::{self, Control};
-use super::trial::{Answer, Bench, Blame, GOOD_END, Next, Point, Subject, Trial};
+use super::blame::{Blame, KnownRun, blame};
+use super::control;
+use super::trial::{Answer, Bench, GOOD_END, Next, Point, Subject, Trial};
+use crate::judge::infer::belief::{Belief, CONFIDENCE, Shown, Tally};
+use crate::model::Policy;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 /// How many repeats at one point are weighed against a move.
 const STAYS: [i32; 6] = [1, 2, 4, 8, 16, 32];
@@ -15,6 +18,9 @@ const FIRST_REPEATS: u32 = 5;
 const CHEAP_BUILD: f64 = 2.0;
 /// At any rate that counts as flaky, so many failures in a row are no chance.
 const FAILURES_OF_A_FLAKY_TEST: u32 = 10;
+
+/// Whether a trial counts does not depend on the settings.
+static DEFAULT_POLICY: LazyLock<Policy> = LazyLock::new(Policy::default);
 
 /// A search in progress.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -26,6 +32,9 @@ pub struct Search {
     pub patience: u32,
     /// The user says that a failure always shows, so each trial is believed.
     pub is_deterministic: bool,
+    /// A server is to name the culprit, which it does only for a commit that has failed twice.
+    #[serde(default)]
+    pub confirms_culprit: bool,
     /// How many commits before the good end can serve as controls.
     pub older_commits: usize,
     pub trials: Vec<Trial>,
@@ -44,7 +53,15 @@ impl Search {
     /// The first trial is the run in which all of the tests were red.
     pub fn new(bad_end: Point, tests: Vec<Subject>, patience: u32) -> Self {
         let first = Next { point: bad_end, tests: (0..tests.len()).collect(), is_whole: true }.made(|_| Shown::Red);
-        Self { bad_end, tests, patience, is_deterministic: false, older_commits: 0, trials: vec![first] }
+        Self {
+            bad_end,
+            tests,
+            patience,
+            is_deterministic: false,
+            confirms_culprit: false,
+            older_commits: 0,
+            trials: vec![first],
+        }
     }
 
     fn line(&self, points: Vec<Point>, tallies: &Tallies) -> Line {
@@ -96,36 +113,22 @@ impl Search {
         is_in_doubt && self.tally(test, end, true) == Tally::default()
     }
 
-    /// What the trials say of a failure that a job has seen at the bad end.
-    pub fn blame(&self, test: usize) -> Blame {
-        let (subject, tallies) = (self.tests[test], self.tallies(test));
-        let [good, bad] = [GOOD_END, self.bad_end].map(|end| tallies.get(&end).copied().unwrap_or_default());
-        match self.answer(subject, &tallies) {
-            Answer::NotReproduced if self.tally(test, self.bad_end, true).clean > 0 => Blame::Chance,
-            _ if self.bad_end == GOOD_END => Blame::Unknown,
-            _ if good.is_clean() => Blame::NewCode,
-            _ if good.does_otherwise() => Blame::OldCodeDiffers,
-            // A failure that comes and goes in the old code is no excuse for one that has never gone.
-            _ if good.red == 0 || (good.clean > 0 && bad.clean == 0) => Blame::Unknown,
-            _ if subject.has_witness || self.control(&tallies) == Control::Found => Blame::OldCode,
-            _ if tallies.iter().any(|(point, tally)| point.commit < 0 && tally.is_clean()) => Blame::ControlUnfinished,
-            _ => Blame::Unproven,
-        }
-    }
-
-    fn control(&self, tallies: &Tallies) -> Control {
-        let older = tallies.iter().filter(|(point, _)| point.commit < 0);
-        let newer = tallies.iter().filter(|(point, _)| [GOOD_END, self.bad_end].contains(point));
-        control::assess(
-            &older.map(|(point, tally)| (point.commit.unsigned_abs(), *tally)).collect(),
-            newer.fold(Tally::default(), |sum, (_, tally)| sum.with_results_of(*tally)),
-            self.older_commits,
-        )
+    /// What the trials so far would make of a failure in a PR.
+    pub(super) fn blame(&self, test: usize) -> Blame {
+        let known = self.tests[test].has_witness.then_some(KnownRun { is_at_base: false, shown: Shown::Red });
+        blame(&self.trials, test, known, &DEFAULT_POLICY)
     }
 
     /// Whether older commits could excuse a failure.
     pub fn needs_control(&self) -> bool {
-        (0..self.tests.len()).any(|test| self.blame(test) == Blame::Unproven)
+        (0..self.tests.len()).any(|test| self.may_be_excused(test) && self.blame(test) == Blame::Unproven)
+    }
+
+    /// A failure that comes and goes in the old code is no excuse for one that has never gone.
+    fn may_be_excused(&self, test: usize) -> bool {
+        let tallies = self.tallies(test);
+        let has_passed = |end: Point| tallies.get(&end).is_some_and(|tally| tally.clean > 0);
+        !self.tests[test].has_witness && (has_passed(self.bad_end) || !has_passed(GOOD_END))
     }
 
     fn tallies(&self, test: usize) -> Tallies {
@@ -172,7 +175,6 @@ impl Search {
             tally if !is_flaky && tally.red > 1 && tallies.get(&GOOD_END).is_some_and(|good| good.red > 0) => {
                 Some(true)
             }
-            tally if is_flaky && tally.clean > 0 => Some(tally.red > 2),
             tally if tally.red + tally.clean < FIRST_REPEATS && tally.is_usable() => None,
             tally if tally.red >= if is_flaky { FAILURES_OF_A_FLAKY_TEST } else { 2 } => Some(true),
             tally => (tally.clean >= self.patience || !tally.is_usable()).then_some(false),
@@ -218,6 +220,7 @@ impl Search {
             .or_else(|| self.narrowing_trial(&open, bench))
             .or_else(|| self.check_of_one_sided_trials())
             .or_else(|| self.control_trial(bench))
+            .or_else(|| self.confirming_trial())
     }
 
     /// A trial of those of the tests that can run together.
@@ -256,10 +259,12 @@ impl Search {
     /// misses a dependency may have kept the bad end's code until the control was built.
     fn control_trial(&self, bench: Bench) -> Option<Next> {
         let (mut wanted, mut unchecked) = (BTreeMap::<Point, Vec<usize>>::new(), Vec::new());
-        for test in (0..self.tests.len()).filter(|test| self.older_commits > 0 && !self.tests[*test].has_witness) {
+        for test in (0..self.tests.len()).filter(|test| self.older_commits > 0 && self.may_be_excused(*test)) {
             let latest = self.trials.iter().rfind(|trial| trial.shown.contains_key(&test)).map(|trial| trial.point);
-            match (self.blame(test), self.control(&self.tallies(test))) {
-                (Blame::Unproven | Blame::ControlUnfinished, Control::Try { distance }) => {
+            let older = self.tallies(test).into_iter().filter(|(point, _)| point.commit < 0);
+            let tried = older.map(|(point, tally)| (point.commit.unsigned_abs(), tally)).collect();
+            match (self.blame(test), control::next_distance(&tried, self.older_commits)) {
+                (Blame::Unproven | Blame::ControlUnfinished, Some(distance)) => {
                     wanted.entry(Point { commit: -distance.cast_signed(), ..GOOD_END }).or_default().push(test)
                 }
                 (Blame::OldCode, _) if latest != Some(GOOD_END) => unchecked.push(test),
@@ -269,6 +274,18 @@ impl Search {
         let at_hand = bench.built.and_then(|built| wanted.remove_entry(&built));
         let (point, tests) = at_hand.or_else(|| wanted.pop_last()).unwrap_or((GOOD_END, unchecked));
         self.trial_of(point, tests)
+    }
+
+    fn confirming_trial(&self) -> Option<Next> {
+        let answers = if self.confirms_culprit { self.answers() } else { Vec::new() };
+        answers.into_iter().find_map(|(answer, mut tests)| {
+            let Answer::Suspects { commits, .. } = answer else { return None };
+            let [culprit] = commits[..] else { return None };
+            let point = Point { commit: culprit.cast_signed(), ..self.bad_end };
+            let is_unconfirmed = |tally: &Tally| tally.red == 1 && tally.clean < self.patience && tally.is_usable();
+            tests.retain(|test| self.tallies(*test).get(&point).is_some_and(is_unconfirmed));
+            self.trial_of(point, tests)
+        })
     }
 
     /// The trial that tells most for its cost, summed over the tests of a batch, so that they share builds.

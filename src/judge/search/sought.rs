@@ -1,8 +1,9 @@
 //! What a search looks for, and what a trial's report shows of it.
 
-use super::belief::Shown;
 use super::trial::Subject;
-use crate::model::{Case, Cases, Change, Detail, DeviceError, Extent, Policy, Status, gist, signature};
+use crate::judge::infer::belief::Shown;
+use crate::judge::observe::Face;
+use crate::model::{Case, Cases, Change, Detail, DeviceError, Extent, Policy, Status, gist};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,7 @@ pub struct Sought {
     pub message: String,
     #[serde(default)]
     pub extent: Extent,
-    /// It has a flaky history, so one pass settles it.
+    /// It has a flaky history, so it takes more failures to stand.
     pub is_flaky: bool,
     /// Trunk has failed alike before the base, so one failure at the base settles it.
     #[serde(default)]
@@ -80,16 +81,19 @@ impl Sought {
             };
         };
         let (status, message) = (cases.status(row), &cases.detail(row).message);
-        let is_alike = || signature(message) == signature(&self.message);
+        let is_alike = || Face::new(status, message).is_alike(Face::new(self.status, &self.message));
         match (self.status, status) {
             (_, Status::Skip) => Shown::Absent,
             (_, status) if status.is_failing() && is_cut_off(cases, row, policy) => Shown::Nothing,
             (Status::Xpass, Status::Xpass) | (Status::Pass, Status::Pass | Status::Xpass) => Shown::Red,
             (Status::Xpass | Status::Pass, _) if policy.device_error(message).is_some() => Shown::Nothing,
             (Status::Xpass | Status::Pass, _) => Shown::Clean,
-            (sought, status) if (sought == status || status == Status::Flaky) && is_alike() => Shown::Red,
+            _ if is_alike() => Shown::Red,
             (_, Status::Pass | Status::Flaky | Status::Xpass | Status::Xfail) => Shown::Clean,
-            (_, Status::Fail | Status::Error | Status::Timeout) => Shown::Nothing,
+            (_, Status::Fail | Status::Error | Status::Timeout) if policy.device_error(message).is_some() => {
+                Shown::Nothing
+            }
+            (_, Status::Fail | Status::Error | Status::Timeout) => Shown::Otherwise,
         }
     }
 

@@ -1,6 +1,6 @@
 //! What the planner is told, and what it says: points, trials and answers.
 
-use super::belief::Shown;
+use crate::judge::infer::belief::Shown;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -58,24 +58,6 @@ pub enum Answer {
         values: Vec<usize>,
         confidence: f64,
     },
-}
-
-/// What the trials say of a job's failure.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Blame {
-    /// It passed every repeat, and in the whole suite too.
-    Chance,
-    /// The good end fails alike, and a control or a witness shows that the failure is that code's own.
-    OldCode,
-    /// The good end fails alike, but the build may not have replaced the bad end's code.
-    Unproven,
-    /// The same, although an older commit has passed: not yet often enough.
-    ControlUnfinished,
-    /// The good end passes.
-    NewCode,
-    /// The good end lacks the test, or fails in another way.
-    OldCodeDiffers,
-    Unknown,
 }
 
 /// What is known of a test before its trials.

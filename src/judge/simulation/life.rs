@@ -4,7 +4,7 @@ use super::service::Service;
 use super::settling::{Settler, Spent};
 use super::world::{FaultId, Job, Knobs, Symptom, TESTS, World};
 use super::world::{commit_number, trunk_commit};
-use crate::judge::requests::MOST_ATTEMPTS;
+use crate::judge::decide::requests::MOST_ATTEMPTS;
 use crate::model::{Cause, Change, Conclusion, Manifest, RunId, Sha, Shard, Verdict};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet};
@@ -116,7 +116,8 @@ impl Life {
         let run = self.service.upload(&manifest, &job);
         if self.world.knobs.settles && !manifest.control {
             let Self { world, service, spent, .. } = self;
-            Settler { world, service, spent, run, manifest: &manifest, code, runner, tests }.settle();
+            let failed = &Vec::from_iter(job.shown.iter().map(|(test, _)| *test));
+            Settler { world, service, spent, run, manifest: &manifest, code, runner, tests, failed }.settle();
         }
         self.uploads.push(Upload { manifest, job, run });
         run

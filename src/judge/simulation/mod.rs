@@ -1,7 +1,6 @@
 //! A seeded world with planted causes, judged by the real rules. docs/accuracy.md has its method and its figures.
 
 mod life;
-mod oracle;
 mod score;
 mod service;
 mod settling;

@@ -1,10 +1,11 @@
 //! A server for one lane, in memory: it stores uploads and calls the rules as the bot does.
 
 use super::world::{Job, TESTS, test_name};
-use crate::judge::issues::{Judged, Trunk, reconcile, review_window};
-use crate::judge::pull::{deciding, is_made_up_for};
-use crate::judge::renames::Renames;
-use crate::judge::{Context, Timeline, judge, summarise};
+use crate::judge::decide::issues::{Judged, Trunk, reconcile, review_window};
+use crate::judge::decide::pull::{deciding, is_made_up_for};
+use crate::judge::observe::prepare::summarise;
+use crate::judge::observe::renames::Renames;
+use crate::judge::{Context, Timeline, judge};
 use crate::model::Change;
 use crate::model::Detail;
 use crate::model::{Commit, Conclusion, Issue, Lane, LaneId, Manifest, Outcomes, Policy, Report, Results};
@@ -25,15 +26,12 @@ pub struct Service {
     commits: Vec<Commit>,
     verdicts: RefCell<HashMap<RunId, (String, Arc<Verdict>)>>,
     pub issues: Vec<Issue>,
-    pub log: Vec<super::oracle::Upload>,
 }
 
 impl Service {
     pub fn upload(&mut self, manifest: &Manifest, job: &Job) -> RunId {
-        let row = |row: usize| (job.cases.id(row), job.cases.status(row), job.cases.detail(row).message.clone());
-        self.log.push((manifest.clone(), (0..job.cases.len()).map(row).collect(), job.has_crashed));
         let (mut run, mut cases, mut report) =
-            (Run::new(manifest, Timestamp::MIN).unwrap(), job.cases.clone(), Report::default());
+            (Run::new(manifest, Timestamp::MAX).unwrap(), job.cases.clone(), Report::default());
         report.problems.extend(job.has_crashed.then(|| "the command crashed".to_owned()));
         report.filtered = manifest.filtered;
         run.add_part(manifest, &report, &mut cases);

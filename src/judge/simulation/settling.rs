@@ -25,6 +25,8 @@ pub struct Settler<'a> {
     pub runner: usize,
     /// Those of its shard.
     pub tests: &'a [usize],
+    /// The failures of other shards and attempts are for their own jobs to settle.
+    pub failed: &'a [usize],
 }
 
 impl Settler<'_> {
@@ -32,7 +34,7 @@ impl Settler<'_> {
         let (run, verdict) =
             (self.service.run(self.run).clone(), self.service.verdict(self.run, &self.service.timeline()));
         for question in questions(&run, &verdict) {
-            let own = question.changes.iter().filter(|change| self.tests.contains(&change.test.index()));
+            let own = question.changes.iter().filter(|change| self.failed.contains(&change.test.index()));
             let sought = own.map(|change| {
                 let test = change.test.index();
                 (test, Sought::of_change(change, test_name(test), self.service.detail(self.run, change)))
@@ -58,6 +60,7 @@ impl Settler<'_> {
     fn search(&mut self, commits: &[Sha], sought: &[(usize, Sought)], last_clean: Option<&Sha>) {
         let bad_end = Point { commit: commits.len() as isize - 1, value: 0 };
         let mut search = Search::new(bad_end, sought.iter().map(|(_, sought)| sought.subject()).collect(), PATIENCE);
+        search.confirms_culprit = true;
         let (mut built, base) = (bad_end, self.manifest.base.as_ref().map(commit_number));
         loop {
             let Some(next) = search.next(Bench { built: Some(built), build_price: 25.0 }) else {

@@ -39,11 +39,11 @@ impl Display for Reason {
                 f,
                 "On trunk it fails on runner {runner} and passes on others. A run on another runner would settle it."
             ),
-            Self::PassesOnBothSides { before, after } => write!(
+            Self::PassesAround([first, second]) => write!(
                 f,
-                "Trunk passes in this environment before the base ({}) and after it ({}).",
-                before.short(),
-                after.short()
+                "The base has no run in this environment, and the code around it passes there: {} and {}.",
+                first.short(),
+                second.short()
             ),
             Self::MayBeInherited { last, missing } => write!(
                 f,
@@ -71,7 +71,9 @@ impl Display for Reason {
                 "A trial of the base, {}, fails alike, but no older commit has passed often enough to show that the base's own code was tested. `--settle` gives the job more time.",
                 base.short()
             ),
-            Self::FailedBeforeBase(old) => write!(f, "Trunk failed alike at {}, before the base.", old.short()),
+            Self::FailedNearBase(old) => {
+                write!(f, "The base has no run in this environment, and trunk failed alike at {}.", old.short())
+            }
             Self::OnlyOnRunner(runner) => write!(
                 f,
                 "It fails every repeat on runner {runner}, with the old code too, and passes on another runner."

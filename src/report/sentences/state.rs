@@ -1,6 +1,6 @@
 //! A lane's state, and why a run's new failures do not count.
 
-use crate::judge::state::{Condition, LaneState};
+use crate::judge::decide::state::{Condition, LaneState};
 use crate::model::{Cause, Gist, Kind, Status};
 use std::fmt::{Display, Formatter, Result};
 

@@ -45,7 +45,8 @@ fn result(trial: &Trial) -> String {
     let words = [
         (Shown::Red, "red"),
         (Shown::Clean, "clean"),
-        (Shown::Nothing, "failing otherwise"),
+        (Shown::Otherwise, "failing otherwise"),
+        (Shown::Nothing, "cut off"),
         (Shown::Absent, "not run"),
         (Shown::Unbuilt, "not built"),
     ];

@@ -5,7 +5,7 @@ use super::progress::advance;
 use super::space::{Space, Target};
 use super::trials::{LeftBuild, Made, Trials};
 use crate::judge::search::orders::PATIENCE;
-use crate::judge::search::{Blame, FARTHEST_CONTROL, Search};
+use crate::judge::search::{FARTHEST_CONTROL, Search, Trial};
 use crate::model::text::count;
 use crate::model::{Lane, Manifest, Report, RunId, Sha, limits};
 use crate::report::orders::{Orders, SearchOrder};
@@ -27,6 +27,13 @@ pub struct Settling<'a> {
     /// For all the searches together.
     pub deadline: Option<Instant>,
     pub stop: &'a CancellationToken,
+}
+
+/// The trials of a search, which count their tests by `targets`.
+#[derive(Default)]
+pub struct Settled {
+    pub targets: Vec<Target>,
+    pub trials: Vec<Trial>,
 }
 
 /// One search to make.
@@ -66,11 +73,12 @@ async fn orders_of(client: &Client, run: RunId) -> Result<Vec<SearchOrder>> {
 }
 
 /// What every trial of a job says, until it has run.
-fn trial_manifest(job: &Manifest, trial_of: Option<RunId>) -> Manifest {
+fn trial_manifest(job: &Manifest, task: &Task) -> Manifest {
     let (problems, notes, log_tail, health_failure, exit_code, timed_out_after, ancestors, base_ancestors, changed) =
         Default::default();
     Manifest {
-        trial_of,
+        trial_of: task.run,
+        tried_commit: task.run.map(|_| task.bad.clone()),
         problems,
         notes,
         log_tail,
@@ -108,12 +116,12 @@ impl Settling<'_> {
         outcome: &Outcome,
         targets: Vec<Target>,
         last_clean: Option<Sha>,
-    ) -> Result<(Vec<(Target, Blame)>, Vec<TempPath>)> {
+    ) -> Result<(Settled, Vec<TempPath>)> {
         let Some(bad) = outcome.manifest.commit.clone() else { return Ok(Default::default()) };
         let (task, mut trials) =
             (Task { run: None, good: outcome.manifest.base.clone(), bad, last_clean, targets }, Vec::new());
-        let blames = self.carry_out(task, &outcome.manifest, Some(outcome), &mut Sink::Bundle(&mut trials)).await?;
-        Ok((blames, trials))
+        let settled = self.carry_out(task, &outcome.manifest, Some(outcome), &mut Sink::Bundle(&mut trials)).await?;
+        Ok((settled, trials))
     }
 
     /// Carries out a dispatched job's orders.
@@ -132,21 +140,22 @@ impl Settling<'_> {
         manifest: &Manifest,
         own: Option<&Outcome>,
         sink: &mut Sink<'_>,
-    ) -> Result<Vec<(Target, Blame)>> {
+    ) -> Result<Settled> {
         if task.targets.is_empty() || self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-            return Ok(Vec::new());
+            return Ok(Settled::default());
         }
         let is_proposal = own.is_some() && manifest.base.is_some();
         let space = Space { commits: self.commits(&task, is_proposal).await?, ..Space::default() };
         // Repeats add nothing to a failure that trunk has shown.
         task.targets.retain(|target| space.commits.len() > 1 || !target.sought.has_witness);
         if task.targets.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Settled::default());
         }
         let subjects = task.targets.iter().map(|target| target.sought.subject());
         let (mut search, out_of_time) = (Search::new(space.bad_end(), subjects.collect(), PATIENCE), self.timer());
-        let trials = Trials::new(self.suite, space, trial_manifest(manifest, task.run), self.checkout, &out_of_time);
-        let Ok(mut trials) = trials.map_err(complain) else { return Ok(Vec::new()) };
+        search.confirms_culprit = task.run.is_some();
+        let trials = Trials::new(self.suite, space, trial_manifest(manifest, &task), self.checkout, &out_of_time);
+        let Ok(mut trials) = trials.map_err(complain) else { return Ok(Settled::default()) };
         if let Some(own) = own {
             (trials.home, trials.built, trials.selector) =
                 (Some(search.bad_end), Some(search.bad_end), own.report.selector);
@@ -169,7 +178,7 @@ impl Settling<'_> {
         no_build.cancel();
         let left = trials.finish(if own.is_some() { self.stop } else { &no_build }).await?;
         ensure!(left != LeftBuild::Failed, "later steps would use another commit's build");
-        Ok(task.targets.into_iter().enumerate().map(|(test, target)| (target, search.blame(test))).collect())
+        Ok(Settled { targets: task.targets, trials: search.trials })
     }
 
     /// Is cancelled with the job, or at the deadline.

@@ -84,8 +84,8 @@ pub struct FindingJson {
     standing: StandingJson,
     #[serde(default)]
     pattern: PatternJson,
-    #[serde(default)]
-    recurred: bool,
+    /// Formats 1 and 2 lack it. Of their culprits, those that a search named are kept.
+    has_culprit: Option<bool>,
     #[serde(default)]
     clean_runs: usize,
 }
@@ -136,13 +136,15 @@ impl FindingJson {
             square: finding.square.map(Into::into),
             standing: finding.standing.into(),
             pattern: finding.pattern.into(),
-            recurred: finding.has_recurred,
+            has_culprit: Some(finding.has_culprit),
             clean_runs: finding.clean_runs,
         }
     }
 
     /// The finding, which has the id of its row.
     pub fn into_finding(self, id: FindingId, onset: Arc<Onset>) -> Finding {
+        let is_searched = onset.range.len() == 1 && onset.narrowing.as_ref().is_some_and(|part| part.trials > 0);
+        let has_culprit = self.has_culprit.unwrap_or(is_searched && matches!(self.cause, Cause::Code | Cause::Both));
         Finding {
             id: Some(id),
             onset,
@@ -159,7 +161,7 @@ impl FindingJson {
             square: self.square.map(Into::into),
             standing: self.standing.into(),
             pattern: self.pattern.into(),
-            has_recurred: self.recurred,
+            has_culprit,
             clean_runs: self.clean_runs,
         }
     }

@@ -2,6 +2,7 @@
 
 use super::lapse::LapsedExpectationJson;
 use crate::model::Recipe;
+use crate::model::clock::believed_start;
 use crate::model::{
     Counts, Environment, HealthFailure, Lane, Part, Role, Run, RunId, SettingsError, SettingsPart, Sha, Shard, TestId,
     Warning,
@@ -24,6 +25,8 @@ pub struct RunJson {
     environment: Environment,
     attempt: u32,
     started: Timestamp,
+    /// Formats 1 and 2 lack it.
+    time: Option<Timestamp>,
     workflow_run: Option<u64>,
     command: Option<String>,
     parts: Vec<PartJson>,
@@ -104,7 +107,7 @@ pub enum SettingsPartJson {
 
 impl RunJson {
     /// The run, which has the id of its row.
-    pub fn into_run(self, id: RunId) -> Run {
+    pub fn into_run(self, id: RunId, received: Timestamp) -> Run {
         Run {
             id,
             commit: self.commit,
@@ -118,6 +121,7 @@ impl RunJson {
             environment: self.environment,
             attempt: self.attempt,
             started: self.started,
+            time: self.time.unwrap_or_else(|| believed_start(Some(self.started), self.committed, received)),
             workflow_run: self.workflow_run,
             command: self.command,
             counts: self.counts,
@@ -155,6 +159,7 @@ impl From<Run> for RunJson {
             environment: run.environment,
             attempt: run.attempt,
             started: run.started,
+            time: Some(run.time),
             workflow_run: run.workflow_run,
             command: run.command,
             counts: run.counts,

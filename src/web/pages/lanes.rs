@@ -1,7 +1,7 @@
 //! A lane's state on a branch, as the overview, triage and the badge show it.
 
 use crate::judge::Timeline;
-use crate::judge::state::Condition;
+use crate::judge::decide::state::Condition;
 use crate::model::{Environment, Lane, RunId};
 use crate::web::problem::Problem;
 use crate::web::site::{JudgedRun, clipped};
@@ -23,8 +23,6 @@ pub struct LaneState {
     pub advisory: bool,
     /// The branch's latest runs, oldest first.
     pub recent: Vec<JudgedRun>,
-    /// It has been silent for much longer than usual.
-    pub stale: bool,
     #[serde(skip)]
     environments: Vec<Environment>,
 }
@@ -38,7 +36,10 @@ impl LaneState {
         recent: usize,
     ) -> Result<Self, Problem> {
         let ((bot, repo), runs) = (visit.parts(), timeline.latest(branch, recent));
-        let (now, gists) = (bot.branch_state(repo, timeline, branch).await?, bot.gists(repo, timeline, &runs).await?);
+        let has_outage = branch == repo.default_branch
+            && visit.outlines().await?.iter().any(|outline| outline.outages.contains(lane));
+        let (now, gists) =
+            (bot.branch_state(repo, timeline, branch, has_outage).await?, bot.gists(repo, timeline, &runs).await?);
         Ok(Self {
             lane: lane.clone(),
             branch: branch.to_owned(),
@@ -47,13 +48,16 @@ impl LaneState {
             run: now.state.map(|state| state.run),
             advisory: repo.policy.is_advisory(lane),
             recent: runs.iter().zip(&gists).map(|(run, gist)| JudgedRun::of(run, gist)).collect(),
-            stale: now.is_stale,
-            environments: now.places.iter().map(|place| place.stack.top().run.environment.clone()).collect(),
+            environments: now.environments.iter().map(|one| one.stack.top().run.environment.clone()).collect(),
         })
     }
 
+    pub fn is_stale(&self) -> bool {
+        self.state == Condition::Stale
+    }
+
     pub fn needs_attention(&self) -> bool {
-        self.state > Condition::Known && self.run.is_some()
+        !matches!(self.state, Condition::Success | Condition::Known) && self.run.is_some()
     }
 
     /// A key's values in the environments that are in use.

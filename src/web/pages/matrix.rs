@@ -1,6 +1,6 @@
 //! One suite's tests against its lanes, at a commit.
 
-use crate::judge::places::environments;
+use crate::judge::runs::in_use::environments;
 use crate::model::Lane;
 use crate::web::csv::Table;
 use crate::web::filter::{Filter, Show};
@@ -95,13 +95,7 @@ impl Lineup {
                     )
                     .await?
                 }
-                None => bot
-                    .branch_state(repo, &timeline, &repo.default_branch)
-                    .await?
-                    .places
-                    .into_iter()
-                    .map(|place| place.stack)
-                    .collect(),
+                None => bot.stacks_in_use(repo, &timeline, &repo.default_branch).await?,
             };
             missing.extend(stacks.is_empty().then(|| lane.lane.clone()));
             columns.extend(stacks.into_iter().map(|stack| Column::new(&lane.lane, stack, None)));

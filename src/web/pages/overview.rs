@@ -3,7 +3,7 @@
 use super::causes::{DRAWN, OpenIssue};
 use super::lanes::LaneState;
 use super::posts::Heading;
-use crate::judge::state::Condition;
+use crate::judge::decide::state::Condition;
 use crate::model::Cause;
 use crate::report::stage::Stage;
 use crate::web::csv::{self, Table};
@@ -28,7 +28,6 @@ pub struct Overview {
     default_branch: String,
     /// By device. Retired lanes, and those that only PRs have run, are left out.
     lanes: Vec<LaneState>,
-    open_issues: Vec<Heading>,
     /// The PRs whose checks changed last.
     pulls: Vec<Heading>,
     /// Posts that GitHub refused, and work that keeps failing.
@@ -49,7 +48,7 @@ impl Overview {
             })
         };
         let mut found = Vec::from_iter(self.lanes.iter().filter(|state| state.needs_attention() && !is_told(state)));
-        found.sort_by_key(|state| std::cmp::Reverse(state.state));
+        found.sort_by_key(|state| std::cmp::Reverse(state.state.severity()));
         found
     }
 
@@ -98,7 +97,6 @@ impl View for Overview {
             server: bot.setup.public_url.clone(),
             default_branch: repo.default_branch.clone(),
             lanes,
-            open_issues: causes.iter().map(|cause| cause.issue.clone()).collect(),
             causes,
             untracked_branches,
             retired_lanes: bot.store.lanes(repo.id).await?.iter().filter(|lane| lane.retired).count(),

@@ -20,6 +20,8 @@ pub struct ResultPage {
     test: Named,
     lane: Lane,
     run: RunSummary,
+    #[serde(skip)]
+    is_cut_short: bool,
     status: Status,
     /// Within 3.5%.
     seconds: Option<f64>,
@@ -60,6 +62,7 @@ impl View for ResultPage {
             test: Named { id, name },
             lane,
             run: RunSummary::of(&stored.run),
+            is_cut_short: !stored.run.is_complete(),
             status: case.status,
             seconds: case.seconds.map(f64::from),
             message: detail.message,

@@ -2,7 +2,8 @@
 
 use super::posts::{Heading, with_headings};
 use crate::judge::Timeline;
-use crate::judge::flip::FlipCounter;
+use crate::judge::infer::flakiness::count_flips;
+use crate::judge::observe::by_status::StatusObserver;
 use crate::model::Case;
 use crate::model::{EnvironmentChange, Lane, Measurement, Run, RunId, Sha, Status, TestId, statement};
 use crate::report::trend::last_pass_and_first_failure;
@@ -115,8 +116,8 @@ impl OnLane {
     ) -> Result<Self, Problem> {
         let ((bot, repo), all) = (visit.parts(), timeline.latest(branch, usize::MAX));
         let (older, runs) = all.split_at(all.len().saturating_sub(count));
-        let places = bot.branch_state(repo, timeline, branch).await?.places;
-        let speaking = Vec::from_iter(places.iter().flat_map(|place| place.stack.layers()).map(|layer| layer.run.id));
+        let stacks = bot.stacks_in_use(repo, timeline, branch).await?;
+        let speaking = Vec::from_iter(stacks.iter().flat_map(|stack| stack.layers()).map(|layer| layer.run.id));
         let level_at = |at: usize| if runs.len() - at <= PLOTTED { Want::Durations } else { Want::Statuses };
         let mut wanted: BTreeMap<RunId, Want> = (0..runs.len()).map(|at| (runs[at].id, level_at(at))).collect();
         wanted.extend(speaking.iter().map(|run| (*run, Want::Everything)));
@@ -124,7 +125,7 @@ impl OnLane {
         let with_details = runs.iter().filter(|_| is_measured).map(|run| run.id).chain(speaking).collect();
         let mut cases = cases(visit, ids, &Vec::from_iter(wanted), with_details).await?;
 
-        let states = places.iter().filter_map(|place| place.stack.test_state(|run| Some(cases.get(&run)?.status)));
+        let states = stacks.iter().filter_map(|stack| stack.test_state(|run| Some(cases.get(&run)?.status)));
         let state = states.max_by_key(|(status, _)| status.severity());
         let failing = state
             .filter(|(status, _)| status.is_failing())
@@ -167,7 +168,7 @@ impl OnLane {
         };
         let results = Vec::from_iter((0..runs.len()).map(result));
         let (shown, incomplete) =
-            (state.and_then(|(_, run)| cases.get(&run)), places.iter().any(|place| place.stack.incomplete().is_some()));
+            (state.and_then(|(_, run)| cases.get(&run)), stacks.iter().any(|stack| stack.incomplete().is_some()));
         Ok(Self {
             lane: lane.clone(),
             status: state
@@ -179,8 +180,9 @@ impl OnLane {
             expectation: shown.and_then(|case| case.detail.expected.as_ref()).map(ToString::to_string),
             last_pass: ends.0,
             first_failure: ends.1,
-            flips: FlipCounter::over(runs, &repo.policy)
-                .count(&Vec::from_iter(results.iter().map(|result| result.status))),
+            flips: count_flips(
+                &StatusObserver::new(runs, &repo.policy).samples(results.iter().map(|result| result.status)),
+            ),
             results,
         })
     }

@@ -3,8 +3,9 @@
 use super::causes::OpenIssue;
 use super::lanes::LaneState;
 use crate::judge::Timeline;
-use crate::model::{Cause, Lane, Run, RunId, TestId};
-use crate::report::trend::flaky_and_lost;
+use crate::judge::decide::state::{Layer, Stack};
+use crate::model::{Cause, Lane, Rename, Run, RunId, Status, Statuses, TestId};
+use crate::report::trend::Trend;
 use crate::store::{Notice, Packed, Want};
 use crate::web::csv::{self, Table};
 use crate::web::problem::Problem;
@@ -15,6 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use tokio::task::block_in_place;
 
 const ROWS: usize = 50;
 /// How many of a lane's latest runs are searched for incidents.
@@ -28,6 +30,8 @@ pub struct Triage {
     findings: Vec<OpenIssue>,
     /// Those that are failing, incomplete or silent, on any tracked branch.
     lanes: Vec<LaneState>,
+    /// Tests that are red on trunk, and in no open issue.
+    untracked: Ranked,
     /// Those that flip most.
     flaky: Ranked,
     /// Tests that ran lately and no longer do, the latest losses first.
@@ -53,7 +57,7 @@ struct RankedTest {
     test: Named,
     lane: Lane,
     branch: String,
-    /// Its flips, or the runs since it last ran.
+    /// Its red runs, its flips, or the runs since it last ran.
     count: usize,
     /// How many runs were looked at.
     of: usize,
@@ -115,6 +119,21 @@ impl Ranked {
     }
 }
 
+/// No issue opens for a test that was red from a lane's first run, or from long before its history was uploaded.
+async fn red_with_no_issue(visit: &Visit, lane: &Lane, stacks: &[Stack]) -> Result<BTreeSet<TestId>, Problem> {
+    let has_red_with_coverage = |stack: &&Stack| stack.may_be_red() && stack.incomplete().is_none();
+    let states = visit.parts().0.test_states(&Vec::from_iter(stacks.iter().filter(has_red_with_coverage))).await?;
+    let on_lane = visit.outlines().await?.iter().filter(|outline| outline.lanes.contains(lane));
+    let tracked = Vec::from_iter(on_lane.filter_map(|outline| outline.tests.get(&lane.suite)));
+    let red = |states: &Packed| {
+        Vec::from_iter(
+            (0..states.span()).map(TestId::at).filter(|test| states.status(*test).is_some_and(Status::is_red)),
+        )
+    };
+    let all = block_in_place(|| Vec::from_iter(states.of_stacks().into_iter().flat_map(red)));
+    Ok(all.into_iter().filter(|test| !tracked.iter().any(|tests| tests.contains(test))).collect())
+}
+
 impl Triage {
     async fn add_lane(
         &mut self,
@@ -128,9 +147,11 @@ impl Triage {
             .extend(Some(LaneState::load(visit, lane, timeline, branch, 1).await?).filter(LaneState::needs_attention));
         let mut runs = timeline.latest(branch, repo.policy.flake_window);
         let remark = |run: &Run, text: String| Remark { lane: lane.clone(), run: run.id, text };
-        self.stale_expectations.extend(
-            runs.last().into_iter().flat_map(|run| run.warnings.iter().map(|warning| remark(run, warning.to_string()))),
-        );
+        let (stacks, mut seen) = (bot.stacks_in_use(repo, timeline, branch).await?, BTreeSet::new());
+        for Layer { run, .. } in stacks.iter().rev().map(|stack| stack.unfiltered().unwrap_or(stack.top())) {
+            let unseen = run.warnings.iter().map(ToString::to_string).filter(|text| seen.insert(text.clone()));
+            self.stale_expectations.extend(unseen.map(|text| remark(run, text)));
+        }
         let mut recent = runs[runs.len().saturating_sub(RECENT)..].to_vec();
         recent.retain(|run| !run.is_free_of_incidents(&repo.policy));
         for (run, gist) in recent.iter().zip(bot.gists(repo, timeline, &recent).await?) {
@@ -141,10 +162,25 @@ impl Triage {
             runs.retain(|run| !run.device_trouble);
         }
         let results = bot.store.results(&Vec::from_iter(runs.iter().map(|run| run.id)), Want::Statuses).await?;
-        let [flaky, lost] = tokio::task::block_in_place(|| {
-            let packed = Vec::from_iter(runs.iter().map(|run| &results[&run.id]));
-            flaky_and_lost(&runs, &packed, &Packed::status_sets(&packed), timeline, &repo.policy)
+        let (packed, renames) =
+            (Vec::from_iter(runs.iter().map(|run| &results[&run.id])), bot.store.renames(repo.id, &lane.suite).await?);
+        let (flaky, mut lost) = block_in_place(|| {
+            let trend =
+                Trend { runs: &runs, results: &packed, sets: &Packed::status_sets(&packed), policy: &repo.policy };
+            (trend.flaky(), trend.lost(timeline))
         });
+        let has_arrived = |rename: &&Rename| packed.iter().any(|run| run.status(rename.new).is_some());
+        let is_gone = |rename: &&Rename| packed.last().is_some_and(|latest| latest.status(rename.old).is_none());
+        let renamed = BTreeSet::from_iter(renames.iter().filter(has_arrived).filter(is_gone).map(|rename| rename.old));
+        lost.retain(|(test, _)| !renamed.contains(test));
+        let count_red =
+            |test: TestId| (test, packed.iter().filter(|run| run.status(test).is_some_and(Status::is_red)).count());
+        self.untracked.add(
+            lane,
+            branch,
+            runs.len(),
+            red_with_no_issue(visit, lane, &stacks).await?.into_iter().map(count_red).collect(),
+        );
         self.flaky.add(lane, branch, runs.len(), flaky);
         self.lost.add(lane, branch, runs.len(), lost);
         Ok(())
@@ -164,7 +200,7 @@ impl Triage {
                 row("lane", state.lane.to_string(), &format!("{} on {}", state.summary, state.branch), None)
             }),
         );
-        for (list, ranked) in [("flaky", &self.flaky), ("lost", &self.lost)] {
+        for (list, ranked) in [("untracked", &self.untracked), ("flaky", &self.flaky), ("lost", &self.lost)] {
             rows.extend(
                 ranked.tests.iter().map(|entry| row(list, entry.lane.to_string(), &entry.test.name, Some(entry.count))),
             );
@@ -196,11 +232,12 @@ impl View for Triage {
             .into_iter()
             .chain(bot.store.refusals(repo.id).await?)
             .chain(bot.store.notices(repo.id).await?);
-        let (flaky, lost, stale_expectations, incidents) = Default::default();
+        let (untracked, flaky, lost, stale_expectations, incidents) = Default::default();
         let mut view = Self {
             site: visit.site(),
             findings: OpenIssue::all(visit).await?,
             lanes: Vec::new(),
+            untracked,
             flaky,
             lost,
             stale_expectations,
@@ -225,6 +262,7 @@ impl View for Triage {
                 view.add_lane(visit, &lane.lane, &timeline, branch).await?;
             }
         }
+        view.untracked.finish(visit, |entry| Reverse(entry.count)).await?;
         view.flaky.finish(visit, |entry| Reverse(entry.count)).await?;
         view.lost.finish(visit, |entry| entry.count).await?;
         view.incidents.sort_by_key(|incident| Reverse(incident.run));

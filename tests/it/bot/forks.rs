@@ -56,7 +56,7 @@ fn only_github_says_where_a_forks_results_belong(database: Database) {
     assert_has(&comment(&world), &["This PR brings 1 new FAIL"]);
     assert_eq!((checks(&world), world.posts("issue").len()), (vec!["b failure".to_owned()], 0));
     assert_eq!(
-        ["runs WHERE pr = 0", "runs WHERE pr = 7", "runs", "commits"].map(|rows| world.count(rows)),
+        ["runs WHERE role = 'history'", "runs WHERE pr = 7", "runs", "commits"].map(|rows| world.count(rows)),
         [3, 1, 4, 1]
     );
     assert_has(&command(&world, "/retest"), &["no job to run again"]);

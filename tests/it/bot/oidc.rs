@@ -56,7 +56,7 @@ fn an_upload_is_held_to_its_jobs_event_ref_and_run() {
         let token = sign(&world.github.state().claims(event, reference, "a"), &KEY);
         assert_eq!(upload(&world, &token, &query).status, status, "{event} {query}");
     }
-    assert_eq!((world.count("runs"), world.count("runs WHERE pr = 0")), (2, 0));
+    assert_eq!((world.count("runs"), world.count("runs WHERE role = 'history'")), (2, 0));
 }
 
 #[test]

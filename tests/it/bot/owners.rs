@@ -59,6 +59,9 @@ fn one_failure_after_one_pass_proves_nothing_and_mentions_are_opt_in() {
     assert_eq!(world.github.state().bot_comments(12), [""; 0]);
     world.ran("h100 main@d^c", "add fail; mul");
     world.settle();
+    assert_eq!(world.github.state().bot_comments(12), [""; 0], "the parent has not passed since");
+    world.ran("h100 control@b^a", "add; mul");
+    world.settle();
     assert_lacks(&world.github.state().bot_comments(12)[0], &["@"]);
 }
 

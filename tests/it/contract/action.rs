@@ -5,7 +5,7 @@ use crate::support::project;
 use serde_json::{Value, json};
 
 fn today() -> String {
-    std::fs::read_to_string(project("workflows/action/action.yml")).unwrap()
+    std::fs::read_to_string(project("action.yml")).unwrap()
 }
 
 /// It reads YAML only as far as the action is written: in blocks, indented by two.

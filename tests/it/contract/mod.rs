@@ -1,4 +1,4 @@
-//! What each release promised its users, checked against today's binary.
+//! What each release's docs promised its users, checked against today's binary.
 //!
 //! A folder in `tests/fixtures/contract/` is made once, by its release, and never edited. Each file here
 //! has a `record` that writes a part of it, and a `check` that fails if something of that part is removed,
@@ -8,7 +8,6 @@ mod action;
 mod ageing;
 mod bundles;
 mod commands;
-mod openapi;
 mod outline;
 mod outputs;
 mod release;
@@ -37,7 +36,6 @@ fn a_release_can_be_recorded_and_keeps_its_own_contract() {
         commands::record,
         variables::record,
         settings::record,
-        openapi::record,
         bundles::record,
         upgrade::record,
         replies::record,
@@ -49,7 +47,6 @@ fn a_release_can_be_recorded_and_keeps_its_own_contract() {
         commands::check,
         variables::check,
         settings::check,
-        openapi::check,
         bundles::check,
         upgrade::check_database,
         replies::check,

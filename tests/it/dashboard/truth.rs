@@ -111,7 +111,7 @@ fn in_any_history_what_a_verdict_has_red_stays_red_until_a_run_with_coverage_cle
         let (mut dice, world) = (fastrand::Rng::with_seed(seed), after(&[]));
         // Both drivers are in use side by side.
         for driver in [2, 1, 2] {
-            ran(&world, &format!("main@1f^a driver={driver}"), cases(["pass", "pass"]));
+            ran(&world, &format!("main@1f^a driver={driver} --runner=gpu{driver}"), cases(["pass", "pass"]));
         }
         let mut red = BTreeSet::new();
         for commit in 2..14 {
@@ -119,7 +119,7 @@ fn in_any_history_what_a_verdict_has_red_stays_red_until_a_run_with_coverage_cle
             let status = dice.choice(["pass", "pass", "fail", if filtered { "" } else { "fail" }]).unwrap();
             let report = cases([status, dice.choice(["pass", "pass", "pass", "error DEVICE_LOST"]).unwrap()]);
             let flag = if filtered { "--filtered" } else { dice.choice(["", "", "", "--shard=1/2"]).unwrap() };
-            let line = format!("main@{commit}f^{}f driver={driver} {flag}", commit - 1);
+            let line = format!("main@{commit}f^{}f driver={driver} --runner=gpu{driver} {flag}", commit - 1);
             let verdict = world.verdict(ran(&world, &line, if dice.u8(..5) == 0 { cut(report) } else { report }));
             if items(&verdict["changes"]).iter().any(|change| change["test"] == A && change["after"] == "fail") {
                 red.insert(driver);

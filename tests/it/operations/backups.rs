@@ -218,10 +218,11 @@ fn every_release(open: impl Fn(&World, &Path) -> String) {
     assert!(!releases.is_empty());
     for release in releases {
         let mut then: Value = serde_json::from_slice(&std::fs::read(release.join("expected.json")).unwrap()).unwrap();
-        // Today's rules find the changes again, and word the issues.
+        // Today's rules find the changes again, and word the issues. Its conclusion says if a run is complete.
         let pages = then["contents"].as_object_mut().unwrap().values_mut().filter_map(Value::as_object_mut);
         for page in pages {
             page.remove("changes");
+            page.get_mut("run").and_then(Value::as_object_mut).map(|run| run.remove("complete"));
             let issues = page.get_mut("issues").and_then(Value::as_array_mut).into_iter().flatten();
             issues.for_each(|issue| _ = issue.as_object_mut().unwrap().remove("title"));
         }

@@ -55,7 +55,7 @@ fn one_step_probes_runs_and_uploads() {
 
     let stored = world.view("/runs/1");
     let environment = &stored["run"]["environment"];
-    assert_eq!((text(&stored["lane"]["device"]), &stored["run"]["complete"]), ("h100", &json!(true)));
+    assert_eq!((text(&stored["lane"]["device"]), text(&world.verdict(1)["conclusion"])), ("h100", "success"));
     assert_eq!(["driver", "toolkit", "flags"].map(|key| text(&environment[key])), ["580.178.04", "13.0.88", "-O3"]);
     assert_has(
         &std::fs::read_to_string(world.dir.path().join("summary.md")).unwrap(),
@@ -135,7 +135,7 @@ fn a_crash_names_its_victim_alike_on_the_runner_and_on_the_server() {
         assert_eq!([text(&case["id"]), text(&case["status"])], [victim, status], "{script}");
         assert_has(text(&case["message"]), &[said]);
         let stored = &world.view(&format!("/runs/{}", ran.json()["run"]))["run"];
-        assert_eq!((&stored["counts"][status], &stored["complete"]), (&json!(1), &json!(false)));
+        assert_eq!((&stored["counts"][status], &report["complete"]), (&json!(1), &json!(false)));
     }
 }
 

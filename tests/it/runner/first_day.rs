@@ -206,11 +206,3 @@ fn the_published_action_installs_a_release_only_if_its_checksum_holds() {
     std::fs::write(release.join(format!("{name}.tar.gz")), "tampered").unwrap();
     assert_eq!(install("").code, 2);
 }
-
-#[test]
-fn the_published_action_has_all_of_the_one_to_copy() {
-    let [published, copied] =
-        ["action.yml", "workflows/action/action.yml"].map(|path| std::fs::read_to_string(project(path)).unwrap());
-    let mut published = published.lines().map(|line| line.replace("/workflows/action/", "/"));
-    assert_eq!(copied.lines().skip(1).find(|line| !published.any(|other| other == *line)), None);
-}

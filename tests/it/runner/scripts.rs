@@ -18,7 +18,7 @@ fn action(world: &World, event: &str, inputs: &[(&str, &str)]) -> (Ran, String) 
     let (dir, outputs) = (world.dir.path(), world.file("outputs", ""));
     let mut command = script(&Host(dir), "workflows/action/run.sh");
     let defaults = [("server", world.url.as_str()), ("token", &world.token), ("suite", "kernels"), ("gate", "true")];
-    for line in std::fs::read_to_string(project("workflows/action/action.yml")).unwrap().lines() {
+    for line in std::fs::read_to_string(project("action.yml")).unwrap().lines() {
         if let Some((variable, input)) = line.trim().split_once(": ${{ inputs.") {
             let given = inputs.iter().chain(&defaults).find(|(name, _)| input.strip_suffix(" }}") == Some(name));
             command.env(variable, given.map_or("", |(_, value)| value));
@@ -62,16 +62,12 @@ fn the_action_uploads_gates_and_leaves_an_artifact() {
 
     let control = [("run", "echo PASS"), ("commit", &first), ("gate", "false")];
     assert_eq!(action(&world, "workflow_dispatch", &control).0.code, 2);
-    git(dir, &format!("checkout -q {first}"));
-    action(&world, "workflow_dispatch", &control).0.ok();
-    let stored = &world.view("/runs/3")["run"];
-    assert_eq!((text(&stored["role"]), text(&stored["commit"])), ("control run of main", first.as_str()));
-
-    git(dir, "checkout -q main");
     let with_build =
         [("build", "echo \"it's\" >built\ngit rev-parse HEAD >>built"), control[0], control[1], control[2]];
     let (ran, outputs) = action(&world, "workflow_dispatch", &with_build);
     assert_eq!((ran.code, std::fs::read_to_string(dir.join("built")).unwrap()), (0, format!("it's\n{first}\n")));
+    let stored = &world.view("/runs/3")["run"];
+    assert_eq!((text(&stored["role"]), text(&stored["commit"])), ("control run of main", first.as_str()));
     assert_has(&outputs, &[&format!("original={}", git(dir, "rev-parse main"))]);
 }
 

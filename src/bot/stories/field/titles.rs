@@ -10,6 +10,8 @@ fn a_title_names_a_commit_only_when_it_is_the_culprit() {
     team.settle();
     team.commit("c d");
     team.trunk("e", &format!("{GEMM_FAILS}; {FFT_FAILS}"));
+    assert_eq!(team.titles(), ["open: gemm fails on h100", "open: fft fails on h100 in 3 commits"]);
+    team.trunk("a --control", "");
     let culprit = format!("open: gemm fails on h100 since {}", commit_named("b").short());
     assert_eq!(team.titles(), [&culprit, "open: fft fails on h100 in 3 commits"]);
 }

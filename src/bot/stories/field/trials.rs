@@ -25,6 +25,7 @@ fn the_issue_is_edited_as_the_range_narrows_and_ends_with_the_culprit() {
     let (mut team, night) = two_nights(GEMM_FAILS);
     assert_eq!(team.titles(), ["open: gemm fails on h100 in 8 commits"]);
     assert_has(&team.issues()[0], &["kernelwatch bisect --good", "`/bisect`"]);
+    team.trials(night, "n1", &["gemm"]);
     team.trials(night, "c4", &FAILURES);
     assert_eq!(
         (team.titles(), team.culprit(night, "gemm")),
@@ -85,6 +86,7 @@ fn a_prs_trials_of_an_untested_base_settle_that_pr_alone() {
     team.trunk("n1", "");
     team.commit("good bad");
     let (guilty, innocent) = (team.pr(1, "good", FFT_FAILS), team.pr(2, "bad", GEMM_FAILS));
+    team.trials(guilty, "pr1", &[FFT_FAILS]);
     team.trials(guilty, "good", &["fft"]);
     team.trials(innocent, "bad", &[GEMM_FAILS]);
     assert_eq!(team.gate(2), "failure", "it may fail there only for want of the other tests");
@@ -256,5 +258,8 @@ fn a_base_that_fails_now_and_then_excuses_only_a_pr_that_does_the_same() {
         team.trials(run, "b", &[pass, pass, pass, fail]);
         team.told(run)
     }));
-    assert_eq!(told, ["failure: new-fail gemm code", "failure: new-fail gemm unknown", "success: new-fail gemm flaky"]);
+    assert_eq!(
+        told,
+        ["failure: new-fail gemm code", "incomplete: new-fail gemm unknown", "success: new-fail gemm flaky"]
+    );
 }

@@ -40,13 +40,14 @@ impl View for Compare {
 
     async fn load(visit: &Visit, query: CompareQuery) -> Result<Self, Problem> {
         let (bot, repo) = visit.parts();
-        let (question, pairs, untried, effects, conclusion, answer) = Default::default();
+        let (question, pairs, untried, blamed_by, effects, conclusion, answer) = Default::default();
         let mut view = Self {
             site: visit.site(),
             choices: BTreeMap::new(),
             question,
             pairs,
             untried,
+            blamed_by,
             effects,
             conclusion,
             answer,
@@ -68,7 +69,7 @@ impl View for Compare {
                 let on = if old == lane { String::new() } else { format!(" on {}", old.short_name()) };
                 view.question = format!("run {}{on} → run {}", base.run.id, head.run.id);
                 let stacks = [bot.attempt_stack(repo, &base).await?, bot.attempt_stack(repo, &head).await?];
-                view.add(visit, &lane, &stacks, visit.room(ROWS)).await?;
+                view.add(visit, &lane, &stacks, None, visit.room(ROWS)).await?;
             }
             CompareQuery { base: None, head: None, key: Some(key), from: Some(from), to: Some(to), lanes } => {
                 view.add_upgrade(visit, &key, [from.trim(), to.trim()], lanes.as_deref()).await?

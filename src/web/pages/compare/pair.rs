@@ -1,11 +1,13 @@
 //! Adds what differs between two stacks of one suite.
 
 use super::view::{Compare, Difference, Listing, Pair};
+use crate::bot::UpgradeShifts;
 use crate::judge::ResultsByRun;
-use crate::judge::state::{Layer, Stack};
+use crate::judge::decide::state::{Layer, Stack};
+use crate::judge::decide::upgrade::{Setback, Shift};
 use crate::model::text::shorten;
-use crate::model::{Kind, Lane, Statuses};
-use crate::report::comparison::{Effect, Side, effects};
+use crate::model::{Kind, Lane, Statuses, TestId};
+use crate::report::comparison::{Effect, Side, effects, with_shift};
 use crate::report::published::sentences;
 use crate::store::{Packed, Want};
 use crate::web::problem::Problem;
@@ -35,6 +37,7 @@ impl Compare {
         visit: &Visit,
         lane: &Lane,
         stacks: &[Stack; 2],
+        upgrade: Option<&UpgradeShifts>,
         room: usize,
     ) -> Result<(), Problem> {
         let ((bot, repo), layers) = (visit.parts(), || stacks.iter().flat_map(Stack::layers));
@@ -57,15 +60,20 @@ impl Compare {
         for layer in layers().filter(|layer| layer.run.id != base.id) {
             differing.extend(block_in_place(|| results[&layer.run.id].differing(&results[&base.id]))?);
         }
+        differing.extend(upgrade.iter().flat_map(|upgrade| upgrade.tests.keys()));
         differing.sort_unstable();
         differing.dedup();
 
         let mut found: BTreeMap<Effect, (usize, Vec<Difference>)> = BTreeMap::new();
         let list = |results: &ResultsByRun<'_>| {
             let [before, after] = stacks.each_ref().map(|stack| Side { stack, results, verdicts: &verdicts });
-            for (id, (effect, remark)) in differing
-                .into_iter()
-                .flat_map(|test| effects(&before, &after, test).into_iter().map(move |found| (test, found)))
+            let of_test = |test: TestId| match upgrade.map(|upgrade| upgrade.tests.get(&test)) {
+                Some(Some((shift, said))) => with_shift(effects(&before, &after, test), *shift, said),
+                Some(None) => with_shift(effects(&before, &after, test), Shift::default(), ""),
+                None => effects(&before, &after, test),
+            };
+            for (id, (effect, remark)) in
+                differing.into_iter().flat_map(|test| of_test(test).into_iter().map(move |found| (test, found)))
             {
                 let (count, listed) = found.entry(effect).or_default();
                 *count += 1;
@@ -82,13 +90,17 @@ impl Compare {
         block_in_place(|| Packed::read_all(&results, list))?;
         let listed = found.values().flat_map(|(_, listed)| listed).map(|change| change.test.id).collect();
         let names = bot.store.names_of(repo.id, &lane.suite, listed).await?;
+        let lost_coverage = upgrade.and_then(|upgrade| upgrade.lost_coverage).filter(|lost| lost.of > 1);
+        let lost_coverage = lost_coverage.map(|Setback { red, of, .. }| {
+            format!("{red} of the last {of} runs with the new version lost the device, or lacked coverage")
+        });
         self.pairs.push(Pair {
             lane: lane.clone(),
             base: RunSummary::of(base),
             head: RunSummary::of(head),
             code_differs: !base.same_code(head),
             environment_changes: head.environment.changes_since(&base.environment),
-            problems: stacks.iter().flat_map(problems).collect(),
+            problems: stacks.iter().flat_map(problems).chain(lost_coverage).collect(),
             breaks: found.get(&Effect::Breaks).map_or(0, |(count, _)| *count),
         });
         for (effect, (count, mut changes)) in found {

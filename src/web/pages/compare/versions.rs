@@ -3,19 +3,22 @@
 use super::pair::ROWS;
 use super::view::{Compare, Untried};
 use crate::judge::Timeline;
-use crate::judge::state::Stack;
-use crate::model::{Lane, Run, Status, Statuses, version};
+use crate::judge::decide::state::Stack;
+use crate::model::{Finding, Issue, Lane, Run, Status, Statuses, version};
 use crate::report::comparison::Effect;
-use crate::report::upgrade::{Upgrade, meant};
+use crate::report::upgrade::{Versions, meant};
 use crate::store::{LaneHistory, Repo, StoredLane, Want};
 use crate::web::problem::Problem;
 use crate::web::view::{Visit, unknown};
+use jiff::Timestamp;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The runs of the default branch's code, oldest first; or of any trunk's, on a lane that has none of those.
 fn of_trunk<'a>(timeline: &Timeline<'a>, repo: &Repo) -> Vec<&'a Run> {
     let on = |wanted: &dyn Fn(&str) -> bool| {
-        Vec::from_iter(timeline.runs().iter().copied().filter(|run| run.role.branch().is_none_or(wanted)))
+        let is_wanted =
+            |run: &&Run| run.role.branch().is_none_or(|branch| wanted(branch) && !timeline.was_dropped(run));
+        Vec::from_iter(timeline.runs().iter().copied().filter(is_wanted))
     };
     Some(on(&|branch| branch == repo.default_branch))
         .filter(|runs| !runs.is_empty())
@@ -29,7 +32,7 @@ pub(super) fn choices(histories: &[(StoredLane, LaneHistory)]) -> BTreeMap<Strin
         history
             .runs
             .iter()
-            .flat_map(|stored| &stored.run.environment.0)
+            .flat_map(|stored| stored.run.environments().flat_map(|environment| &environment.0))
             .for_each(|(key, value)| _ = own.entry(key).or_default().insert(value));
         own.into_iter()
             .filter(|(_, values)| values.len() > 1)
@@ -74,7 +77,7 @@ impl Compare {
         let known = histories
             .iter()
             .flat_map(|(_, history)| history.runs.iter())
-            .filter_map(|stored| stored.run.environment.get(key))
+            .flat_map(|stored| stored.run.environments().filter_map(|environment| environment.get(key)))
             .collect();
         let [from, to] = versions.map(|wanted| meant(&known, wanted));
         if let Some((never, _)) = versions.iter().zip([&from, &to]).find(|(_, values)| values.is_empty()) {
@@ -87,39 +90,39 @@ impl Compare {
             return Err(Problem::bad_request(format!("Choose two different versions: both can mean {both}.")));
         }
         self.question = format!("{key} {} → {}", versions[0], versions[1]);
-        let (upgrade, room, mut after) =
-            (Upgrade { key, from, to }, visit.room((ROWS / histories.len()).max(3)), Vec::new());
+        let (versions, room, mut after) =
+            (Versions { key, from, to }, visit.room((ROWS / histories.len()).max(3)), Vec::new());
+        let is_asked = |lane: &Lane| lanes.is_none_or(|pattern| lane.matches(pattern.trim()));
         for (StoredLane { lane, .. }, history) in &histories {
-            let (timeline, is_asked) = (history.timeline(), lanes.is_none_or(|pattern| lane.matches(pattern.trim())));
+            let timeline = history.timeline();
             let runs = of_trunk(&timeline, repo);
-            match upgrade.pairs(&runs, &timeline, &repo.policy) {
-                Ok(pairs) if is_asked => {
-                    for pair in pairs {
-                        let Ok(stacks) = <[Stack; 2]>::try_from(bot.stacks(repo, &timeline, &pair).await?) else {
-                            continue;
-                        };
-                        self.add(visit, lane, &stacks, room).await?;
+            match versions.sides(&runs, &timeline, &repo.policy) {
+                Ok(all) if is_asked(lane) => {
+                    for sides in all {
+                        let stacks = bot.stacks(repo, &timeline, &[sides.old.clone(), sides.new.clone()]).await?;
+                        let Ok(stacks) = <[Stack; 2]>::try_from(stacks) else { continue };
+                        let shifts = bot.upgrade_shifts(repo, &timeline, &versions, &sides).await?;
+                        self.add(visit, lane, &stacks, Some(&shifts), room).await?;
                         let [_, head] = stacks;
                         after.push((lane, head));
                     }
                 }
                 untested => {
-                    self.untried.extend(
-                        untested
-                            .err()
-                            .filter(|_| is_asked && !runs.is_empty())
-                            .map(|reason| Untried { lane: lane.clone(), reason }),
-                    );
-                    after.extend(
-                        bot.branch_state(repo, &timeline, &repo.default_branch)
-                            .await?
-                            .places
-                            .into_iter()
-                            .map(|place| (lane, place.stack)),
-                    );
+                    if let Err(reason) = untested
+                        && is_asked(lane)
+                        && !runs.is_empty()
+                    {
+                        self.untried.push(Untried { lane: lane.clone(), reason });
+                    }
+                    let stacks = bot.stacks_in_use(repo, &timeline, &repo.default_branch).await?;
+                    after.extend(stacks.into_iter().map(|stack| (lane, stack)));
                 }
             }
         }
+        let blames_it = |finding: &Finding| is_asked(&finding.onset.lane) && versions.is_blamed_by(finding);
+        let open = bot.store.issues(repo.id, Timestamp::MAX).await?.into_iter().filter(Issue::is_open);
+        let blaming = open.filter(|issue| issue.findings.iter().any(blames_it));
+        self.blamed_by = blaming.filter_map(|issue| issue.id).collect();
         self.add_needs(visit, &after).await
     }
 }

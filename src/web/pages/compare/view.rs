@@ -1,7 +1,7 @@
 //! What a comparison shows, as a page, JSON and CSV.
 
 use crate::model::text::count;
-use crate::model::{Conclusion, EnvironmentChange, Lane, Status};
+use crate::model::{Conclusion, EnvironmentChange, IssueId, Lane, Status};
 use crate::report::comparison::Effect;
 use crate::web::csv::{self, Table};
 use crate::web::site::{Named, RunSummary, Site, clipped};
@@ -22,6 +22,8 @@ pub struct Compare {
     pub(super) pairs: Vec<Pair>,
     /// The lanes that have not run both versions.
     pub(super) untried: Vec<Untried>,
+    /// The open issues that blame the new version.
+    pub(super) blamed_by: Vec<IssueId>,
     /// `success` only if every lane has shown that nothing breaks. Null without a question.
     pub(super) conclusion: Option<Conclusion>,
     pub(super) answer: String,
@@ -80,6 +82,12 @@ impl Compare {
         let lanes = count(BTreeSet::from_iter(self.pairs.iter().map(|pair| &pair.lane)).len(), "lane");
         let hidden = self.count(Effect::Lost) + self.count(Effect::Marked);
         let doubt = match self.count(Effect::Breaks) {
+            0 if !self.blamed_by.is_empty() => {
+                return (
+                    Conclusion::Failure,
+                    format!("The new version is blamed by {}.", count(self.blamed_by.len(), "open issue")),
+                );
+            }
             0 if self.pairs.is_empty() => "No lane has run both.".to_owned(),
             0 if self.pairs.iter().any(|pair| !pair.problems.is_empty()) => {
                 "Nothing breaks in what was run, but some runs are not whole.".to_owned()
@@ -89,6 +97,12 @@ impl Compare {
             }
             0 if hidden > 0 => {
                 format!("Nothing fails anew on {lanes}, but {} went missing or became XFAIL.", count(hidden, "result"))
+            }
+            0 if self.count(Effect::Flaky) > 0 => {
+                format!(
+                    "Nothing fails for good on {lanes}, but {} failed once, which more runs will settle.",
+                    count(self.count(Effect::Flaky), "test")
+                )
             }
             0 => return (Conclusion::Success, format!("Nothing breaks on {lanes}.")),
             breaks => return (Conclusion::Failure, format!("{} across {lanes}.", count(breaks, "new failure"))),

@@ -1,0 +1,154 @@
+//! One branch of one lane, as issues see it.
+
+use crate::judge::Timeline;
+use crate::judge::runs::environment::{EnvironmentId, EnvironmentIds, window};
+use crate::judge::runs::in_use::in_use;
+use crate::model::{
+    Case, Finding, Issue, Lane, Onset, Pattern, Policy, Rename, Run, RunId, Status, Statuses, TestId, Verdict,
+};
+use std::collections::HashMap;
+
+/// A recent trunk run.
+#[derive(Clone, Copy)]
+pub struct Judged<'a> {
+    pub run: &'a Run,
+    pub verdict: &'a Verdict,
+    pub results: &'a dyn Statuses,
+    /// It has come, or changed, since the issues were last brought up to date.
+    pub is_unseen: bool,
+}
+
+/// One branch of one lane, as it stands.
+pub struct Trunk<'a> {
+    pub(super) lane: &'a Lane,
+    pub(super) branch: &'a str,
+    pub(super) timeline: &'a Timeline<'a>,
+    /// Oldest first.
+    pub(super) runs: Vec<Judged<'a>>,
+    pub(super) names: &'a HashMap<TestId, String>,
+    pub(super) policy: &'a Policy,
+    /// The runs of each environment that is in use, and the ids of those environments.
+    pub(super) by_environment: Vec<Vec<&'a Run>>,
+    pub(super) in_use: Vec<EnvironmentId>,
+    same: EnvironmentIds<'a>,
+    /// Each run's environment, and then those of its shards by their index.
+    environments: Vec<Vec<(Option<u32>, EnvironmentId)>>,
+    present_id: HashMap<TestId, TestId>,
+    former_ids: HashMap<TestId, Vec<TestId>>,
+}
+
+/// The runs to review, oldest first: the latest in each environment, and all from the first that `is_unseen`.
+/// `runs` are the branch's, oldest first.
+pub fn review_window<'a>(
+    runs: &[&'a Run],
+    is_unseen: impl Fn(&Run) -> bool,
+    issues: &[Issue],
+    policy: &'a Policy,
+) -> Vec<&'a Run> {
+    /// After an import of older history, what broke further back than this opens no issue.
+    const MOST_UNSEEN: usize = 200;
+    /// How many earlier verdicts a new run can revise.
+    const REVISED: usize = 10;
+    let mut findings = issues.iter().filter(|issue| issue.is_open()).flat_map(|issue| &issue.findings);
+    let has_flakes = findings.any(|finding| matches!(finding.pattern, Pattern::Flaky(_)));
+    let in_each_environment = policy.baseline_window.max(policy.clean_runs);
+    // A flake's passes count in any environment, so its longer window is needed only once.
+    let recent = in_each_environment.max(if has_flakes { policy.flake_window } else { 0 });
+    let unseen = runs.iter().rev().take(MOST_UNSEEN).rposition(|run| is_unseen(run)).map_or(0, |age| age + 1 + REVISED);
+    window(runs.iter().rev().copied(), recent.max(unseen), |_| in_each_environment, policy)
+}
+
+impl<'a> Trunk<'a> {
+    /// `names` has every test with a change that `is_reportable`, and the new name of each that was renamed, in `runs`
+    /// or by a person who `declared` it.
+    pub fn new(
+        (lane, branch): (&'a Lane, &'a str),
+        timeline: &'a Timeline<'a>,
+        runs: Vec<Judged<'a>>,
+        names: &'a HashMap<TestId, String>,
+        declared: &[Rename],
+        policy: &'a Policy,
+    ) -> Self {
+        let same = EnvironmentIds::new(policy);
+        let of_run = |judged: &Judged<'_>| {
+            let shards =
+                judged.run.parts.iter().filter(|part| part.environment.is_some()).map(|part| Some(part.shard.index));
+            [None].into_iter().chain(shards).map(|shard| (shard, same.id(judged.run.environment_of(shard)))).collect()
+        };
+        let environments = runs.iter().map(of_run).collect();
+        let by_environment = in_use(&Vec::from_iter(runs.iter().map(|judged| judged.run)), policy);
+        let latest = by_environment.iter().filter_map(|runs| runs.last());
+        let in_use = latest.flat_map(|run| run.environments()).map(|environment| same.id(environment)).collect();
+
+        let mut former_ids: HashMap<TestId, Vec<TestId>> = HashMap::new();
+        let has_reached_trunk = |rename: &Rename| {
+            let mut newest_first =
+                runs.iter().rev().map(|judged| [rename.old, rename.new].map(|id| judged.results.status(id).is_some()));
+            newest_first.find(|has| has.contains(&true)) == Some([false, true])
+        };
+        let found = runs.iter().flat_map(|judged| judged.verdict.renames());
+        for Rename { old, new } in declared.iter().copied().filter(has_reached_trunk).chain(found) {
+            let mut former = former_ids.remove(&old).unwrap_or_default();
+            former.retain(|id| *id != new);
+            former_ids.entry(new).or_default().extend(former.into_iter().chain([old]));
+        }
+        let present_id = former_ids.iter().flat_map(|(new, former)| former.iter().map(|old| (*old, *new))).collect();
+        Self {
+            lane,
+            branch,
+            timeline,
+            runs,
+            names,
+            policy,
+            by_environment,
+            in_use,
+            same,
+            environments,
+            present_id,
+            former_ids,
+        }
+    }
+
+    /// Whether an onset is on this lane and branch.
+    pub(super) fn has(&self, onset: &Onset) -> bool {
+        onset.lane == *self.lane && onset.branch == self.branch
+    }
+
+    pub(super) fn index_of(&self, run: RunId) -> Option<usize> {
+        self.runs.iter().position(|judged| judged.run.id == run)
+    }
+
+    /// The environment of a run's shard, or else of the run.
+    pub(super) fn environment(&self, run: usize, shard: Option<u32>) -> EnvironmentId {
+        let all = &self.environments[run];
+        all.iter().find(|(index, _)| *index == shard).unwrap_or(&all[0]).1
+    }
+
+    pub(super) fn environment_of(&self, onset: &Onset) -> EnvironmentId {
+        self.same.id(&onset.environment)
+    }
+
+    pub(super) fn present_id(&self, test: TestId) -> TestId {
+        self.present_id.get(&test).copied().unwrap_or(test)
+    }
+
+    /// Gives a finding the id and the name that its test has now.
+    pub(super) fn follow_rename(&self, finding: &mut Finding) {
+        if let Some((id, name)) = self.present_id.get(&finding.test).and_then(|id| Some((id, self.names.get(id)?))) {
+            (finding.test, finding.name) = (*id, name.clone());
+        }
+    }
+
+    /// The id that a test has in a run.
+    pub(super) fn id_in(&self, run: usize, test: TestId) -> TestId {
+        let mut former = self.former_ids.get(&test).into_iter().flatten().copied();
+        former.find(|id| self.runs[run].results.status(*id).is_some()).unwrap_or(test)
+    }
+
+    /// The status of a finding's test in a run. A harness that ends well has passed the `(harness)` case.
+    pub(super) fn status(&self, run: usize, finding: &Finding) -> Option<Status> {
+        let judged = &self.runs[run];
+        let ended_well = || (finding.name == Case::HARNESS && judged.run.is_whole()).then_some(Status::Pass);
+        judged.results.status(self.id_in(run, finding.test)).or_else(ended_well)
+    }
+}

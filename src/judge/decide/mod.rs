@@ -1,0 +1,17 @@
+//! Decide: causes, conclusions, findings and states, and the runs that are missing. It never looks at a sample.
+
+mod baseline;
+pub mod cause;
+mod explain;
+pub mod issues;
+pub mod kind;
+pub mod local;
+mod measurement;
+mod notes;
+mod outcome;
+pub mod pull;
+pub mod recent;
+pub mod requests;
+pub mod state;
+pub mod upgrade;
+pub mod verdict;

@@ -1,0 +1,123 @@
+//! What some code's own results say of a failure, once chance is counted.
+
+use super::odds::is_improbable;
+use super::presence::{Basis, Citation, Inferred, Missing, Presence};
+use crate::judge::observe::{FailureId, Observation, Sample};
+use crate::judge::runs::code::Code;
+use crate::judge::runs::environment::EnvironmentId;
+use crate::model::Policy;
+
+/// So many failures, with no pass among them, show a failure to be steady on its runner.
+pub const STEADY_FAILURES: usize = 4;
+
+/// How likely a failure is by chance.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Odds {
+    /// Nothing is put down to chance.
+    Never,
+    /// The test has no flaky history. One failure can be chance all the same, and two cannot.
+    Once,
+    Rate(f64),
+}
+
+/// Weighs the samples of one failure.
+pub struct Scales<'s> {
+    /// By their code, and then their turn.
+    pub samples: &'s [Sample],
+    pub failure: FailureId,
+    pub odds: Odds,
+    pub policy: &'s Policy,
+}
+
+/// Trunk's runs that fail one after another, and the result after them.
+struct Row<'s> {
+    failures: Vec<&'s Sample>,
+    next: Option<&'s Sample>,
+}
+
+impl<'s> Scales<'s> {
+    /// `None` if the code has shown nothing in that environment.
+    pub fn weigh(&self, code: Code, environment: EnvironmentId) -> Option<Inferred> {
+        let from = self.samples.partition_point(|sample| sample.code < code);
+        let of_code = self.samples[from..].iter().take_while(|sample| sample.code == code);
+        let (here, elsewhere): (Vec<&Sample>, Vec<&Sample>) =
+            of_code.filter(|sample| !sample.shows_nothing()).partition(|sample| sample.environment == environment);
+        let (red, mut clean): (Vec<&Sample>, Vec<&Sample>) = here.iter().partition(|sample| sample.shows(self.failure));
+        let inferred = |presence: Presence, clean: Vec<&Sample>| {
+            let [red, clean] = [&red, &clean].map(|samples| samples.iter().map(|one| Citation::from(*one)).collect());
+            Inferred { presence, basis: Basis::Own, red, clean }
+        };
+        if red.is_empty() {
+            return (!clean.is_empty()).then(|| inferred(Presence::Absent, clean));
+        }
+        // An attempt that shows trunk's old failure has passed as far as it can. One with a failure of its own has not.
+        let is_old = |other: &Sample| {
+            self.samples.iter().any(|old| old.is_run_of_commit() && old.observation == other.observation)
+        };
+        let other_failures =
+            clean.iter().filter(|other| matches!(other.observation, Observation::Red(_)) && !is_old(other)).count();
+        clean.retain(|other| other.is_clean() || (code.is_proposed() && !other.is_trial() && is_old(other)));
+        set_other_runners_aside(&red, &mut clean);
+
+        // A change is one piece of code in any environment, and a commit is one with those around it that fail too.
+        let (failures, pass_nearby) = match self.row(code, environment) {
+            Some(Row { failures: row, next }) => {
+                // An earlier pass never excuses two failures in a row: something that is not recorded has changed.
+                clean.retain(|pass| row.len() == 1 || (pass.code, pass.turn) >= (row[0].code, row[0].turn));
+                (row.len() + red.iter().filter(|red| red.is_trial()).count(), next.filter(|next| next.is_clean()))
+            }
+            None if code.is_proposed() => {
+                let failures_elsewhere = elsewhere.iter().filter(|other| other.shows(self.failure)).count();
+                (red.len() + other_failures + failures_elsewhere, elsewhere.into_iter().rfind(|other| other.is_clean()))
+            }
+            None => (red.len(), None),
+        };
+        let of = failures + clean.len();
+        let is_chance = match self.odds {
+            Odds::Never => false,
+            Odds::Once => failures == 1 && of > 1,
+            Odds::Rate(rate) => !is_improbable(failures, of, rate, self.policy),
+        };
+        // A known flake needs only to show that it can still pass.
+        clean.extend(if is_chance && clean.is_empty() { pass_nearby } else { None });
+        let presence = match (clean.is_empty(), is_chance) {
+            (true, false) => Presence::Present,
+            (true, true) => Presence::Unknown(Missing::Repeat),
+            (false, _) => Presence::Sometimes { red: failures, of: failures + clean.len(), is_chance },
+        };
+        Some(inferred(presence, clean))
+    }
+
+    /// Whether a commit's failure stands, and has shown twice: at that commit, or in the runs that follow it.
+    pub fn has_repeated(&self, code: Code, environment: EnvironmentId) -> bool {
+        let is_in_row = self.row(code, environment).is_some_and(|row| row.failures.len() > 1);
+        self.weigh(code, environment).is_some_and(|own| own.presence.stands() && (is_in_row || own.red.len() > 1))
+    }
+
+    /// The longest row that a commit's failures are part of: in their environment, or through all environments.
+    fn row(&self, code: Code, environment: EnvironmentId) -> Option<Row<'s>> {
+        let is_own = |sample: &&Sample| (sample.code, sample.environment) == (code, environment);
+        let longest = |is_counted: &dyn Fn(&Sample) -> bool| {
+            let runs = self.samples.iter().filter(|sample| sample.is_run_of_commit() && !sample.shows_nothing());
+            let runs = Vec::from_iter(runs.filter(|sample| is_counted(sample)));
+            let rows = Vec::from_iter(runs.chunk_by(|a, b| a.shows(self.failure) && b.shows(self.failure)));
+            let own = (0..rows.len()).filter(|at| rows[*at][0].shows(self.failure) && rows[*at].iter().any(is_own));
+            let at = own.max_by_key(|at| rows[*at].len())?;
+            Some(Row { failures: rows[at].to_vec(), next: rows.get(at + 1).map(|next| next[0]) })
+        };
+        if code.is_proposed() {
+            return None;
+        }
+        let (here, anywhere) = (longest(&|sample| sample.environment == environment)?, longest(&|_| true)?);
+        Some(if anywhere.failures.len() > here.failures.len() { Row { next: here.next, ..anywhere } } else { here })
+    }
+}
+
+/// Passes on other runners are no sign of chance on one that fails every repeat.
+fn set_other_runners_aside(red: &[&Sample], clean: &mut Vec<&Sample>) {
+    let runner = red[0].runner;
+    let is_steady = red.iter().filter(|red| red.runner == runner && red.is_trial()).count() >= STEADY_FAILURES;
+    if is_steady && runner.is_some() && clean.iter().all(|pass| pass.runner.is_some() && pass.runner != runner) {
+        clean.clear();
+    }
+}

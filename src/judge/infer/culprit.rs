@@ -1,0 +1,63 @@
+//! The commits that can have brought a failure to trunk. One is named only once it is proved.
+
+use super::belief::{Belief, CONFIDENCE, Shown, Tally};
+use super::chance::Scales;
+use crate::judge::observe::{Observation, Sample};
+
+/// The positions that hold a failure's first bad commit.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Range {
+    pub last_good: usize,
+    pub first_bad: usize,
+    /// How many trials it rests on.
+    pub trials: usize,
+    /// It has one commit, which is the culprit.
+    pub is_proved: bool,
+}
+
+/// The range after `good`, up to the head. `None` if the failure may be older than that.
+pub fn range(scales: &Scales<'_>, good: usize, head: &Sample) -> Option<Range> {
+    let (failure, commits) = (scales.failure, || scales.samples.iter().filter(|sample| !sample.code.is_proposed()));
+    let is_own_trial = |sample: &Sample| sample.tried_for() == Some(head.code);
+    // A dispatched search can land in another environment. Its passes count only if the failure shows there.
+    let red_trials = commits().filter(|sample| is_own_trial(sample) && sample.shows(failure));
+    let reproducing = Vec::from_iter(red_trials.map(|trial| trial.environment));
+    let counts = |sample: &&Sample| match sample.is_trial() {
+        true => is_own_trial(sample) && reproducing.contains(&sample.environment),
+        false => sample.environment == head.environment,
+    };
+    let inside = commits().filter(counts).filter(|sample| (good..=head.code.position).contains(&sample.code.position));
+    let inside = Vec::from_iter(inside.map(|sample| (sample, Shown::of(sample.observation, failure))));
+    let tally = |position: usize| {
+        inside.iter().filter(|(one, _)| one.code.position == position).map(|(_, shown)| *shown).collect()
+    };
+    let tallies: Vec<Tally> = (good..=head.code.position).map(tally).collect();
+    let trials =
+        inside.iter().filter(|(sample, shown)| sample.is_trial() && matches!(shown, Shown::Red | Shown::Clean)).count();
+
+    let first_red = tallies.iter().position(|tally| tally.red > 0)?;
+    let comes_and_goes = tallies[first_red..].iter().any(|tally| tally.clean > 0);
+    // Without trials a failure is taken to show always, as it is between any two runs.
+    let suspects = if trials > 0 { Belief::new(&tallies).suspects(CONFIDENCE) } else { 1..=first_red };
+    if *suspects.end() == 0 || (*suspects.start() == 0 && comes_and_goes) {
+        return None;
+    }
+    let (last_good, first_bad) = (good + suspects.start().saturating_sub(1), good + suspects.end());
+
+    // Something that nobody records may have changed, so the parent must pass after the failure first showed.
+    let first_shown = commits().filter(counts).filter(|red| red.code.position > last_good && red.shows(failure));
+    let first_shown = first_shown.map(|red| red.turn).min();
+    let parent_passes_since = inside.iter().any(|(sample, shown)| {
+        let lacks_failure = *shown == Shown::Clean || sample.observation == Observation::Exempt;
+        sample.code.position == last_good && lacks_failure && Some(sample.turn) > first_shown
+    });
+    let mut at_culprit =
+        inside.iter().filter(|(sample, shown)| sample.code.position == first_bad && *shown == Shown::Red);
+    let has_repeated = |(red, _): &(&Sample, Shown)| scales.has_repeated(red.code, red.environment);
+    let is_searched = trials > 0 && *suspects.start() > 0;
+    let is_proved = last_good + 1 == first_bad
+        && parent_passes_since
+        && at_culprit.next().is_some_and(has_repeated)
+        && (is_searched || !comes_and_goes);
+    Some(Range { last_good, first_bad, trials, is_proved })
+}

@@ -1,0 +1,24 @@
+//! Observe: what each run showed of one test. Only this step knows of messages, crashes, incidents, bad runners,
+//! renames and expectations.
+
+mod alike;
+pub mod bad_runner;
+pub mod by_status;
+mod cohort;
+mod device_loss;
+mod evidence;
+pub mod expectations;
+pub mod incident;
+mod matcher;
+mod observer;
+mod pairing;
+pub mod prepare;
+pub mod renames;
+mod results;
+mod sample;
+
+pub use alike::Face;
+pub use evidence::Fault;
+pub use observer::Observer;
+pub use results::{HEAD, ResultsByRun, RunResults, TestResult};
+pub use sample::{FailureId, Observation, RunIndex, Sample, Source, TestHistory, Why};

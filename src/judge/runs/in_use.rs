@@ -1,0 +1,108 @@
+//! The environments that a lane runs in, and which of them are still in use.
+
+use super::attempts::earlier_attempts;
+use super::coverage::has_lost_device_key;
+use super::environment::{EnvironmentId, EnvironmentIds, is_retired};
+use crate::model::{Policy, Run};
+use hashbrown::{HashMap, HashSet};
+
+/// A lane that records something new with every build has an environment for each run.
+const MOST_ENVIRONMENTS: usize = 16;
+
+/// One environment's runs, oldest first. Where shards land on unequal hosts, each mix is an environment.
+pub struct InEnvironment<'a> {
+    pub runs: Vec<&'a Run>,
+    /// It is not retired, and some runner that ran it has not left it.
+    pub is_in_use: bool,
+    /// Each runner that ran it has gone on to another, if only once so far.
+    pub is_replaced: bool,
+}
+
+/// The one that ran last is at the end. `runs` are a branch's, oldest first.
+pub fn environments<'a>(runs: &[&'a Run], policy: &Policy) -> Vec<InEnvironment<'a>> {
+    let group_of = groups(runs, policy);
+    let mut seen = HashSet::new();
+    let latest_first = group_of.iter().rev().filter(|group| seen.insert(**group)).take(MOST_ENVIRONMENTS);
+    let newest = runs.iter().map(|run| run.time).max().unwrap_or_default();
+    let in_environment = |group: &usize| {
+        let is_own = Vec::from_iter(group_of.iter().map(|other| other == group));
+        let own = Vec::from_iter(runs.iter().zip(&is_own).filter(|(_, is_own)| **is_own).map(|(run, _)| *run));
+        let is_recent = own.iter().any(|run| !is_retired(run.time, newest, policy));
+        let times_left = if is_recent { times_left(runs, &group_of, *group, policy) } else { usize::MAX };
+        let workflow_runs = [&own[..], runs].map(|runs| runs.last().and_then(|last| last.workflow_run));
+        let is_in_matrix = workflow_runs[0].is_some() && workflow_runs[0] == workflow_runs[1];
+        let is_in_use = times_left < policy.clean_runs;
+        InEnvironment { is_in_use, is_replaced: !is_in_use || (times_left > 0 && !is_in_matrix), runs: own }
+    };
+    let mut all = Vec::from_iter(latest_first.map(in_environment));
+    all.reverse();
+    all
+}
+
+/// The runs of each environment that is in use.
+pub fn in_use<'a>(runs: &[&'a Run], policy: &Policy) -> Vec<Vec<&'a Run>> {
+    environments(runs, policy).into_iter().filter(|one| one.is_in_use).map(|one| one.runs).collect()
+}
+
+/// For each run, a number that it shares with the others of its environment.
+fn groups(runs: &[&Run], policy: &Policy) -> Vec<usize> {
+    let (ids, mut numbers) = (EnvironmentIds::new(policy), HashMap::<Vec<EnvironmentId>, usize>::new());
+    let mut group_of: Vec<usize> = Vec::new();
+    for (index, run) in runs.iter().enumerate() {
+        let mut mix = Vec::from_iter(run.parts.iter().map(|part| ids.id(run.environment_of(Some(part.shard.index)))));
+        if mix.iter().all(|id| *id == mix[0]) {
+            mix.truncate(1);
+        }
+        let earlier = || (0..index).rev();
+        // A shard that is run again can land on another host, and a dead GPU records no driver.
+        let belongs_with = if run.missing_shards().is_empty() {
+            let previous = earlier().find(|other| runs[*other].runner(None) == run.runner(None)).or(earlier().next());
+            previous.filter(|other| has_lost_device_key(run, runs[group_of[*other]]) && !run.is_accepted)
+        } else {
+            let retried = earlier_attempts(run, &runs[..index], policy).pop();
+            earlier().find(|other| retried.is_some_and(|retried| retried.id == runs[*other].id))
+        };
+        group_of.push(belongs_with.map_or_else(|| *numbers.entry(mix).or_insert(index), |other| group_of[other]));
+    }
+    group_of
+}
+
+/// How many times in a row each runner that ran an environment has run others since, for the same event.
+/// So a rollback ends an alarm, and a push does not end a nightly's.
+fn times_left(runs: &[&Run], group_of: &[usize], group: usize, policy: &Policy) -> usize {
+    let mut uses: HashMap<Option<&str>, usize> = HashMap::new();
+    runs.iter().for_each(|run| *uses.entry(run.runner(None)).or_default() += 1);
+    // Containers have a new name for each job.
+    let are_named = uses.iter().any(|(name, uses)| name.is_some() && *uses > 1);
+    let user = |run: &'_ Run| (run.runner(None).filter(|_| are_named).map(str::to_owned), run.is_push());
+    let mut by_user: HashMap<_, Vec<usize>> = HashMap::new();
+    (0..runs.len()).for_each(|index| by_user.entry(user(runs[index])).or_default().push(index));
+    // A matrix runs many environments at one commit, and a quiet trunk runs one commit many times.
+    let count_times = |others: &[usize]| {
+        let of_one = |one: &usize| others.iter().filter(|other| group_of[**other] == group_of[*one]).count();
+        let commits: HashSet<_> = others.iter().map(|other| &runs[*other].commit).collect();
+        commits.len().max(others.last().map_or(0, of_one))
+    };
+    let of_user = |own: &Vec<usize>| {
+        let pauses = Vec::from_iter(own.split(|index| group_of[*index] == group).skip(1).map(count_times));
+        let (now, before) = pauses.split_last()?;
+        // A pool comes back to each of its environments, so a pause counts once it is far longer than before.
+        let is_usual = before.iter().rev().take(policy.baseline_window).any(|pause| *now <= 2 * pause);
+        Some(if is_usual { 0 } else { *now })
+    };
+    by_user.values().filter_map(of_user).min().unwrap_or(0)
+}
+
+/// The run of trunk that a PR's environment replaces, if the PR answers for its own: it touches a file that decides the
+/// environment, and that is not one which trunk asks for. `trunk` is oldest first.
+pub fn replaced_by<'a>(pr: &Run, trunk: &[&'a Run], policy: &Policy) -> Option<&'a Run> {
+    if !pr.touches_environment {
+        return None;
+    }
+    // A nightly may try any environment, unless nothing else tests trunk.
+    let has_pushes = trunk.iter().any(|run| run.is_push());
+    let usual = Vec::from_iter(trunk.iter().copied().filter(|run| run.is_push() || !has_pushes));
+    let in_use = Vec::from_iter(in_use(&usual, policy).into_iter().flatten().flat_map(Run::environments));
+    let is_usual = |own| in_use.iter().any(|other| policy.soft_environment.same_environment(own, other));
+    if pr.environments().all(is_usual) { None } else { usual.last().copied() }
+}
