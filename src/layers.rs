@@ -1,4 +1,4 @@
-//! Holds the source to its layers, and keeps its files from importing one another in a circle.
+//! Holds the source to its layout: layers, no circle of imports, and each type's methods in one place.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +8,8 @@ const LAYERS: [&str; 7] = ["cli", "web runner", "bot canary", "store github", "r
 patterns! {
     USE = r"(?m)^\s*(pub )?use ([^;]+);";
     PATH = r"\b(?:\w+::)+\w+";
+    TYPE = r"\b(?:struct|enum) (\w+)";
+    INHERENT_IMPL = r"(?m)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{";
     COMMENT = r"(?m)^\s*//.*";
 }
 
@@ -124,4 +126,42 @@ fn a_circle_is_found_through_a_re_export_and_so_is_an_upward_import() {
     let imports = imports(&sources.map(|(module, text)| (module.to_owned(), text.to_owned())).into());
     assert_eq!(modules_in_circles(&imports), ["judge::a", "judge::b"]);
     assert_eq!(upward_imports(&imports), ["judge::c imports report"]);
+}
+
+/// The `impl` blocks that are neither beside their type, nor in a folder that defines it or has its name.
+fn scattered_methods(sources: &Sources) -> Vec<String> {
+    let defines = |module: &str, name: &str| TYPE.captures_iter(&sources[module]).any(|found| &found[1] == name);
+    let is_home = |module: &str, name: &str| {
+        defines(module, name) || module.rsplit("::").next() == Some(name.to_lowercase().as_str())
+    };
+    let mut scattered = Vec::new();
+    for (module, text) in sources {
+        let around = || std::iter::successors(Some(module.as_str()), |inner| Some(inner.rsplit_once("::")?.0));
+        for block in INHERENT_IMPL.captures_iter(text) {
+            if !around().any(|folder| is_home(folder, &block[1])) {
+                scattered.push(format!("{} in {module}", &block[1]));
+            }
+        }
+    }
+    scattered
+}
+
+#[test]
+fn a_type_s_methods_live_in_one_file_or_one_folder_of_its_own() {
+    assert_eq!(scattered_methods(&sources()), [""; 0]);
+    let sources = [
+        ("bot", ""),
+        ("bot::a", "pub struct A<'a>;\nimpl A<'_> {"),
+        ("bot::b", "impl<'a> A<'a> {\nimpl Display for A<'_> {"),
+        ("store", "pub struct Write;"),
+        ("store::runs", "impl Store {\nimpl Write {"),
+    ];
+    let sources = sources.map(|(module, text)| (module.to_owned(), text.to_owned())).into();
+    assert_eq!(scattered_methods(&sources), ["A in bot::b"]);
+}
+
+#[test]
+fn no_condition_hides_in_a_filter() {
+    let hiding = sources().into_iter().filter(|(_, text)| text.contains(".filter(|_|"));
+    assert_eq!(Vec::from_iter(hiding.map(|(module, _)| module)), [""; 0]);
 }

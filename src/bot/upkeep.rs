@@ -1,11 +1,13 @@
 //! What an administrator changes in stored history, with all that must be judged again for it.
 
-use super::Bot;
-use super::task::Task;
+use crate::bot::jobs::outbox::Outbox;
+use crate::bot::jobs::task::Task;
+use crate::bot::judging::verdicts::Verdicts;
 use crate::judge::decide::pull::{deciding, newest_commit};
 use crate::model::{
     Conclusion, Issue, Lane, LaneId, Rename, Role, Run, RunId, Sha, Standing, Status, Statuses, TestId, Withdrawal,
 };
+use crate::store::Store;
 use crate::store::{Pruned, Repo, Retention, StoredLane, StoredRun, Want, Write};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,7 +24,13 @@ async fn enqueue_review(write: &mut Write, repo: &Repo, lane: LaneId) -> Result<
     Task::Lane(lane).enqueue(write, repo.id).await
 }
 
-impl Bot {
+pub struct Upkeep<'a> {
+    pub store: &'a Store,
+    pub outbox: Outbox<'a>,
+    pub verdicts: Verdicts<'a>,
+}
+
+impl Upkeep<'_> {
     /// Deletes a run, withdraws the findings that rest on it alone, and has what it affected judged again.
     pub async fn delete_run(&self, repo: &Repo, stored: &StoredRun) -> Result<()> {
         let run = &stored.run;
@@ -51,17 +59,17 @@ impl Bot {
                 }
             }
         }
-        self.commit(write).await
+        self.outbox.commit(write).await
     }
 
     /// Whether a run decides for a PR or merge group, and is not green.
     async fn holds_back_its_check(&self, repo: &Repo, stored: &StoredRun) -> Result<bool> {
         let runs: Vec<(LaneId, Run)> =
-            self.sibling_runs(stored).await?.into_iter().map(|run| (stored.lane, run)).collect();
+            self.verdicts.sibling_runs(stored).await?.into_iter().map(|run| (stored.lane, run)).collect();
         let decides =
             |commit: &Sha| deciding(&runs, commit, &repo.policy).iter().any(|(_, run)| run.id == stored.run.id);
         Ok(newest_commit(&runs, &[]).is_some_and(decides)
-            && self.verdict(repo, stored).await?.conclusion != Conclusion::Success)
+            && self.verdicts.verdict(repo, stored).await?.conclusion != Conclusion::Success)
     }
 
     /// The tests that are red in a trunk run, and in none of the runs that followed it.
@@ -92,7 +100,7 @@ impl Bot {
         };
         write.amend_issues(repo.id, amend).await?;
         enqueue_review(&mut write, repo, lane.id).await?;
-        self.commit(write).await
+        self.outbox.commit(write).await
     }
 
     /// Takes the count of a lane's latest whole run on a branch as its usual one. Returns that run.
@@ -102,7 +110,7 @@ impl Bot {
         let stored = history.runs.iter().find(|stored| Some(stored.run.id) == latest);
         let mut stored =
             StoredRun::clone(stored.with_context(|| format!("{} has no unfiltered run on {branch}", lane.lane))?);
-        let problems = self.verdict(repo, &stored).await?.problems;
+        let problems = self.verdicts.verdict(repo, &stored).await?.problems;
         if let Some(problem) = problems.iter().find(|problem| !problem.is_shortfall()) {
             bail!("the latest run, {}, cannot be the usual one: {problem}", stored.run.id);
         }
@@ -110,7 +118,7 @@ impl Bot {
         (stored.run.is_accepted, stored.revision) = (true, write.touch_lane(repo.id, &lane.lane, true).await?.1);
         write.save_run(&stored).await?;
         enqueue_review(&mut write, repo, lane.id).await?;
-        self.commit(write).await.map(|()| stored.run)
+        self.outbox.commit(write).await.map(|()| stored.run)
     }
 
     /// Declares two names to be one test's, or takes that back, in each suite that has both. Returns those suites.
@@ -138,7 +146,7 @@ impl Bot {
             write.touch_lane(repo.id, &stored.lane, true).await?;
             enqueue_review(&mut write, repo, stored.id).await?;
         }
-        self.commit(write).await.map(|()| renames.into_keys().cloned().collect())
+        self.outbox.commit(write).await.map(|()| renames.into_keys().cloned().collect())
     }
 
     /// Gives lanes new names. Tests are numbered by suite, so a suite can change only for all its lanes.
@@ -163,7 +171,7 @@ impl Bot {
             rename(&mut request.lane);
             write.update_request(&request).await?;
         }
-        self.commit(write).await
+        self.outbox.commit(write).await
     }
 
     /// Deletes what `retention` does not keep, in every repository. Returns how much went, or would in a dry run.

@@ -31,7 +31,7 @@ impl CheckConfig {
         let settings = Settings::parse(&origin::settings_text(Some(&path))?.unwrap_or_default());
         let error = settings.first_error();
         let today = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date();
-        let entries = settings.expectations.as_deref().ok().filter(|_| error.is_none()).unwrap_or_default();
+        let entries = if error.is_some() { &[] } else { settings.expectations.as_deref().unwrap_or_default() };
         let expired = entries.iter().filter(|entry| entry.expires.is_some_and(|last_day| last_day < today));
         let warnings: Vec<String> = expired.map(|entry| format!("The expectation for {entry} has expired.")).collect();
         if self.json {

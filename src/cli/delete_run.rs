@@ -29,7 +29,7 @@ impl DeleteRun {
         // Newest first, so that the run which began a failure finds that no later one shows it.
         for stored in runs.iter().rev() {
             let (run, lane) = (&stored.run, bot.store.lane(repo.id, stored.lane).await?);
-            bot.delete_run(&repo, stored).await?;
+            bot.upkeep().delete_run(&repo, stored).await?;
             anstream::println!("Deleted run {}: {lane}, {} at {}.", run.id, run.role, run.commit.short());
             if run.role.base().is_some() {
                 anstream::println!("  If it was not green, its check is incomplete until this lane runs again.");

@@ -77,7 +77,7 @@ fn judge_devices(mut base: Upload, mut head: Upload) -> Result<Vec<(Option<Strin
     let judge = |device: Option<String>| {
         let Manifest { suite, variant, .. } = &head.manifest;
         let name =
-            head.manifest.device.as_deref().filter(|_| after.len() <= 1 && device.is_none()).or(device.as_deref());
+            if after.len() <= 1 && device.is_none() { head.manifest.device.as_deref() } else { device.as_deref() };
         let lane = Lane {
             suite: suite.clone().unwrap_or(Lane::UNNAMED.to_owned()),
             device: name.unwrap_or("run").to_owned(),

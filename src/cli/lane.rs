@@ -130,12 +130,13 @@ impl Lane {
             Self::List { json, .. } => list(&bot.store, &lanes, json).await?,
             Self::Accept { lane, branch, .. } => {
                 let lane = find(&lanes, &lane, &repo.name)?;
-                let run = bot.accept_lane(&repo, lane, branch.as_deref().unwrap_or(&repo.default_branch)).await?;
+                let run =
+                    bot.upkeep().accept_lane(&repo, lane, branch.as_deref().unwrap_or(&repo.default_branch)).await?;
                 println!("Run {} ({}) is now what is usual on {}.", run.id, run.counts, lane.lane);
             }
             Self::Retire { lane, undo, .. } => {
                 let lane = find(&lanes, &lane, &repo.name)?;
-                bot.retire(&repo, lane, !undo).await?;
+                bot.upkeep().retire(&repo, lane, !undo).await?;
                 println!("{} is {}.", lane.lane, if undo { "back" } else { "retired" });
                 if !undo && repo.policy.required_lanes.iter().any(|pattern| lane.lane.matches(pattern)) {
                     println!("It is among the settings' required_lanes; take it out, or PRs may wait for it.");
@@ -143,7 +144,7 @@ impl Lane {
             }
             Self::Rename { from, to, merge, .. } => {
                 let moves = moves(&lanes, [&from, &to], merge, &repo.name)?;
-                bot.rename(&repo, &moves).await?;
+                bot.upkeep().rename(&repo, &moves).await?;
                 moves.iter().for_each(|(from, to)| println!("{} is now {to}.", from.lane));
                 println!(
                     "Use the new name in workflows too, and in the settings: required_lanes, advisory_lanes and expectations."

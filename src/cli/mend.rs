@@ -3,7 +3,7 @@
 use super::files;
 use super::options::{Destination, ReadOptions, print_json, settings};
 use crate::formats::bundle::Upload;
-use crate::mend::{self, Files, Listing, Place, Plan, Proof};
+use crate::mend::{self, Files, Listing, Plan, Proof, TestedOn};
 use crate::model::text::one_line;
 use crate::model::{Case, Expectation, Manifest, Shard, Status, picks_pytest_cases};
 use crate::runner::console::say;
@@ -48,12 +48,12 @@ fn has_all_shards(run: &Manifest, given: &[(PathBuf, Upload)]) -> bool {
 }
 
 /// One for each device in an upload.
-fn places(path: &Path, Upload { manifest, report, .. }: &Upload, has_all_shards: bool) -> Vec<Place> {
+fn places(path: &Path, Upload { manifest, report, .. }: &Upload, has_all_shards: bool) -> Vec<TestedOn> {
     let is_filtered =
         report.filtered || manifest.filtered || manifest.command.as_deref().is_some_and(picks_pytest_cases);
-    let place = |(device, cases): (&Option<String>, &crate::model::Cases)| Place {
+    let place = |(device, cases): (&Option<String>, &crate::model::Cases)| TestedOn {
         name: Vec::from_iter([path.display().to_string()].into_iter().chain(device.clone())).join(" on "),
-        lane: manifest.lane(device.as_deref().filter(|_| manifest.device.is_none())).ok(),
+        lane: manifest.lane(if manifest.device.is_none() { device.as_deref() } else { None }).ok(),
         environment: manifest.environment.clone(),
         command: manifest.command.clone(),
         commit: manifest.commit.clone(),
@@ -62,7 +62,7 @@ fn places(path: &Path, Upload { manifest, report, .. }: &Upload, has_all_shards:
         hides_xfail: report.hides_xfail,
         tests: (0..cases.len()).map(|row| (cases.id(row), cases.status(row))).collect(),
     };
-    let unread = Place { name: path.display().to_string(), lane: manifest.lane(None).ok(), ..Place::default() };
+    let unread = TestedOn { name: path.display().to_string(), lane: manifest.lane(None).ok(), ..TestedOn::default() };
     Some(Vec::from_iter(report.devices.iter().map(place))).filter(|places| !places.is_empty()).unwrap_or(vec![unread])
 }
 
@@ -111,7 +111,7 @@ fn changed_since(root: &Path, proof: &Proof, files: &Files) -> BTreeSet<String> 
         let tested = git::run(root, &["rev-parse", &format!("{commit}:{path}")]).ok()?;
         Some(git::run(root, &["hash-object", "--", path]).ok() != Some(tested))
     };
-    let (commits, are_all_raw) = (proof.tested_commits(), !proof.places.iter().any(Place::has_names));
+    let (commits, are_all_raw) = (proof.tested_commits(), !proof.places.iter().any(TestedOn::has_names));
     let has_changed = |path: &&String| match commits.is_empty() {
         true => !are_all_raw || differs_from("HEAD", path) == Some(true),
         false => commits.iter().any(|commit| differs_from(commit.as_str(), path) != Some(false)),

@@ -51,7 +51,7 @@ impl Keep {
 
     pub async fn hourly(self, bot: Arc<Bot>) {
         loop {
-            match bot.store.forget_old_records().await.and(bot.prune(self.retention(), false).await) {
+            match bot.store.forget_old_records().await.and(bot.upkeep().prune(self.retention(), false).await) {
                 Ok(_) if self.is_for_good() => {}
                 Ok(Pruned { raw_reports, runs }) => tracing::info!(raw_reports, runs, "pruned"),
                 Err(error) => tracing::warn!(error = bot.store.explain(&error), "cannot prune"),
@@ -65,7 +65,7 @@ impl Prune {
     pub async fn run(self) -> Result<()> {
         ensure!(!self.keep.is_for_good(), "say what may go, with --keep-raw or --keep-closed-prs");
         let bot = Bot::new(self.database.open_existing().await?, Setup::default());
-        let pruned = bot.prune(self.keep.retention(), self.dry_run).await?;
+        let pruned = bot.upkeep().prune(self.keep.retention(), self.dry_run).await?;
         bot.store.close().await;
         if self.json {
             return print_json(&pruned);

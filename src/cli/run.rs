@@ -16,6 +16,7 @@ use crate::runner::origin;
 use crate::runner::outcome::Outcome;
 use crate::runner::suite::Suite;
 use crate::runner::suite_run::SuiteRun;
+use crate::runner::workflow::tell_workflow;
 use anyhow::Result;
 use std::io::Write;
 use std::path::PathBuf;
@@ -105,7 +106,7 @@ impl Run {
         }
         let outcome = job.run(manifest, &mut checkout).await?;
         print_outcome(&outcome, self.gate)?;
-        outcome.tell_workflow(self.gate)?;
+        tell_workflow(&outcome, self.gate)?;
         if self.json {
             print_json(&outcome_json(&outcome))?;
         }
@@ -130,7 +131,9 @@ fn print_outcome(outcome: &Outcome, is_gated: bool) -> Result<()> {
         }
         holding_back.len().checked_sub(21).iter().for_each(|more| say(&format!("  and {} more", more + 1)));
     }
-    if let Some(conclusion) = outcome.own_conclusion().filter(|_| is_gated) {
+    if let Some(conclusion) = outcome.own_conclusion()
+        && is_gated
+    {
         let (blocking, excused): (Vec<&RedTest>, Vec<&RedTest>) =
             outcome.red_tests.iter().partition(|red| red.grounds.blocks());
         let open = format!(": of the red tests, {} not known from trunk or otherwise excused", blocking.len());

@@ -62,7 +62,7 @@ pub fn judgement(out: &mut impl Write, judgement: &Judgement) -> io::Result<()> 
     if !verdict.environment_changes.is_empty() {
         writeln!(out, "environment: {}", one_line(&EnvironmentChange::list(&verdict.environment_changes)))?;
     }
-    let found = topics(Item::all(std::slice::from_ref(judgement), |change| change.kind < Kind::StillFailing));
+    let found = topics(Item::all(std::slice::from_ref(judgement), |change| change.kind.is_eventful()));
     for (at, topic) in found.iter().enumerate() {
         let (sample, style) = (&topic.sample, kind_style(topic.sample.kind));
         writeln!(
@@ -71,7 +71,7 @@ pub fn judgement(out: &mut impl Write, judgement: &Judgement) -> io::Result<()> 
             sample.kind.label(),
             topic.headline(&|text| one_line(&shorten(text, 300)))
         )?;
-        for name in topic.tests.keys().filter(|_| topic.needs_list()).take(LISTED) {
+        for name in topic.tests.keys().take(if topic.needs_list() { LISTED } else { 0 }) {
             writeln!(out, "{:14} {}", "", one_line(name))?;
         }
         if topic.tests.len() > LISTED {

@@ -32,7 +32,7 @@ impl Test {
         let Self::Rename { target, old, new, undo } = self;
         let (store, repo) = target.open().await?;
         let bot = Bot::new(store, Setup::default());
-        for suite in bot.rename_test(&repo, [&old, &new], !undo).await? {
+        for suite in bot.upkeep().rename_test(&repo, [&old, &new], !undo).await? {
             let are = if undo { "are no longer declared to be" } else { "are now" };
             println!("{}", one_line(&format!("In {suite}, {old} and {new} {are} one test.")));
         }

@@ -163,7 +163,10 @@ fn inner_bundles<R: Read + Seek>(
             let (bundle, size) =
                 tempfile::tempfile().and_then(copy).map_err(|error| ReadError::unreadable(name, error))?;
             let over = || ReadError::unreadable(name, format!("over the limit of 100 bundles and {} MiB", most >> 20));
-            left = left.checked_sub(size).filter(|_| bundles.len() < limits::INNER_TRIALS).ok_or_else(over)?;
+            if size > left || bundles.len() >= limits::INNER_TRIALS {
+                return Err(over());
+            }
+            left -= size;
             bundles.push(bundle);
         }
     }
@@ -245,7 +248,9 @@ fn each_report<R: Read + Seek>(
     for index in 0..zip.len() {
         let mut file = zip.by_index(index).map_err(|error| ReadError::unreadable(bundle, error))?;
         let (path, size) = (String::from_utf8_lossy(file.name_raw()).into_owned(), file.size());
-        if let Some(inner) = path.strip_prefix(REPORTS).filter(|_| file.is_file()) {
+        if let Some(inner) = path.strip_prefix(REPORTS)
+            && file.is_file()
+        {
             visit(inner.split_once('/').map_or(inner, |(_, name)| name), &mut file, size)?;
         }
     }

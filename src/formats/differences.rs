@@ -64,7 +64,7 @@ fn numpy(message: &str) -> impl Iterator<Item = (&'static str, Measurement)> {
 }
 
 fn numpy_limit(heading: &Captures<'_>, kind: &str) -> Option<f64> {
-    let decimals = number(heading, "decimals").filter(|_| kind == "absolute");
+    let decimals = if kind == "absolute" { number(heading, "decimals") } else { None };
     number(heading, kind).or(decimals.map(|decimals| 1.5 / 10f64.powf(decimals)))
 }
 

@@ -33,7 +33,10 @@ pub trait LineReader {
 /// The number that `ctest -V` puts before each line of a test's output, and that output.
 pub fn split_test_number(line: &str) -> Option<(u32, &str)> {
     let digits = line.bytes().take_while(u8::is_ascii_digit).count();
-    let rest = line[digits..].strip_prefix(':').filter(|_| digits <= 6)?;
+    if digits > 6 {
+        return None;
+    }
+    let rest = line[digits..].strip_prefix(':')?;
     Some((line[..digits].parse().ok()?, if rest.is_empty() { rest } else { rest.strip_prefix(' ')? }))
 }
 

@@ -69,7 +69,8 @@ fn merge_cases(rough: &Cases, exact: &Cases, harness: Harness, source: Source) -
 pub fn merge(mut rough: Report, mut exact: Report, harness: Harness, source: Source) -> Result<Report, Limit> {
     for (device, cases) in std::mem::take(&mut exact.devices) {
         // A results file may not name the device that the log does.
-        let only = rough.devices.keys().next().filter(|_| device.is_none() && rough.devices.len() == 1).cloned();
+        let only =
+            if device.is_none() && rough.devices.len() == 1 { rough.devices.keys().next().cloned() } else { None };
         let held = rough.cases(only.unwrap_or(device).as_deref())?;
         *held = merge_cases(held, &cases, harness, source)?;
     }

@@ -116,10 +116,13 @@ impl Reading {
     pub fn finish_run(mut self, manifest: &Manifest, console: Option<impl Read>) -> Result<Report, ReadError> {
         let finish = move || {
             // One harness's filter says nothing to another.
-            let selector =
-                self.kinds.keys().next().filter(|_| self.kinds.len() == 1).and_then(|harness| harness.selector());
+            let selector = if self.kinds.len() == 1 {
+                self.kinds.keys().next().and_then(|harness| harness.selector())
+            } else {
+                None
+            };
             let mut whole = self.combine()?;
-            let unblamed = self.ending.as_ref().filter(|_| !self.has_stopped_short);
+            let unblamed = if self.has_stopped_short { None } else { self.ending.as_ref() };
             if let Some(ending) = unblamed.filter(|ending| !ending.is_explained_by(&whole, manifest)) {
                 let place = console.and_then(|console| self.where_stopped(console));
                 ending.blame(&mut whole, place, manifest.log_tail.as_deref().unwrap_or_default())?;
@@ -137,7 +140,7 @@ impl Reading {
     fn where_stopped(&self, console: impl Read) -> Option<Unfinished> {
         let read = recognise::read(&mut Input::new(console, &self.budget), None, &self.settings).ok()?;
         // Any output can pass for a PASS or FAIL log, and its headings are not the reports' ids.
-        read.report.unfinished.filter(|_| read.harness != Harness::PassFail)
+        if read.harness != Harness::PassFail { read.report.unfinished } else { None }
     }
 
     fn combine(&mut self) -> Result<Report, Limit> {
@@ -148,7 +151,9 @@ impl Reading {
             let mut kinds = kinds.into_iter();
             let Some((_, first)) = kinds.next() else { continue };
             whole.append(kinds.try_fold(first, |rough, (source, exact)| merge(rough, exact, harness, source))?)?;
-            harness.junit_loss().filter(|_| junit_only).into_iter().for_each(|loss| whole.note(loss));
+            if junit_only && let Some(loss) = harness.junit_loss() {
+                whole.note(loss);
+            }
         }
         let several = self.programs.len() > 1 || self.sharded;
         for (program, report) in std::mem::take(&mut self.programs) {

@@ -1,10 +1,10 @@
 //! Requests to GitHub. octocrab signs and carries them; its retries and models are wrong for us
 //! (it resends a POST, and its permission enum lacks `write`), so both are done here.
 
-use super::replies::{RawReply, Replies};
 use http::{HeaderMap, Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::{SignedDuration, Timestamp};
+use moka::{policy::EvictionPolicy, sync::Cache};
 use octocrab::Octocrab;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -18,6 +18,12 @@ use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const REPLY_BYTES: usize = 32 << 20;
+const KEPT_REPLY_BYTES: u64 = 16 << 20;
+
+pub struct RawReply {
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -70,13 +76,19 @@ pub struct Client {
     /// When the next write may start. Holding it makes writes serial, as GitHub asks.
     next_write: Mutex<Instant>,
     limited_until: std::sync::Mutex<Timestamp>,
-    replies: Replies,
+    /// The last reply to each GET. Asking again with its ETag is free of the rate limit if nothing has changed.
+    replies: Cache<String, Arc<RawReply>>,
 }
 
 impl Client {
     pub fn new(octocrab: Octocrab, api: &Url, write_interval: Duration) -> Self {
         let (next_write, limited_until) = (Mutex::new(Instant::now()), std::sync::Mutex::new(Timestamp::MIN));
-        Self { octocrab, api: api.clone(), write_interval, next_write, limited_until, replies: Replies::default() }
+        let replies = Cache::builder()
+            .weigher(|_, reply: &Arc<RawReply>| (reply.body.len() + 100 * reply.headers.len()) as u32)
+            .max_capacity(KEPT_REPLY_BYTES)
+            .eviction_policy(EvictionPolicy::lru())
+            .build();
+        Self { octocrab, api: api.clone(), write_interval, next_write, limited_until, replies }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
@@ -97,7 +109,9 @@ impl Client {
     ) -> Result<Vec<T>, Error> {
         let mut next = Some(format!("{path}{}per_page=100", if path.contains('?') { '&' } else { '?' }));
         let mut items = Vec::new();
-        while let Some(path) = next.filter(|_| !enough(&items)) {
+        while let Some(path) = next
+            && !enough(&items)
+        {
             let mut reply = self.send(Method::GET, &path, None).await?;
             next = next_page(&reply.headers).and_then(|url| self.path_of(url));
             if let Some(field) = field {
@@ -139,10 +153,10 @@ impl Client {
                 tracing::info!(parent: &span, status = status.as_u16(), "GitHub answered");
             }
             let location = reply.headers.get(header::LOCATION).and_then(|url| self.path_of(url.to_str().ok()?));
-            match location.filter(|_| matches!(status.as_u16(), 301 | 307)) {
-                Some(moved) => path = moved,
-                None if status.is_success() || status == StatusCode::FOUND => return Ok(reply),
-                None => {
+            match location {
+                Some(moved) if matches!(status.as_u16(), 301 | 307) => path = moved,
+                _ if status.is_success() || status == StatusCode::FOUND => return Ok(reply),
+                _ => {
                     let error = classify(status, &reply, Timestamp::now());
                     if let (Error::RateLimited(until), Ok(mut held)) = (&error, self.limited_until.lock()) {
                         *held = *until;
@@ -157,19 +171,19 @@ impl Client {
     async fn exchange(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<(StatusCode, Reply), Error> {
         let mut request =
             Request::builder().method(method).uri(path).header(header::ACCEPT, "application/vnd.github+json");
-        let known = self.replies.get(path).filter(|_| method == Method::GET);
+        let known = if method == Method::GET { self.replies.get(path) } else { None };
         if let Some(tag) = known.as_ref().and_then(|known| known.headers.get(header::ETAG)) {
             request = request.header(header::IF_NONE_MATCH, tag);
         }
         let request = self.octocrab.build_request(request, body).map_err(unavailable)?;
         let (head, body) = self.octocrab.execute(request).await.map_err(unavailable)?.into_parts();
         let bytes = Limited::new(body, REPLY_BYTES).collect().await.map_err(unavailable)?.to_bytes();
-        let (status, raw) = match known.filter(|_| head.status == StatusCode::NOT_MODIFIED) {
-            Some(known) => (StatusCode::OK, known),
-            None => (head.status, Arc::new(RawReply { headers: head.headers, body: bytes.to_vec() })),
+        let (status, raw) = match known {
+            Some(known) if head.status == StatusCode::NOT_MODIFIED => (StatusCode::OK, known),
+            _ => (head.status, Arc::new(RawReply { headers: head.headers, body: bytes.to_vec() })),
         };
-        if method == Method::GET && status == StatusCode::OK {
-            self.replies.keep(path, &raw);
+        if method == Method::GET && status == StatusCode::OK && raw.headers.contains_key(header::ETAG) {
+            self.replies.insert(path.to_owned(), raw.clone());
         }
         Ok((
             status,

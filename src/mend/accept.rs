@@ -18,9 +18,10 @@ pub fn telling_words(excerpt: &str) -> Option<String> {
 
 /// The versions that a failure came with.
 fn bound(finding: &Finding) -> Option<String> {
-    let changes =
-        finding.onset.environment_changes.iter().filter(|_| matches!(finding.cause, Cause::Environment | Cause::Both));
-    let bounds = changes.filter_map(|change| {
+    if !matches!(finding.cause, Cause::Environment | Cause::Both) {
+        return None;
+    }
+    let bounds = finding.onset.environment_changes.iter().filter_map(|change| {
         let after = change.after.as_deref().filter(|after| version::is_version(after) && !after.contains(','))?;
         let operator = match change.before.as_deref().and_then(|before| version::compare(before, after)) {
             Some(Ordering::Less) => ">=",

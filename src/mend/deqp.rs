@@ -2,7 +2,7 @@
 
 use super::edit::{Edit, lines_around};
 use super::mark::{Found, Kept};
-use super::proof::{Place, Proof, objection, words};
+use super::proof::{Proof, TestedOn, objection, words};
 use crate::model::Status;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,7 @@ fn file_name(path: &str) -> &str {
 }
 
 /// Those of `lists` that a place is known to use.
-fn lists_of<'a>(place: &Place, lists: &[&'a String]) -> Vec<&'a String> {
+fn lists_of<'a>(place: &TestedOn, lists: &[&'a String]) -> Vec<&'a String> {
     let those =
         |fits: &dyn Fn(&str) -> bool| Vec::from_iter(lists.iter().copied().filter(|path| fits(file_name(path))));
     if let Some(command) = place.command.as_deref().filter(|command| command.contains("--baseline")) {
@@ -60,7 +60,7 @@ pub fn marks<'a>(files: &'a BTreeMap<String, Vec<u8>>, proof: &Proof) -> Vec<(&'
     for (test, entries) in &entries {
         for (path, line) in entries {
             // A place whose list is not known may use any.
-            let is_known = |place: &Place| !lists_of(place, &lists).is_empty();
+            let is_known = |place: &TestedOn| !lists_of(place, &lists).is_empty();
             let mut places = proof.places_of(test);
             places.retain(|place| lists_of(place, &lists).iter().any(|own| own == path) || !is_known(place));
             let passing = Vec::from_iter(places.iter().filter(|place| place.tests.get(*test) == Some(&Status::Xpass)));

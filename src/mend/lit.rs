@@ -2,7 +2,7 @@
 
 use super::edit::{Edit, lines_around};
 use super::mark::{Fate, Found, Kept, links};
-use super::proof::{Place, Proof, objection, words};
+use super::proof::{Proof, TestedOn, objection, words};
 use crate::model::Status;
 use std::ops::Range;
 
@@ -53,7 +53,7 @@ impl Directive {
 const LEAD_INS: [&str; 9] = ["gpu", "arch", "target", "device", "intel", "amd", "amdgpu", "nvidia", "nvptx"];
 
 /// Whether a feature, or a conjunction of them, is known to hold in a place. A run can list its own under `features`.
-fn holds(item: &str, place: &Place) -> bool {
+fn holds(item: &str, place: &TestedOn) -> bool {
     let is_on = |feature: &str| match place.environment.get("features") {
         Some(listed) => listed.split([' ', ',']).any(|other| other == feature),
         None if feature.contains(['!', '{']) => false,
@@ -65,9 +65,9 @@ fn holds(item: &str, place: &Place) -> bool {
 }
 
 /// Which items of the test's whole list can go, or why none can.
-fn outdated<'a>(test: &str, items: &[&'a str], places: &[&Place], has_changed: bool) -> Result<Vec<&'a str>, Kept> {
-    let status = |place: &Place| place.tests.get(test).copied();
-    let against = |places: &[&Place]| objection(places, |other| other == test, false);
+fn outdated<'a>(test: &str, items: &[&'a str], places: &[&TestedOn], has_changed: bool) -> Result<Vec<&'a str>, Kept> {
+    let status = |place: &TestedOn| place.tests.get(test).copied();
+    let against = |places: &[&TestedOn]| objection(places, |other| other == test, false);
     let has_star = items.contains(&"*");
     // An XPASS shows that a lone feature holds, unless that may be what an earlier mend has left of a list.
     if has_star || (items.len() == 1 && !has_changed) {

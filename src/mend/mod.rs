@@ -12,7 +12,7 @@ mod settings;
 mod tests;
 
 pub use mark::{Fate, Mark};
-pub use proof::{Place, Proof};
+pub use proof::{Proof, TestedOn};
 pub use pytest::function;
 
 use crate::model::Settings;

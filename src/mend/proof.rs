@@ -11,12 +11,12 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Proof {
     /// The tests whose marks are to go.
     pub sought: BTreeSet<String>,
-    pub places: Vec<Place>,
+    pub places: Vec<TestedOn>,
 }
 
 /// One lane in one environment.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Place {
+pub struct TestedOn {
     /// How people know it.
     pub name: String,
     /// Null for a raw report.
@@ -38,7 +38,7 @@ pub(super) fn words(text: &str) -> Vec<String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
-impl Place {
+impl TestedOn {
     /// Whether a word is in the name of its device or variant, or of its card or system.
     pub fn goes_by(&self, word: &str) -> bool {
         let of_lane = self.lane.iter().flat_map(|lane| [lane.device.as_str(), &lane.variant]);
@@ -61,7 +61,8 @@ impl Place {
 impl Proof {
     /// The commits at which the sought tests have passed.
     pub fn tested_commits(&self) -> BTreeSet<&Sha> {
-        let has_xpass = |place: &&Place| self.sought.iter().any(|test| place.tests.get(test) == Some(&Status::Xpass));
+        let has_xpass =
+            |place: &&TestedOn| self.sought.iter().any(|test| place.tests.get(test) == Some(&Status::Xpass));
         self.places
             .iter()
             .filter(|place| !place.is_replaced)
@@ -71,29 +72,29 @@ impl Proof {
     }
 
     /// The live places of the suites that have a test. A raw report can be of any suite.
-    pub fn places_of(&self, test: &str) -> Vec<&Place> {
-        let suite = |place: &Place| place.lane.as_ref().map(|lane| lane.suite.clone());
+    pub fn places_of(&self, test: &str) -> Vec<&TestedOn> {
+        let suite = |place: &TestedOn| place.lane.as_ref().map(|lane| lane.suite.clone());
         let suites = BTreeSet::from_iter(self.places.iter().filter(|place| place.tests.contains_key(test)).map(suite));
         let may_have_it =
-            |place: &Place| place.lane.is_none() || suites.contains(&None) || suites.contains(&suite(place));
+            |place: &TestedOn| place.lane.is_none() || suites.contains(&None) || suites.contains(&suite(place));
         self.places.iter().filter(|place| !place.is_replaced && may_have_it(place)).collect()
     }
 }
 
 /// Why a mark must stay, by the results of the tests that it `covers` in the `places` that it applies to.
 /// A mark of `several` tests needs whole runs, since one that was left out may still fail.
-pub fn objection(places: &[&Place], covers: impl Fn(&str) -> bool, several: bool) -> Option<Kept> {
-    let statuses = |place: &Place| {
+pub fn objection(places: &[&TestedOn], covers: impl Fn(&str) -> bool, several: bool) -> Option<Kept> {
+    let statuses = |place: &TestedOn| {
         let covered = place.tests.iter().filter(|(test, _)| covers(test) || covers(Case::reported_id(test)));
         Vec::from_iter(covered.map(|(_, status)| *status))
     };
-    let where_ = |holds: &dyn Fn(&Place, &[Status]) -> bool| {
+    let where_ = |holds: &dyn Fn(&TestedOn, &[Status]) -> bool| {
         let names = BTreeSet::from_iter(
             places.iter().filter(|place| holds(place, &statuses(place))).map(|place| place.name.clone()),
         );
         Some(Vec::from_iter(names)).filter(|names| !names.is_empty())
     };
-    let is_unknown = |place: &Place, statuses: &[Status]| {
+    let is_unknown = |place: &TestedOn, statuses: &[Status]| {
         (place.hides_xfail && statuses.contains(&Status::Pass))
             || (!place.is_whole && (several || !statuses.iter().any(|status| status.ran())))
     };

@@ -3,7 +3,7 @@
 
 use super::edit::{Edit, line_end, lines_around};
 use super::mark::{Fate, Found, Kept, links};
-use super::proof::{Place, Proof, objection};
+use super::proof::{Proof, TestedOn, objection};
 use crate::model::{Expectation, Settings, version};
 use jiff::civil::Date;
 use std::cmp::Ordering;
@@ -26,7 +26,7 @@ fn removal(table: &Table, bytes: &[u8]) -> Option<Vec<Edit>> {
 }
 
 /// The key and the version from which on all places pass, where all that fail are older.
-fn first_good<'a>(passing: &[&'a Place], failing: &[&Place]) -> Option<(&'a str, &'a str)> {
+fn first_good<'a>(passing: &[&'a TestedOn], failing: &[&TestedOn]) -> Option<(&'a str, &'a str)> {
     passing.first()?.environment.0.keys().find_map(|key| {
         let values = passing.iter().map(|place| place.environment.get(key)).collect::<Option<Vec<&str>>>()?;
         let oldest = *values.iter().min_by_key(|value| version::sort_key(value))?;
@@ -59,19 +59,20 @@ fn bounded(entry: &Expectation, table: &Table, bytes: &[u8], (key, version): (&s
 
 fn mark(entry: &Expectation, table: Option<&Table>, bytes: &[u8], proof: &Proof) -> Option<Found> {
     let covers = |test: &str| entry.tests.matches(test);
-    let applies = |place: &&Place| {
+    let applies = |place: &&TestedOn| {
         let is_in_lanes = place.lane.as_ref().is_none_or(|lane| entry.covers(lane));
         is_in_lanes && (place.lane.is_none() || entry.lapse(&place.environment, Date::MIN).is_none())
     };
-    let is_of_suite = |place: &&Place| place.tests.keys().any(|test| covers(test)) || !place.is_whole;
+    let is_of_suite = |place: &&TestedOn| place.tests.keys().any(|test| covers(test)) || !place.is_whole;
     let places = Vec::from_iter(proof.places.iter().filter(applies).filter(is_of_suite));
     let has_passed = |test: &String| {
         places.iter().any(|place| !place.is_replaced && place.tests.get(test).is_some_and(|status| status.is_passing()))
     };
     let tests = Vec::from_iter(proof.sought.iter().filter(|test| covers(test) && has_passed(test)).cloned());
 
-    let against = |places: &[&Place]| objection(places, covers, entry.tests.has_wildcard());
-    let (passing, failing): (Vec<&Place>, Vec<&Place>) = places.iter().partition(|place| against(&[place]).is_none());
+    let against = |places: &[&TestedOn]| objection(places, covers, entry.tests.has_wildcard());
+    let (passing, failing): (Vec<&TestedOn>, Vec<&TestedOn>) =
+        places.iter().partition(|place| against(&[place]).is_none());
     let live = Vec::from_iter(places.iter().copied().filter(|place| !place.is_replaced));
     let edits = match against(&live) {
         _ if entry.flaky => Err(Kept::Unsafe("it is for a flaky test, which one pass does not clear")),
@@ -85,8 +86,11 @@ fn mark(entry: &Expectation, table: Option<&Table>, bytes: &[u8], proof: &Proof)
     let found = Found::new(at, tests.first()?, links(entry.issue.as_deref().unwrap_or_default().as_bytes()), edits);
 
     let can_bound = !entry.flaky && matches!(against(&failing), Some(Kept::NeededOn(_)));
-    let bound =
-        first_good(&passing, &failing).filter(|_| can_bound).and_then(|bound| bounded(entry, table?, bytes, bound));
+    let bound = if can_bound {
+        first_good(&passing, &failing).and_then(|bound| bounded(entry, table?, bytes, bound))
+    } else {
+        None
+    };
     Some(match bound {
         Some((when, edit)) => Found { tests, fate: Fate::Narrowed(when), edits: vec![edit], ..found },
         None => Found { tests, ..found },

@@ -2,16 +2,16 @@ use super::*;
 use crate::model::{Lane, Status};
 
 /// From a line such as `arc driver=2 | a.cpp xpass; b.cpp xfail`. `cut` is not whole, and `old` is replaced.
-fn place(line: &str) -> Place {
+fn place(line: &str) -> TestedOn {
     let (about, cases) = line.split_once(" | ").unwrap();
     let words = Vec::from_iter(about.split(' '));
-    let mut place = Place {
+    let mut place = TestedOn {
         name: words[0].to_owned(),
-        lane: Lane::new("e2e", words[0], "").ok().filter(|_| words[0] != "raw"),
+        lane: if words[0] == "raw" { None } else { Lane::new("e2e", words[0], "").ok() },
         is_whole: !words.contains(&"cut"),
         is_replaced: words.contains(&"old"),
         hides_xfail: words.contains(&"junit"),
-        ..Place::default()
+        ..TestedOn::default()
     };
     words.iter().for_each(|pair| _ = place.environment.assign(pair));
     let case = |case: &str| case.rsplit_once(' ').map(|(test, status)| (test.to_owned(), status.parse().unwrap()));

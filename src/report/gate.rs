@@ -1,7 +1,7 @@
 //! What a job with no verdict concludes, and why. Its exit code, its log and its summary all come from this.
 
 use crate::judge::runs::coverage::as_expected;
-use crate::judge::search::{Blame, KnownRun, Sought};
+use crate::judge::search::{Blame, KnownRun, TargetFailure};
 use crate::model::{Conclusion, Lane, Report};
 use std::fmt::{self, Display, Formatter};
 
@@ -10,7 +10,7 @@ pub struct RedTest {
     pub device: Option<String>,
     /// `None` where the job names no suite or device.
     pub lane: Option<Lane>,
-    pub sought: Sought,
+    pub sought: TargetFailure,
     /// What trunk shows of it in this environment.
     pub known: Option<KnownRun>,
     pub grounds: Grounds,

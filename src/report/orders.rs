@@ -1,6 +1,6 @@
 //! What a job is to search for, as the API gives it. Fields can be added but never renamed.
 
-use crate::judge::search::Sought;
+use crate::judge::search::TargetFailure;
 use crate::model::Environment;
 use crate::model::{Lane, RunId, Sha};
 use schemars::JsonSchema;
@@ -27,7 +27,7 @@ pub struct FailuresOfRun {
     /// How many tests passed, or failed as expected.
     #[serde(default)]
     pub as_expected: usize,
-    pub tests: Vec<Sought>,
+    pub tests: Vec<TargetFailure>,
 }
 
 /// Tests that turned red between two commits.
@@ -42,5 +42,5 @@ pub struct SearchOrder {
     /// Where trunk last passed all the new failures' tests in this environment, if that is known.
     #[serde(default)]
     pub last_clean: Option<Sha>,
-    pub tests: Vec<Sought>,
+    pub tests: Vec<TargetFailure>,
 }

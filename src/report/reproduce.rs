@@ -28,7 +28,7 @@ fn join(words: &[String]) -> String {
 
 impl<'a> Setup<'a> {
     pub fn of_run(lane: &'a Lane, run: &'a Run, shard: Option<u32>) -> Self {
-        let (environment, base) = (run.environment_of(shard), run.role.base().filter(|_| run.role.pr().is_some()));
+        let (environment, base) = (run.environment_of(shard), run.role.pr().and(run.role.base()));
         Self { lane, environment, commit: &run.commit, base, command: run.command.as_deref(), recipe: &run.recipe }
     }
 

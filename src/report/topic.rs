@@ -179,10 +179,7 @@ pub fn sections<'a>(judgements: &'a [Judgement], tested: Tested) -> Sections<'a>
     ];
     let excused = |cause: Cause| {
         found(&|change| {
-            change.kind <= Kind::NewFlaky
-                && !change.blocks()
-                && !change.awaits_retest()
-                && change.cause() == Some(cause)
+            change.kind.is_newly_red() && !change.blocks() && !change.awaits_retest() && change.cause() == Some(cause)
         })
     };
     let of_kind = |kind: Kind| found(&|change| change.kind == kind);

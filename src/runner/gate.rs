@@ -6,7 +6,7 @@ use super::search::Target;
 use super::search::settle::Settled;
 use crate::judge::runs::coverage::{as_expected, has_shrunk};
 use crate::judge::search::orders::{MOST_KNOWN_TESTS, MOST_TESTS};
-use crate::judge::search::{Blame, KnownRun, Shown, Sought, blame};
+use crate::judge::search::{Blame, KnownRun, Shown, TargetFailure, blame};
 use crate::model::{Cases, Lane, Manifest, Policy, Report, Settings, Sha, Status};
 use crate::report::gate::{Grounds, RedTest};
 use crate::report::orders::{FailuresOfRun, KnownFailures};
@@ -79,7 +79,7 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
             covers && entry.lapse(&manifest.environment, today).is_none()
         }));
         let here = trunk.get(device).and_then(|known| run_here(known, manifest, &policy));
-        let red_on_trunk: HashMap<&str, &Sought> =
+        let red_on_trunk: HashMap<&str, &TargetFailure> =
             here.iter().flat_map(|run| &run.tests).map(|red| (red.test.as_str(), red)).collect();
         let known = |test: &str| {
             let shown = match red_on_trunk.get(test) {
@@ -90,8 +90,8 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
             here.map(|run| KnownRun { is_at_base: Some(&run.commit) == manifest.base.as_ref(), shown })
         };
 
-        let mut evidence: HashMap<String, Sought> =
-            Sought::all_in(cases, &policy).map(|red| (red.test.clone(), red)).collect();
+        let mut evidence: HashMap<String, TargetFailure> =
+            TargetFailure::all_in(cases, &policy).map(|red| (red.test.clone(), red)).collect();
         let red_test = |row: usize| {
             let (test, status, message) = (cases.id(row), cases.status(row), &cases.detail(row).message);
             let sought = evidence.remove(&test);
@@ -105,7 +105,7 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
                 Some(_) if is_expected() => Grounds::Expected,
                 Some(_) => Grounds::Judged(blame(&[], 0, known, &policy)),
             };
-            let sought = sought.unwrap_or_else(|| Sought::at(cases, row));
+            let sought = sought.unwrap_or_else(|| TargetFailure::at(cases, row));
             RedTest { device: device.clone(), lane: lane.clone(), sought, known, grounds }
         };
         Vec::from_iter((0..cases.len()).filter(|row| cases.status(*row).is_red()).map(red_test))
@@ -117,7 +117,7 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
 pub fn open_questions(red_tests: &[RedTest]) -> Vec<Target> {
     let target = |red: &RedTest, has_witness: bool| Target {
         device: red.device.clone(),
-        sought: Sought { has_witness, ..red.sought.clone() },
+        sought: TargetFailure { has_witness, ..red.sought.clone() },
     };
     let open =
         red_tests.iter().filter(|red| matches!(red.grounds, Grounds::Judged(blame) if blame.blocks())).take(MOST_TESTS);

@@ -72,7 +72,7 @@ impl Gathering<'_> {
         let mut report = reading.finish_run(manifest, console)?;
         let any_red = report.counts().matching(Status::is_red) > 0;
         manifest.problems.splice(0..0, executed.ending.problem(any_red));
-        let unread_tail = manifest.log_tail.as_deref().filter(|_| !from_output);
+        let unread_tail = if from_output { None } else { manifest.log_tail.as_deref() };
         manifest.problems.extend(unread_tail.and_then(|tail| omission(tail, &report)));
         if manifest.problems.is_empty() && report.is_complete() {
             manifest.log_tail = None;

@@ -84,7 +84,7 @@ impl Job {
 
     async fn settle(&self, outcome: &mut Outcome, trunk: &KnownByDevice, checkout: &mut Checkout) -> Result<()> {
         let mut settling = self.settling(checkout, outcome.settle_limit);
-        let Some(client) = self.client().filter(|_| outcome.stored.is_some()) else {
+        let (Some(client), Some(_)) = (self.client(), &outcome.stored) else {
             // Now, since a build may clean the checkout.
             let own = outcome.bundle.as_ref().and_then(|path| File::open(path).ok());
             let (targets, policy) = (gate::open_questions(&outcome.red_tests), self.run.suite.settings().policy);

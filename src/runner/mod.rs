@@ -20,4 +20,4 @@ pub mod secrets;
 pub mod suite;
 pub mod suite_run;
 mod visible;
-mod workflow;
+pub mod workflow;

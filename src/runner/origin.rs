@@ -93,7 +93,7 @@ fn from_actions() -> Manifest {
             // GITHUB_SHA is the test merge. Its first parent is the base that was tested; the event's can be stale.
             let parents = manifest.commit.as_ref().map(git::parents).unwrap_or_default();
             manifest.commit = sha("/pull_request/head/sha");
-            let merged = parents.first().filter(|_| parents.get(1) == manifest.commit.as_ref());
+            let merged = if parents.get(1) == manifest.commit.as_ref() { parents.first() } else { None };
             manifest.base = merged.cloned().or_else(|| sha("/pull_request/base/sha"));
             manifest.pr = event["pull_request"]["number"].as_u64().or(event["number"].as_u64());
             manifest.target = variable("GITHUB_BASE_REF");

@@ -25,7 +25,7 @@ pub struct Suite {
 }
 
 /// How a build or a command runs.
-pub struct Place<'a> {
+pub struct Launch<'a> {
     pub variables: Vec<(String, OsString)>,
     pub screen: Screen,
     pub stop: &'a CancellationToken,
@@ -56,16 +56,16 @@ impl Suite {
     }
 
     /// Returns the build if it did not succeed.
-    pub async fn build(&self, place: &Place<'_>) -> Result<Option<Executed>> {
+    pub async fn build(&self, place: &Launch<'_>) -> Result<Option<Executed>> {
         let Some(build) = &self.build else { return Ok(None) };
-        let Place { ref variables, screen, stop } = *place;
+        let Launch { ref variables, screen, stop } = *place;
         let execution = Execution { command: &shell_words(build), limit: None, caches: None, variables, screen };
         Ok(Some(execution.run(stop.cancelled()).await?).filter(|built| built.ending != Ending::Exited(0)))
     }
 
     /// Runs `command`, which is the suite's or a selection of it.
-    pub async fn execute(&self, command: &[String], place: &Place<'_>, shares_caches: bool) -> Result<Finished> {
-        let Place { ref variables, screen, stop } = *place;
+    pub async fn execute(&self, command: &[String], place: &Launch<'_>, shares_caches: bool) -> Result<Finished> {
+        let Launch { ref variables, screen, stop } = *place;
         let watch = Watch::start(&self.reports)?;
         let caches = tempfile::Builder::new().prefix("kernelwatch-cache-").tempdir()?;
         let caches = (!shares_caches).then(|| caches.path());

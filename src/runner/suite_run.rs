@@ -5,7 +5,7 @@ use super::console::say;
 use super::execute::Ending;
 use super::execute::Screen;
 use super::outcome::Outcome;
-use super::suite::{Finished, Place, Suite};
+use super::suite::{Finished, Launch, Suite};
 use super::{facts, probe};
 use crate::formats::Reading;
 use crate::model::{Backend, Choice, Manifest, ProbeSettings, Run};
@@ -49,7 +49,7 @@ impl SuiteRun {
         let path = self.bundle.clone().unwrap_or_else(|| spool_name(&manifest));
         create_beside(&path)?;
 
-        let place = Place { variables: Vec::new(), screen: self.screen, stop };
+        let place = Launch { variables: Vec::new(), screen: self.screen, stop };
         let started = Instant::now();
         let (failed_build, build_time) = (self.suite.build(&place).await?, started.elapsed());
         let finished = match failed_build {

@@ -3,6 +3,7 @@
 
 use super::cache::{Cache, Held};
 use super::{Store, StoredRun};
+use crate::judge::Timeline;
 use crate::model::{Commit, LaneId, RepoId};
 use anyhow::Result;
 use std::sync::Arc;
@@ -14,6 +15,13 @@ const MOST_RUNS: usize = 200_000;
 pub struct LaneHistory {
     pub runs: Arc<Vec<Arc<StoredRun>>>,
     pub commits: Arc<Vec<Commit>>,
+}
+
+impl LaneHistory {
+    /// The lane's runs, ordered by the ancestry of their commits.
+    pub fn timeline(&self) -> Timeline<'_> {
+        Timeline::new(self.runs.iter().map(|stored| &stored.run), &self.commits)
+    }
 }
 
 impl Store {

@@ -92,7 +92,7 @@ impl Likenesses {
         signatures: &mut SignatureMemo<u64>,
     ) -> Result<Option<Vec<u8>>> {
         let (mut all, mut known, mut last) =
-            (Self { version: *LIKENESS_VERSION, ..Self::default() }, hashbrown::HashMap::new(), 0);
+            (Self { version: LIKENESS_VERSION, ..Self::default() }, hashbrown::HashMap::new(), 0);
         for (offset, test) in (0..size).map(|offset| (offset as u16, TestId::at(start + offset))) {
             if !matches!(results.status(test), None | Some(Status::Pass | Status::Skip)) {
                 let likeness = Likeness::of(results.detail(test), signatures);
@@ -109,7 +109,7 @@ impl Likenesses {
     /// Empty if they cannot be used, so that the details are read instead.
     pub(super) fn unpack(packed: &[u8]) -> Self {
         let mut all =
-            blob::to_value::<Self>(packed).ok().filter(|all| all.version == *LIKENESS_VERSION).unwrap_or_default();
+            blob::to_value::<Self>(packed).ok().filter(|all| all.version == LIKENESS_VERSION).unwrap_or_default();
         let mut last = 0_u16;
         for offset in &mut all.offsets {
             last = last.saturating_add(*offset);

@@ -135,7 +135,7 @@ impl Chunk {
     }
 
     fn skip_reason(&self, offset: usize) -> Result<Option<&Detail>, Unreadable> {
-        let Some(packed) = self.packed_skips.as_deref().filter(|_| self.status(offset) == Some(Status::Skip)) else {
+        let (Some(packed), Some(Status::Skip)) = (self.packed_skips.as_deref(), self.status(offset)) else {
             return Ok(None);
         };
         let unpack = || {

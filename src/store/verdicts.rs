@@ -76,8 +76,7 @@ impl Store {
     /// Caches a verdict in place of the run's last one. Returns its brief, and the changes that the brief leaves out.
     pub async fn save_verdict(&self, run: RunId, fingerprint: &str, mut verdict: Verdict) -> (Brief, Vec<Change>) {
         let tally = verdict.tally();
-        let tail =
-            Tail(verdict.changes.split_off(verdict.changes.partition_point(|change| change.kind < Kind::StillFailing)));
+        let tail = Tail(verdict.changes.split_off(verdict.changes.partition_point(|change| change.kind.is_eventful())));
         let brief = Brief { verdict, tally };
         // Pages judge too, and must work on a full disk.
         if let Err(error) = self.write_verdict(run, fingerprint, &brief, &tail).await {

@@ -27,7 +27,8 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 /// Whose a token is. The inner error says why it is nobody's in this repository.
 pub async fn sender(app: &App, repo: &Repo, token: &str) -> Result<Result<Sender, String>, Problem> {
-    let Some(verifier) = app.trust.oidc.as_ref().filter(|_| is_jwt(token)) else {
+    let verifier = if is_jwt(token) { app.trust.oidc.as_ref() } else { None };
+    let Some(verifier) = verifier else {
         return Ok(app
             .bot
             .store
@@ -77,7 +78,7 @@ pub async fn may_read(app: &App, repo: &Repo, headers: &HeaderMap) -> Result<boo
         (Some(token), _) => Ok(sender(app, repo, token).await?.is_ok()),
         (None, Some(cookie)) => match app.bot.store.session(cookie).await? {
             Session { repos, .. } if repos.contains(&repo.id) => Ok(true),
-            Session { person: Some(person), .. } => Ok(app.bot.may_read(repo, &person).await?),
+            Session { person: Some(person), .. } => Ok(app.bot.readers().may_read(repo, &person).await?),
             Session { person: None, .. } => Ok(false),
         },
         (None, None) => Ok(false),

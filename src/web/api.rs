@@ -38,7 +38,7 @@ pub async fn verdict(
     let (repo, stored) = (&access.repo, access.run(&app, access.param("id")).await?);
     let _place = app.capacity.view().await?;
     let lane = app.bot.store.lane(repo.id, stored.lane).await?;
-    let mut verdict = app.bot.verdict(repo, &stored).await?;
+    let mut verdict = app.bot.verdicts().verdict(repo, &stored).await?;
     let (page, tally, total) = (paging.page.map_or(1, usize::from), verdict.tally(), verdict.changes.len());
     verdict.changes = verdict.changes.into_iter().skip((page - 1).saturating_mul(PAGE)).take(PAGE).collect();
     let names = app.bot.store.names_of(repo.id, &lane.suite, verdict.tests()).await?;
@@ -50,13 +50,13 @@ pub async fn verdict(
 pub async fn orders(State(app): State<App>, access: Readable) -> Result<Json<Orders>, Problem> {
     let stored = access.run(&app, access.param("id")).await?;
     let _place = app.capacity.view().await?;
-    Ok(Json(app.bot.orders(&access.repo, &stored).await?))
+    Ok(Json(app.bot.searches().orders(&access.repo, &stored).await?))
 }
 
 pub async fn orders_of_request(State(app): State<App>, access: Readable) -> Result<Json<Orders>, Problem> {
     let request = access.param("request").parse().map_err(|_| Problem::bad_request("a request's id is a number"))?;
     let _place = app.capacity.view().await?;
-    Ok(Json(app.bot.orders_of_request(&access.repo, request).await?))
+    Ok(Json(app.bot.searches().orders_of_request(&access.repo, request).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -76,7 +76,7 @@ pub async fn known_failures(
     let (commits, _place) = (commits.map_err(Problem::bad_request)?, app.capacity.view().await?);
     let lane = app.bot.store.lanes(access.repo.id).await?.into_iter().find(|lane| lane.lane.to_string() == base.lane);
     Ok(Json(match lane {
-        Some(lane) => app.bot.known_failures(&access.repo, lane.id, &commits).await?,
+        Some(lane) => app.bot.trunk_failures().known_failures(&access.repo, lane.id, &commits).await?,
         None => KnownFailures::default(),
     }))
 }
@@ -103,9 +103,9 @@ pub async fn proof(State(app): State<App>, access: Readable) -> Result<Json<Proo
     let number =
         access.param("number").parse::<u32>().map_err(|_| Problem::bad_request("an issue's number is a number"))?;
     let _place = app.capacity.view().await?;
-    let issue = app.bot.issue_numbered(&access.repo, number.into()).await?;
+    let issue = app.bot.issue_records().issue_numbered(&access.repo, number.into()).await?;
     let issue = issue.ok_or_else(|| Problem::not_found(format!("#{number} is not one of kernelwatch's issues")))?;
-    Ok(Json(app.bot.proof(&access.repo, &issue).await?))
+    Ok(Json(app.bot.proofs().proof(&access.repo, &issue).await?))
 }
 
 /// Always an attachment: the bytes are the uploader's, and must not be shown as a page of ours.

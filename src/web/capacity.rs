@@ -12,8 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// A place that is given up when it is dropped.
-pub type Place = OwnedSemaphorePermit;
+/// Leave to store one upload or draw one page. It is given back when it is dropped.
+pub type Permit = OwnedSemaphorePermit;
 
 pub struct Capacity {
     /// Each holds a temporary file until it is stored.
@@ -35,14 +35,14 @@ impl Capacity {
         }
     }
 
-    pub fn upload(&self, repo: RepoId) -> Result<[Place; 2], Problem> {
+    pub fn upload(&self, repo: RepoId) -> Result<[Permit; 2], Problem> {
         let full = |_| Problem::new(StatusCode::TOO_MANY_REQUESTS, "the server is busy with other uploads");
         let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
         let share = shares.entry(repo).or_insert_with(|| Arc::new(Semaphore::new(self.share)));
         Ok([share.clone().try_acquire_owned().map_err(full)?, self.uploads.clone().try_acquire_owned().map_err(full)?])
     }
 
-    pub async fn view(&self) -> Result<Place, Problem> {
+    pub async fn view(&self) -> Result<Permit, Problem> {
         let waited = tokio::time::timeout(Duration::from_secs(10), self.views.clone().acquire_owned()).await;
         Ok(waited.map_err(|_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The server is busy. Try again."))??)
     }

@@ -123,7 +123,7 @@ fn interest(cells: &[Cell], in_time: bool) -> Reverse<(Option<usize>, u8)> {
         .map(Status::severity)
         .max();
     Reverse((
-        cells.windows(2).rposition(|pair| pair[0].headline() != pair[1].headline()).filter(|_| in_time),
+        if in_time { cells.windows(2).rposition(|pair| pair[0].headline() != pair[1].headline()) } else { None },
         severity.unwrap_or(0),
     ))
 }
@@ -140,7 +140,7 @@ impl Grid {
         let ((bot, repo), show) =
             (visit.parts(), filter.status.unwrap_or(if filter.q.is_some() { Show::All } else { usually }));
         let suite = columns.first().map(|column| column.lane.suite.clone()).unwrap_or_default();
-        let states = bot.test_states(&Vec::from_iter(columns.iter().map(|column| &column.stack))).await?;
+        let states = bot.states().test_states(&Vec::from_iter(columns.iter().map(|column| &column.stack))).await?;
         let runs = states.of_stacks();
         let (sets, shown) = (block_in_place(|| Packed::status_sets(&runs)), show.filter());
         let mut tests: Vec<TestId> = (0..sets.len()).filter(|test| shown(sets[*test])).map(TestId::at).collect();
@@ -179,7 +179,7 @@ impl Grid {
         let row = |(name, tests): (&str, &[TestId])| {
             let each = cells(tests, &runs, &sets);
             let (cells, counts) = each.iter().map(Cell::headline).unzip();
-            let statuses = each.into_iter().filter(|_| tests.len() > 1).map(Counts::from).collect();
+            let statuses = if tests.len() > 1 { each.into_iter().map(Counts::from).collect() } else { Vec::new() };
             let sources = lone(tests)
                 .iter()
                 .flat_map(|test| columns.iter().map(|column| states.source(&column.stack, *test)))

@@ -26,9 +26,8 @@ fn heading(events: &[Event<'_>]) -> String {
 }
 
 pub async fn manual(Path(page): Path<String>) -> Result<Html<String>, Problem> {
-    let file = Docs::get(&page)
-        .filter(|_| page.ends_with(".md"))
-        .ok_or_else(|| Problem::not_found("The manual has no such page."))?;
+    let file = if page.ends_with(".md") { Docs::get(&page) } else { None };
+    let file = file.ok_or_else(|| Problem::not_found("The manual has no such page."))?;
     let text = String::from_utf8_lossy(&file.data);
     let events: Vec<Event<'_>> = Parser::new_ext(&text, Options::ENABLE_TABLES).collect();
     let with_anchor = |(at, event): (usize, &Event<'_>)| match event.clone().into_static() {

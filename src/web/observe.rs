@@ -16,7 +16,7 @@ pub async fn observe(State(app): State<App>, request: Request, next: Next) -> Re
     tracing::debug!(%method, path = uri.path(), status, milliseconds = took.as_millis() as u64, "request");
     if let Some(OwnFault(error)) = response.extensions().get() {
         tracing::error!(error = app.bot.store.explain(error), "request failed");
-        app.bot.contain_damage(error).await;
+        app.bot.containment().contain_damage(error).await;
     }
     response
 }

@@ -83,7 +83,9 @@ pub async fn finish(request: Request, next: Next) -> Response {
         .any(|root| request.uri().path().starts_with(root));
     let is_signed_in = session::cookie(request.headers(), session::SESSION).is_some();
     let mut response = next.run(request).await;
-    if let Some(problem) = response.extensions_mut().remove::<Problem>().filter(|_| !for_program) {
+    if let Some(problem) = response.extensions_mut().remove::<Problem>()
+        && !for_program
+    {
         let title = problem.status.canonical_reason().unwrap_or("Error");
         let page =
             problem.render().and_then(|content| Layout { is_signed_in, ..Layout::bare(title, content) }.render());

@@ -153,7 +153,7 @@ pub async fn upload(
     // In a task of its own, so that a client that goes away now does not cut the work short.
     let stored = tokio::spawn(async move {
         let _permit = permit;
-        app.bot.take_upload(&repo, &sender, query.file, &query.flags, file).await
+        app.bot.intake().take_upload(&repo, &sender, query.file, &query.flags, file).await
     });
     let runs = stored.await?.map_err(problem)?;
     let run = runs.first().copied().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use super::access::Readable;
 use super::app::App;
-use super::capacity::Place;
+use super::capacity::Permit;
 use super::csv::{self, Table};
 use super::problem::Problem;
 use super::session;
@@ -45,7 +45,7 @@ pub struct Visit {
     pub export: bool,
     is_signed_in: bool,
     outlines: OnceCell<Vec<Outline>>,
-    _place: Place,
+    _place: Permit,
 }
 
 impl FromRequestParts<App> for Visit {

@@ -27,6 +27,6 @@ pub async fn webhook(State(app): State<App>, headers: HeaderMap, body: Body) -> 
     let payload = serde_json::from_slice(&body).map_err(|error| {
         Problem::bad_request(format!("the webhook's content type must be application/json: {error}"))
     })?;
-    app.bot.receive(header("x-github-event"), header("x-github-delivery"), payload).await?;
+    app.bot.webhooks().receive(header("x-github-event"), header("x-github-delivery"), payload).await?;
     Ok(StatusCode::ACCEPTED)
 }

@@ -1,8 +1,8 @@
 //! Goes through the open requests: each lapses, or is taken further as a dispatch or a re-run.
 
+use super::Requests;
 use super::progress::refused_by_github;
-use crate::bot::Bot;
-use crate::bot::follow::Sighting;
+use crate::bot::sync::follow::Sighting;
 use crate::github::Error;
 use crate::github::Repository;
 use crate::github::actions::WorkflowRun;
@@ -15,11 +15,11 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Actions itself cancels a job that has been queued for this long.
 const MAX_WAIT: SignedDuration = SignedDuration::from_hours(24);
 
-impl Bot {
+impl Requests<'_> {
     /// Takes each open request one step further.
     /// Returns when to look again. A finished workflow run's webhook cuts the wait short.
-    pub(in crate::bot) async fn advance_requests(&self, repo: &Repo) -> Result<Option<Timestamp>> {
-        let Some(github) = self.github_for_writing(repo) else { return Ok(None) };
+    pub async fn advance_requests(&self, repo: &Repo) -> Result<Option<Timestamp>> {
+        let Some(github) = self.setup.github_for_writing(repo) else { return Ok(None) };
         let mut reruns_by_workflow_run: BTreeMap<u64, Vec<Request>> = BTreeMap::new();
         for mut request in self.store.requests(repo.id, None).await? {
             match request.ask.clone() {
@@ -30,7 +30,7 @@ impl Bot {
                 }
                 Ask::Rerun { job, .. } => match self.workflow_run_of(repo, &github, &mut request, job).await? {
                     Ok(run) => reruns_by_workflow_run.entry(run).or_default().push(request),
-                    Err(refusal) => self.set_progress(repo, &mut [request], refused_by_github(refusal)).await?,
+                    Err(refusal) => self.ledger.set_progress(repo, &mut [request], refused_by_github(refusal)).await?,
                 },
             }
         }
@@ -76,12 +76,12 @@ impl Bot {
     async fn unless_lapsed(&self, repo: &Repo, requests: Vec<Request>, can_start: bool) -> Result<Vec<Request>> {
         let starting = requests.iter().filter(|request| can_start && request.progress != Progress::Sent);
         for pr in starting.filter_map(|request| request.thread.pr()).collect::<BTreeSet<u64>>() {
-            self.follow_pr(repo, pr, Sighting::Other).await?;
+            self.follower.follow_pr(repo, pr, Sighting::Other).await?;
         }
         let mut left = Vec::new();
         for request in requests {
             match self.lapse_reason(repo, &request).await? {
-                Some(why) => self.set_progress(repo, &mut [request], Progress::Lapsed(why)).await?,
+                Some(why) => self.ledger.set_progress(repo, &mut [request], Progress::Lapsed(why)).await?,
                 None => left.push(request),
             }
         }
@@ -92,7 +92,9 @@ impl Bot {
     async fn lapse_reason(&self, repo: &Repo, request: &Request) -> Result<Option<LapseReason>> {
         // A control run that is under way is evidence for the next push too.
         let is_for_one_push = request.progress == Progress::Waiting || matches!(request.ask, Ask::Rerun { .. });
-        if let Some(pr) = request.thread.pr().filter(|_| is_for_one_push) {
+        if let Some(pr) = request.thread.pr()
+            && is_for_one_push
+        {
             let stored_pr = self.store.pull(repo.id, pr).await?;
             match stored_pr.heads.last() {
                 Some(head) if Some(head) != request.head.as_ref() => return Ok(Some(LapseReason::NewerPush)),

@@ -1,7 +1,7 @@
 //! Serves a request by dispatching the control workflow at a commit of trunk.
 
+use super::Requests;
 use super::progress::refused_by_github;
-use crate::bot::Bot;
 use crate::github::actions::WorkflowRun;
 use crate::github::{Error, Repository};
 use crate::model::{Lane, LapseReason, Progress, RefusalReason, Request, Sha};
@@ -18,7 +18,7 @@ async fn started_run(github: &Repository, request: &Request) -> Result<Option<Wo
     Ok(runs.into_iter().find(|run| run.display_title.split_whitespace().any(|word| word == request.id.to_string())))
 }
 
-impl Bot {
+impl Requests<'_> {
     /// Dispatches the control workflow for a request, or follows the run that an earlier try started.
     pub(super) async fn advance_dispatch(
         &self,
@@ -34,28 +34,33 @@ impl Bot {
             let started = started_run(github, &requests[0]).await?;
             match (started, &requests[0].progress) {
                 (Some(run), _) if run.is_finished() => {
-                    return self.set_progress(repo, requests, Progress::Lapsed(LapseReason::EndedWithNoResult)).await;
+                    return self
+                        .ledger
+                        .set_progress(repo, requests, Progress::Lapsed(LapseReason::EndedWithNoResult))
+                        .await;
                 }
                 (_, Progress::Sent) => return Ok(()),
                 (Some(run), _) => {
                     requests[0].workflow_run = Some(run.id);
-                    return self.set_progress(repo, requests, Progress::Sent).await;
+                    return self.ledger.set_progress(repo, requests, Progress::Sent).await;
                 }
                 (None, _) => {}
             }
         }
         let Some(workflow) = &repo.policy.control_workflow else {
-            return self.set_progress(repo, requests, Progress::Refused(RefusalReason::NoControlWorkflow)).await;
+            return self.ledger.set_progress(repo, requests, Progress::Refused(RefusalReason::NoControlWorkflow)).await;
         };
         if !self.is_known_on_trunk(repo, &asked.lane).await? {
-            return self.set_progress(repo, requests, Progress::Refused(RefusalReason::LaneNotOnTrunk)).await;
+            return self.ledger.set_progress(repo, requests, Progress::Refused(RefusalReason::LaneNotOnTrunk)).await;
         }
         match github.is_on_branch(commit, branch).await {
             Ok(true) if repo.tracks(branch) => {
-                self.send_request(repo, requests, github.dispatch(workflow, &asked)).await
+                self.ledger.send_request(repo, requests, github.dispatch(workflow, &asked)).await
             }
-            Ok(_) => self.set_progress(repo, requests, Progress::Refused(RefusalReason::CommitNotOnTrunk)).await,
-            Err(refusal @ Error::Refused { .. }) => self.set_progress(repo, requests, refused_by_github(refusal)).await,
+            Ok(_) => self.ledger.set_progress(repo, requests, Progress::Refused(RefusalReason::CommitNotOnTrunk)).await,
+            Err(refusal @ Error::Refused { .. }) => {
+                self.ledger.set_progress(repo, requests, refused_by_github(refusal)).await
+            }
             Err(error) => Err(error.into()),
         }
     }

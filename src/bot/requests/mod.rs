@@ -2,5 +2,19 @@
 
 mod advance;
 mod dispatch;
-mod progress;
+pub mod progress;
 mod rerun;
+
+use crate::bot::setup::Setup;
+use crate::bot::sync::follow::Follower;
+use crate::bot::uploads::artifacts::Artifacts;
+use crate::store::Store;
+use progress::RequestLedger;
+
+pub struct Requests<'a> {
+    pub store: &'a Store,
+    pub setup: &'a Setup,
+    pub artifacts: Artifacts<'a>,
+    pub follower: Follower<'a>,
+    pub ledger: RequestLedger<'a>,
+}

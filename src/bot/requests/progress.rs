@@ -1,13 +1,15 @@
 //! Records requests and how far each has come, and shows that where they were asked for.
 
-use crate::bot::Bot;
-use crate::bot::task::Task;
+use crate::bot::jobs::outbox::Outbox;
+use crate::bot::jobs::task::Task;
+use crate::bot::setup::Setup;
 use crate::github::Error;
 use crate::github::posts::reply;
 use crate::judge::decide::requests::{Admission, admit};
 use crate::model::{
     Lane, NoticeKey, Post, PostKey, PostKind, Progress, RefusalReason, Request, RequestKey, Run, Thread,
 };
+use crate::store::Store;
 use crate::store::{Repo, Write};
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -17,14 +19,15 @@ pub(super) fn refused_by_github(refusal: Error) -> Progress {
     Progress::Refused(RefusalReason::GitHub(refusal.to_string()))
 }
 
-impl Bot {
+pub struct RequestLedger<'a> {
+    pub store: &'a Store,
+    pub setup: &'a Setup,
+    pub outbox: Outbox<'a>,
+}
+
+impl RequestLedger<'_> {
     /// Stores those of one thread's requests that are new and within its budget. Returns what was granted.
-    pub(in crate::bot) async fn admit_requests(
-        &self,
-        write: &mut Write,
-        repo: &Repo,
-        requests: Vec<Request>,
-    ) -> Result<Admission> {
+    pub async fn admit_requests(&self, write: &mut Write, repo: &Repo, requests: Vec<Request>) -> Result<Admission> {
         let mut new = Vec::new();
         for request in requests {
             if !write.has_request(repo.id, &request.key).await? {
@@ -43,7 +46,7 @@ impl Bot {
     }
 
     /// Marks as answered the open requests that an uploaded run serves.
-    pub(in crate::bot) async fn answer_requests(
+    pub async fn answer_requests(
         &self,
         write: &mut Write,
         repo: &Repo,
@@ -72,7 +75,7 @@ impl Bot {
                     issue: Some(issue),
                     ..Post::new(PostKind::Comment, "Runs that were asked for".to_owned(), body)
                 };
-                self.queue_post(write, repo, PostKey::Progress { comment }, &post).await
+                self.outbox.queue_post(write, repo, PostKey::Progress { comment }, &post).await
             }
             (_, _, Progress::Refused(_)) => {
                 write.set_notice(repo.id, &NoticeKey::Request(request.id), None, &request.to_string()).await
@@ -93,14 +96,14 @@ impl Bot {
             write.update_request(request).await?;
             self.show_progress(&mut write, repo, request).await?;
         }
-        self.commit(write).await?;
+        self.outbox.commit(write).await?;
         let reaction = match progress {
             Progress::Sent => "rocket",
             Progress::Refused(_) => "confused",
             _ => return Ok(()),
         };
         for comment in requests.iter().filter_map(|request| request.comment).collect::<BTreeSet<u64>>() {
-            if let Some(github) = self.github_for_writing(repo) {
+            if let Some(github) = self.setup.github_for_writing(repo) {
                 github.react(comment, reaction).await?;
             }
         }

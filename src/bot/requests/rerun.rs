@@ -1,6 +1,6 @@
 //! Serves requests by running jobs of a workflow run again.
 
-use crate::bot::Bot;
+use super::Requests;
 use crate::github::Repository;
 use crate::github::actions::{Job, WorkflowRun, plan_rerun};
 use crate::model::{Ask, LapseReason, Progress, RefusalReason, Request};
@@ -45,7 +45,7 @@ fn belongs(run: &WorkflowRun, request: &Request, pull: Option<&KnownPull>, repo:
     run.head_sha.as_ref() == Some(commit) && pull.is_none_or(is_of_pull)
 }
 
-impl Bot {
+impl Requests<'_> {
     /// Follows the re-runs of one workflow run's jobs, and starts another once it has finished.
     /// `run` is `None` for jobs that GitHub does not know: asking for one gives the reason.
     pub(super) async fn advance_reruns(
@@ -57,7 +57,7 @@ impl Bot {
     ) -> Result<()> {
         if let Some(run) = run.filter(|run| run.is_finished() && !requests.is_empty()) {
             // A re-run can remove the artifacts of the attempt before.
-            self.fetch_artifacts(repo, run.id).await?;
+            self.artifacts.fetch_artifacts(repo, run.id).await?;
         }
         let mut unsent = Vec::new();
         for request in requests {
@@ -72,7 +72,7 @@ impl Bot {
                 _ => next_step(&request, run),
             };
             match step {
-                Step::Record(progress) => self.set_progress(repo, &mut [request], progress).await?,
+                Step::Record(progress) => self.ledger.set_progress(repo, &mut [request], progress).await?,
                 Step::Wait => {}
                 Step::Send => unsent.push(Request { attempt_before: run.map(WorkflowRun::attempt), ..request }),
             }
@@ -93,6 +93,6 @@ impl Bot {
             Vec::from_iter(all_jobs.iter().filter(|job| job.run_attempt == run.map(WorkflowRun::attempt)).cloned());
         let Some((call, served_jobs)) = plan_rerun(&jobs, &latest_jobs) else { return Ok(()) };
         unsent.retain(|request| matches!(request.ask, Ask::Rerun { job, .. } if served_jobs.contains(&job)));
-        self.send_request(repo, &mut unsent, async { github.rerun(&call).await.map(|()| None) }).await
+        self.ledger.send_request(repo, &mut unsent, async { github.rerun(&call).await.map(|()| None) }).await
     }
 }

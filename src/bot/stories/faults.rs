@@ -2,8 +2,8 @@
 
 use super::reading::*;
 use super::*;
-use crate::bot::task::Task;
-use crate::bot::worker::run_next_job;
+use crate::bot::jobs::task::Task;
+use crate::bot::jobs::worker::run_next_job;
 use crate::model::{LaneId, RepoId};
 use crate::store::{Queue, RepoChanges};
 
@@ -44,7 +44,7 @@ fn a_job_that_keeps_killing_the_process_is_set_aside_and_its_check_is_not_green(
     project.ran("h100 pr7@b^a", "add");
     assert!(project.check(7).starts_with("success"));
     let repo = project.repo().id;
-    project.meanwhile(async |bot| bot.enqueue(repo, vec![Task::Pr(7)]).await);
+    project.meanwhile(async |bot| bot.outbox().enqueue(repo, vec![Task::Pr(7)]).await);
     let die = || {
         assert!(project.meanwhile(async |bot| bot.store.lease(Queue::Judging, RepoId::default()).await).is_some());
         project.tick();
@@ -78,8 +78,8 @@ fn repositories_take_turns() {
     let busy = project.repo().id;
     project.meanwhile(async |bot| {
         let quiet = bot.store.add_repo(&"acme/quiet".parse()?, &RepoChanges::default()).await?;
-        bot.enqueue(busy, (1..=50).map(Task::Pr).collect()).await?;
-        bot.enqueue(quiet, vec![Task::Peers(LaneId(1))]).await?;
+        bot.outbox().enqueue(busy, (1..=50).map(Task::Pr).collect()).await?;
+        bot.outbox().enqueue(quiet, vec![Task::Peers(LaneId(1))]).await?;
         assert!(run_next_job(bot, Queue::Judging).await? && run_next_job(bot, Queue::Judging).await?);
         assert_eq!([bot.store.queued(busy).await?.len(), bot.store.queued(quiet).await?.len()], [49, 0]);
         Ok(())

@@ -2,7 +2,8 @@
 
 use super::notation::{flags, junit};
 use super::reading::{news, text};
-use crate::bot::{Bot, Sender, Setup, worker};
+use crate::bot::jobs::worker;
+use crate::bot::{Bot, Sender, Setup};
 use crate::formats::bundle;
 use crate::model::{Flags, Issue, Manifest, RepoId, RunId, Scope};
 use crate::report::published::PublishedVerdict;
@@ -80,7 +81,8 @@ impl Project {
         let mut writer = bundle::Writer::new(tempfile::tempfile().unwrap(), manifest, settings.as_deref()).unwrap();
         writer.report("report.xml").unwrap().write_all(report.as_ref()).unwrap();
         let (repo, sender, flags) = (self.repo(), Sender::Token(Scope::All), Flags::default());
-        let upload = self.bot.take_upload(&repo, &sender, "bundle".to_owned(), &flags, writer.finish().unwrap());
+        let intake = self.bot.intake();
+        let upload = intake.take_upload(&repo, &sender, "bundle".to_owned(), &flags, writer.finish().unwrap());
         let runs = RUNTIME.block_on(upload);
         self.tick();
         runs.unwrap()[0].0
@@ -146,7 +148,7 @@ impl Project {
     pub fn verdict(&self, run: i64) -> Value {
         let (repo, stored) = (self.repo(), self.run(run));
         RUNTIME.block_on(async {
-            let verdict = self.bot.verdict(&repo, &stored).await.unwrap();
+            let verdict = self.bot.verdicts().verdict(&repo, &stored).await.unwrap();
             let suite = self.bot.store.lane(repo.id, stored.lane).await.unwrap().suite;
             let (tally, names) =
                 (verdict.tally(), self.bot.store.names_of(repo.id, &suite, verdict.tests()).await.unwrap());

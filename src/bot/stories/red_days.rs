@@ -2,7 +2,7 @@
 
 use super::reading::*;
 use super::*;
-use crate::bot::task::Task;
+use crate::bot::jobs::task::Task;
 
 const MESSAGES: [&str; 8] = [
     "mismatch at index 7",
@@ -80,7 +80,9 @@ fn a_pr_that_a_trunk_run_does_not_bear_on_has_the_check_that_a_review_would_give
         rough_history(&project, seed, || {
             let left_alone = checks();
             project
-                .administer(async |bot, repo| bot.enqueue(repo.id, vec![Task::Lane(crate::model::LaneId(1))]).await)
+                .administer(async |bot, repo| {
+                    bot.outbox().enqueue(repo.id, vec![Task::Lane(crate::model::LaneId(1))]).await
+                })
                 .unwrap();
             assert_eq!(checks(), left_alone, "seed {seed}");
         });

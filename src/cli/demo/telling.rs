@@ -87,7 +87,7 @@ impl Project {
             .iter()
             .find(|issue| issue.still_red().any(|finding| finding.kind == Kind::NewXpass))
             .context("the XPASS has no issue")?;
-        let proof = bot.proof(&repo, issue).await?;
+        let proof = bot.proofs().proof(&repo, issue).await?;
         let files = Files::from([(Settings::PATH.to_owned(), settings.into())]);
         let listing = Listing { paths: &files.keys().cloned().collect(), folders: &[] };
         Ok(String::from_utf8(mend::plan(&proof, &listing, &files, &Default::default()).patch(&files))?)

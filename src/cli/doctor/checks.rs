@@ -41,9 +41,11 @@ impl Checks {
         if json {
             print_json(&serde_json::json!({"ok": ok, "checks": self.0}))?;
         }
-        for Check { subject, ok, found, mend } in self.0.iter().filter(|_| !json) {
-            anstream::println!("{} {subject}: {}", if *ok { "✓" } else { "✗" }, one_line(found));
-            mend.iter().for_each(|mend| anstream::println!("    {}", one_line(mend)));
+        if !json {
+            for Check { subject, ok, found, mend } in self.0.iter() {
+                anstream::println!("{} {subject}: {}", if *ok { "✓" } else { "✗" }, one_line(found));
+                mend.iter().for_each(|mend| anstream::println!("    {}", one_line(mend)));
+            }
         }
         Ok(ok)
     }

@@ -135,7 +135,7 @@ impl Mender {
             Some(Harness::Piglit) => Harness::Piglit,
             _ => dialect::harness(self.root, attributes),
         };
-        let device = attributes.get("device").filter(|_| harness == Harness::Kernelwatch).map(str::to_owned);
+        let device = if harness == Harness::Kernelwatch { attributes.get("device").map(str::to_owned) } else { None };
         let count = |key: &str| number::parse(attributes.text(key)).ok().flatten().unwrap_or(0.0) as usize;
         self.group_count += 1;
         self.groups.push(Group {

@@ -65,12 +65,17 @@ impl LineReader for Console {
             self.results += 1;
             self.failures += usize::from(case.status.is_failing());
             add(report, None, case)?;
-        } else if let Some(total) = TOTAL.captures(line).filter(|_| self.running && self.started.is_none()) {
+        } else if let Some(total) = TOTAL.captures(line)
+            && self.running
+            && self.started.is_none()
+        {
             match &total[1] {
                 "Failed" => self.check_counts(parse_count(&total[2]), parse_count(&total[3]), report),
                 _ => *self = Self::default(),
             }
-        } else if let Some(reason) = line.strip_prefix("FATAL ERROR: ").filter(|_| self.running) {
+        } else if let Some(reason) = line.strip_prefix("FATAL ERROR: ")
+            && self.running
+        {
             self.crash(if reason.starts_with("Watchdog") { Status::Timeout } else { Status::Error }, reason, report)?;
         } else if matches!(line, "Test run was ABORTED!" | "ABORTED!") {
             report.problem("dEQP aborted the run before its last test");

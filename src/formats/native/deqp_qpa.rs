@@ -45,7 +45,8 @@ struct Started {
 impl Started {
     fn xml(&mut self, line: &str) {
         let opened = line.trim_start().strip_prefix("<Text>");
-        if let Some(text) = opened.or(Some(line).filter(|_| self.in_message && !line.trim_start().starts_with('<'))) {
+        let goes_on = self.in_message && !line.trim_start().starts_with('<');
+        if let Some(text) = opened.or(goes_on.then_some(line)) {
             let closed = text.split_once("</Text>");
             self.messages.push_line(&unescape(closed.map_or(text, |(text, _)| text)));
             self.in_message = closed.is_none();

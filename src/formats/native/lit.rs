@@ -163,11 +163,13 @@ impl LineReader for Console {
                 Block::Metrics(Vec::new())
             });
         } else if let Some(list) = LIST.captures(line) {
-            self.list = Some(code_of(&list[1])).filter(|_| &list[1] != "Slowest");
+            self.list = (&list[1] != "Slowest").then_some(code_of(&list[1]));
         } else if let Some((code, name)) = self.list.zip(line.strip_prefix("  ").filter(|name| name.contains(" :: "))) {
-            if let Some(status) =
-                status(code, report).filter(|_| report.devices.values().all(|cases| cases.find(name).is_none()))
-            {
+            if let Some(status) = if report.devices.values().all(|cases| cases.find(name).is_none()) {
+                status(code, report)
+            } else {
+                None
+            } {
                 add(report, None, Case::new(name, status))?;
             }
         } else {

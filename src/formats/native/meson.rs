@@ -43,10 +43,10 @@ pub fn read(input: &mut Input<'_>) -> Result<Report, Fault> {
             let said = format!("{stdout}\n{}", test.stderr.unwrap_or_default());
             add(report, None, Case { seconds: test.duration, ..Case::new(test.name, status).with_message(said) })?;
         }
-        subtests
-            .into_iter()
-            .filter(|_| explained || status.is_failing())
-            .try_for_each(|case| add(report, None, case).map(drop))
+        if !explained && !status.is_failing() {
+            return Ok(());
+        }
+        subtests.into_iter().try_for_each(|case| add(report, None, case).map(drop))
     })
 }
 

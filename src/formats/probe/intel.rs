@@ -23,7 +23,7 @@ pub fn read(text: &str, json: &Value, machine: &mut Machine) {
         let (name, version) = VERSIONED.captures(rest).map_or((rest, ""), |found| found.extract::<2>().1.into());
         let backend = Backend::named_in(&line["backend"]).unwrap_or(Backend::Other);
         let stated = blocks.next().and_then(|block| field(block, "Architecture"));
-        let implied = arch(version).filter(|_| matches!(backend, Backend::Cuda | Backend::Hip));
+        let implied = if matches!(backend, Backend::Cuda | Backend::Hip) { arch(version) } else { None };
         machine.devices.push(Device {
             arch: implied.or(stated.map(|stated| arch(&stated).unwrap_or(stated))),
             driver: known(&line["driver"]),

@@ -99,8 +99,10 @@ fn nearly_every_long_random_value_is_found_whatever_its_name() {
     let (base64, url_safe) = (format!("{BASE62}+/"), format!("{BASE62}-_"));
     for (alphabet, length) in [("0123456789abcdef", 32), (BASE62, 24), (BASE62, 40), (&base64, 40), (&url_safe, 43)] {
         let rules = Rules { secret_names: &[], is_commit: &|_| false, exists: &|_| false };
-        let missed =
-            (0..1000).filter(|_| rules.secrets_of("X", &random(&mut dice, alphabet, length)).is_empty()).count();
+        let missed = (0..1000)
+            .map(|_| rules.secrets_of("X", &random(&mut dice, alphabet, length)).len())
+            .filter(|found| *found == 0)
+            .count();
         println!("{length} of {}: {missed} of 1000 missed", alphabet.len());
         assert!(missed <= 10);
     }

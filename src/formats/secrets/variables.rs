@@ -112,9 +112,9 @@ impl Rules<'_> {
         // A password such as `postgres` is masked in its URL only, or it would be in every name that has the word.
         let passwords = URL_PASSWORD.captures_iter(line).chain(CONNECTION_PASSWORD.captures_iter(line));
         let passwords = passwords.map(|found| found.extract::<1>().1[0]);
-        for password in passwords
-            .filter(|_| !line.contains("@sha256:"))
-            .filter(|password| password.len() >= SHORTEST && !PLAIN_WORDS.is_match(password))
+        let is_image = line.contains("@sha256:");
+        for password in
+            passwords.filter(|password| !is_image && password.len() >= SHORTEST && !PLAIN_WORDS.is_match(password))
         {
             let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
             secrets.extend([secret(password, &[]), secret(&decoded, &[])]);

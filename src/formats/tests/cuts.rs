@@ -92,7 +92,8 @@ proptest! {
         for name in TABLES {
             let table = fixture(name);
             let (kept, lost) = table.as_bytes().split_at(anywhere.index(table.len()));
-            let Some(report) = read_if_complete(kept).filter(|_| !kept.ends_with(b"\n")) else { continue };
+            if kept.ends_with(b"\n") { continue; }
+let Some(report) = read_if_complete(kept) else { continue };
             let row_end = kept.len() + memchr::memchr(b'\n', lost).unwrap_or(lost.len());
             prop_assert_eq!(statuses(&report), statuses(&read_text(&table[..row_end])), "{} cut at {}", name, kept.len());
         }

@@ -61,7 +61,7 @@ fn owners<'a>(issue: &'a Issue, policy: &'a Policy) -> BTreeSet<&'a String> {
     let of_finding = |finding: &'a Finding| match Owners::of(
         &policy.owners,
         &finding.onset.lane,
-        Some(&*finding.name).filter(|_| finding.cause != Cause::Machine),
+        (finding.cause != Cause::Machine).then_some(&*finding.name),
     ) {
         [] if finding.cause != Cause::Machine => &issue.background.code_owners,
         listed => listed,
@@ -80,7 +80,8 @@ fn owners<'a>(issue: &'a Issue, policy: &'a Policy) -> BTreeSet<&'a String> {
 /// `shown` are the findings that the issue lists.
 pub fn sections(issue: &Issue, shown: &[&Finding], setting: &Setting<'_>, room: usize) -> String {
     let (background, policy) = (&issue.background, setting.policy);
-    let namesakes = background.namesakes.first().filter(|_| issue.home.is_none()).map(|first| {
+    let namesakes = if issue.home.is_some() { &[] } else { &background.namesakes[..] };
+    let namesakes = namesakes.first().map(|first| {
         let all = Vec::from_iter(background.namesakes.iter().map(|number| format!("#{number}"))).join(", ");
         format!("Named in {all} too. If that tracks the same, `/kernelwatch link #{first}` moves these findings there.")
     });

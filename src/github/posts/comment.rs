@@ -173,7 +173,10 @@ fn reproductions(judgements: &[Judgement], room: usize) -> Option<Section> {
         let Judgement { lane, run, verdict, .. } = judgement;
         let new = verdict.changes.iter().filter(|change| change.blocks() || change.awaits_retest());
         let new = Vec::from_iter(new.filter(|change| seen.insert((&lane.suite, change.test))).take(room));
-        let Some(first) = new.first().filter(|_| blocks.len() < room / 2) else { continue };
+        if blocks.len() >= room / 2 {
+            continue;
+        }
+        let Some(first) = new.first() else { continue };
         let setup = Setup::of_run(lane, run, first.evidence.as_ref().and_then(|evidence| evidence.shard));
         blocks.push(script(setup.preparation(), new.iter().map(|change| setup.test(judgement.name(change.test)))));
     }

@@ -93,7 +93,7 @@ pub fn issue(issue: &Issue, setting: &Setting<'_>) -> askama::Result<Post> {
                 .then(|| bullets(named, disabled.iter().flat_map(|finding| finding.tests()).count(), room)),
             excerpt: items.iter().find(|item| !item.excerpt.is_empty()).map(|item| fence(item.excerpt, "text")),
             reproduction: reproduction(&broken, room),
-            expectations: expectations(&items, room).filter(|_| issue.is_open()),
+            expectations: if issue.is_open() { expectations(&items, room) } else { None },
             closing: if issue.is_open() {
                 progress(&findings, &broken, policy) + &closing(&broken, policy)
             } else {
@@ -292,7 +292,9 @@ fn reproduction(findings: &[&Finding], room: usize) -> String {
     let mut blocks = vec![script(setup.preparation(), tests.map(|finding| setup.test(&finding.name)))];
     let has_range = matches!(first.cause, Cause::Code | Cause::Both | Cause::Unknown)
         && (onset.range.len() > 1 || onset.period.is_some());
-    if let Some(good) = onset.good_commit().filter(|_| has_range) {
+    if let Some(good) = onset.good_commit()
+        && has_range
+    {
         blocks.push("To find the commit, comment `/bisect`, or run:".to_owned());
         blocks.push(script(Vec::new(), [setup.bisect(good, &first.name)]));
     }

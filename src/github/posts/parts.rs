@@ -90,13 +90,13 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
     let failures: Vec<Item<'_>> = items.iter().filter(known_cause).cloned().collect();
     let mut text = String::new();
     'topics: for topic in topics(failures.clone()) {
-        let message = telling_words(topic.sample.excerpt).filter(|_| topic.test_count() == 1);
+        let message = if topic.test_count() == 1 { telling_words(topic.sample.excerpt) } else { None };
         for item in failures
             .iter()
             .filter(|item| topic.tests.contains_key(item.name) && topic.lanes.contains(item.lane))
             .take(room)
         {
-            let message = message.as_deref().filter(|_| item.signature == topic.sample.signature);
+            let message = if item.signature == topic.sample.signature { message.as_deref() } else { None };
             let entry = expect_entry(item.name, Some(item.lane), message);
             if text.len() + entry.len() > 1900 && !text.is_empty() {
                 break 'topics;

@@ -71,9 +71,9 @@ impl Explainer<'_, '_> {
                 self.ids(&old_here.clean)
             }
             _ => {
+                let cells = [old_there, old_here, new_there].into_iter().filter(|cell| cell.basis == Basis::Own);
                 let cells =
-                    [old_there, old_here, new_there].map(|cell| cell.witness().filter(|_| cell.basis == Basis::Own));
-                let cells = Vec::from_iter(cells.into_iter().flatten().filter(|cited| cited.run != self.red.run));
+                    Vec::from_iter(cells.filter_map(Inferred::witness).filter(|cited| cited.run != self.red.run));
                 if cells.is_empty() { Vec::from_iter(before.map(|run| self.id(run))) } else { self.ids(&cells) }
             }
         };

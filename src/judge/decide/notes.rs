@@ -65,7 +65,10 @@ pub fn notes(
     let of_base: Vec<RunIndex> =
         results.earlier.clone().rev().filter(|run| results.run(*run).commit == *base).collect();
     let has_old_failures = changes.iter().any(|change| change.kind == Kind::StillFailing);
-    if let Some(old) = baseline.run().filter(|_| of_base.is_empty() && has_old_failures) {
+    if let Some(old) = baseline.run()
+        && of_base.is_empty()
+        && has_old_failures
+    {
         notes.push(Note::BaseNotRun { base: base.clone(), baseline: results.run(old).commit.clone() });
     }
     let has_base_here =
@@ -73,7 +76,9 @@ pub fn notes(
     let control = of_base.iter().map(|run| results.run(*run)).find(|run| matches!(run.role, Role::Control { .. }));
     if baseline.replaced.is_some() {
         notes.push(Note::PrOwnsEnvironment);
-    } else if let Some(control) = control.filter(|_| !has_base_here) {
+    } else if let Some(control) = control
+        && !has_base_here
+    {
         notes.push(Note::ControlRanElsewhere(results.run(HEAD).environment.changes_since(&control.environment)));
     }
     notes.extend(broken_trunk_run(observer, changes).map(|run| Note::TrunkLacksCoverage(results.run(run).id)));

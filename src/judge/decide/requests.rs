@@ -94,14 +94,16 @@ pub fn select(candidates: &[Candidate], wanted: Wanted, patterns: &[String]) -> 
     let named = |other: &&Candidate| {
         if patterns.is_empty() { !other.green } else { patterns.iter().any(|pattern| other.lane.goes_by(pattern)) }
     };
-    for candidate in candidates.iter().filter(named).filter(|_| selection.unknown.is_empty()) {
-        let asks = match wanted {
-            Wanted::Again => &candidate.again,
-            Wanted::Base => candidate.base.as_slice(),
-            Wanted::Search => candidate.search.as_slice(),
-        };
-        selection.unable.extend(asks.is_empty().then(|| candidate.lane.clone()));
-        selection.asks.extend(asks.iter().map(|ask| (candidate.lane.clone(), ask.clone())));
+    if selection.unknown.is_empty() {
+        for candidate in candidates.iter().filter(named) {
+            let asks = match wanted {
+                Wanted::Again => &candidate.again,
+                Wanted::Base => candidate.base.as_slice(),
+                Wanted::Search => candidate.search.as_slice(),
+            };
+            selection.unable.extend(asks.is_empty().then(|| candidate.lane.clone()));
+            selection.asks.extend(asks.iter().map(|ask| (candidate.lane.clone(), ask.clone())));
+        }
     }
     // The lanes of an issue have one cause, so one search does for all.
     if wanted == Wanted::Search && patterns.is_empty() && !selection.asks.is_empty() {
@@ -161,7 +163,7 @@ pub fn needed<'a>(
             needed.extend(reruns(run).into_iter().enumerate().map(|(job, ask)| (key(job), lane, ask)));
         }
         if let Some(base) =
-            run.role.base().filter(|_| decided.iter().any(|change| change.cause() == Some(Cause::Unknown)))
+            if decided.iter().any(|change| change.cause() == Some(Cause::Unknown)) { run.role.base() } else { None }
         {
             let key = unknown_cause(lane, base, &run.environment);
             needed.extend(control(run, default_branch, policy).map(|ask| (key, lane, ask)));
@@ -184,7 +186,7 @@ pub fn needed_on_trunk(issues: &[Issue], policy: &Policy, now: Timestamp) -> Vec
             narrowest.filter(|onset| policy.bisect && !onset.range.is_empty() && issue.culprit().is_none())
         {
             let is_searched = onset.narrowing.as_ref().is_some_and(|part| part.trials > 0);
-            let ask = search(onset, policy).filter(|_| !is_searched);
+            let ask = if is_searched { None } else { search(onset, policy) };
             needed.extend(ask.map(|ask| request(RequestKey::Search(onset.first_bad.0), onset, ask)));
             continue;
         }

@@ -101,7 +101,8 @@ impl Stack {
                         None => unproved.or(Some((Status::Skip, self.top().run.id))),
                     };
                 }
-                own => unproved = unproved.or(own.filter(|_| floor.is_none()).map(|own| (own, run.id))),
+                Some(own) if floor.is_none() => unproved = unproved.or(Some((own, run.id))),
+                _ => {}
             }
             floor = floor.or((*has_coverage && run.is_whole()).then_some(run));
         }

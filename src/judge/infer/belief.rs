@@ -153,7 +153,7 @@ impl Belief {
         // A test that the good end lacks, and a later point too, was not written in between.
         let unwritten = tallies.iter().take_while(|tally| !tally.has_result()).collect::<Vec<&Tally>>();
         let last_without =
-            unwritten.iter().rposition(|tally| tally.absences >= STRIKES).filter(|_| tallies[0].absences > 0);
+            if tallies[0].absences > 0 { unwritten.iter().rposition(|tally| tally.absences >= STRIKES) } else { None };
         let is_usable = |(point, tally): (usize, &Tally)| tally.is_usable() && Some(point) > last_without;
         Self { weights, usable: tallies.iter().enumerate().map(is_usable).collect() }
     }

@@ -75,8 +75,10 @@ impl Cohorts {
             status: trace.status,
             first_with_signature: signature(trace)
                 .and_then(|own| traces.iter().position(|other| signature(other) == Some(own))),
-            quoted_signature: signature(trace)
-                .filter(|_| trace.is_quoted && trace.likeness.is_some_and(|own| self.quotes(own))),
+            quoted_signature: match signature(trace).zip(trace.likeness) {
+                Some((signature, own)) if trace.is_quoted && self.quotes(own) => Some(signature),
+                _ => None,
+            },
             rest: trace.likeness.map(|likeness| likeness.rest),
             incident: trace.incident,
         };

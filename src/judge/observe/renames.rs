@@ -43,8 +43,10 @@ impl Renames {
         let is_in = |run: &Run, test: &TestId| results[&run.id].status(*test).is_some();
         while let Some(ids) = take_linked(&mut links) {
             // Two ids in one run are two tests, whatever their names say.
-            let is_one_test = context.runs().all(|run| ids.iter().filter(|id| is_in(run, id)).count() <= 1);
-            let Some(present) = ids.iter().find(|id| is_in(context.head, id)).filter(|_| is_one_test) else { continue };
+            if context.runs().any(|run| ids.iter().filter(|id| is_in(run, id)).count() > 1) {
+                continue;
+            }
+            let Some(present) = ids.iter().find(|id| is_in(context.head, id)) else { continue };
             for other in ids.iter().filter(|id| *id != present) {
                 renames.present_id.insert(*other, *present);
                 let name = names.get(other).cloned().unwrap_or_default();
@@ -123,7 +125,7 @@ impl Statuses for Followed<'_> {
     }
 
     fn status(&self, test: TestId) -> Option<Status> {
-        self.results.status(self.own_id(test)).filter(|_| !self.renames.present_id.contains_key(&test))
+        if !self.renames.present_id.contains_key(&test) { self.results.status(self.own_id(test)) } else { None }
     }
 }
 

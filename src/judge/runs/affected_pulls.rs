@@ -6,7 +6,7 @@ use crate::model::{Conclusion, Gist, Kind, Policy, Run, Sha};
 use jiff::Timestamp;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Bearing {
+pub enum EffectOnPull {
     None,
     /// Only through a test that is red in the PR, and has another status than in the `previous` run.
     ThroughChangedTests,
@@ -14,7 +14,7 @@ pub enum Bearing {
 }
 
 /// A trunk run that has just come.
-pub struct News<'t, 'a> {
+pub struct NewTrunkRun<'t, 'a> {
     run: &'a Run,
     /// The run before it, on its branch and in its environment.
     pub previous: Option<&'a Run>,
@@ -23,7 +23,7 @@ pub struct News<'t, 'a> {
     timeline: &'t Timeline<'a>,
 }
 
-impl<'t, 'a> News<'t, 'a> {
+impl<'t, 'a> NewTrunkRun<'t, 'a> {
     pub fn new(run: &'a Run, timeline: &'t Timeline<'a>, policy: &Policy) -> Self {
         let before = || {
             timeline.branch(run.role.branch().unwrap_or_default()).rev().skip_while(|other| other.id != run.id).skip(1)
@@ -38,16 +38,16 @@ impl<'t, 'a> News<'t, 'a> {
     }
 
     /// `verdict` is the PR's last, with whether it has an unknown.
-    pub fn bearing_on(&self, base: &Sha, received: Timestamp, verdict: Option<(&Gist, bool)>) -> Bearing {
+    pub fn effect_on(&self, base: &Sha, received: Timestamp, verdict: Option<(&Gist, bool)>) -> EffectOnPull {
         let anchor = self.timeline.anchor(base, &[], None, received);
         let is_old_code =
             |run: &Run| self.timeline.time(base).is_none() || self.timeline.precedes(&run.commit, &anchor);
         if is_old_code(self.run) {
-            return Bearing::Direct;
+            return EffectOnPull::Direct;
         }
-        let is_red = |kind: &Kind| *kind <= Kind::NewFlaky || *kind == Kind::StillFailing;
+        let is_red = |kind: &Kind| kind.is_newly_red() || *kind == Kind::StillFailing;
         if received < self.horizon || verdict.is_some_and(|(gist, _)| !gist.tally.0.keys().any(is_red)) {
-            return Bearing::None;
+            return EffectOnPull::None;
         }
         let is_settled = verdict.is_some_and(|(gist, has_unknown)| {
             !has_unknown
@@ -58,6 +58,6 @@ impl<'t, 'a> News<'t, 'a> {
         // The first run after a base that has none stands in for it.
         let repeats_what_is_known =
             self.previous.is_some_and(|previous| previous.commit == *base || !is_old_code(previous));
-        if is_settled && repeats_what_is_known { Bearing::ThroughChangedTests } else { Bearing::Direct }
+        if is_settled && repeats_what_is_known { EffectOnPull::ThroughChangedTests } else { EffectOnPull::Direct }
     }
 }

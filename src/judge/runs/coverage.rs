@@ -50,7 +50,10 @@ pub fn shortfall(run: &Run, counts: &Counts, usual: Option<UsualCount>) -> Optio
     if counts.matching(Status::is_passing) == 0 {
         return Some(Problem::NonePassed);
     }
-    let usual = usual.filter(|_| !run.is_accepted)?;
+    if run.is_accepted {
+        return None;
+    }
+    let usual = usual?;
     let present = device_keys(run);
     if let Some(lost) = (0..DEVICE_KEYS.len()).find(|key| usual.device_keys[*key] && !present[*key]) {
         return Some(Problem::EnvironmentLost(DEVICE_KEYS[lost].to_owned()));

@@ -74,7 +74,7 @@ fn times_left(runs: &[&Run], group_of: &[usize], group: usize, policy: &Policy) 
     runs.iter().for_each(|run| *uses.entry(run.runner(None)).or_default() += 1);
     // Containers have a new name for each job.
     let are_named = uses.iter().any(|(name, uses)| name.is_some() && *uses > 1);
-    let user = |run: &'_ Run| (run.runner(None).filter(|_| are_named).map(str::to_owned), run.is_push());
+    let user = |run: &'_ Run| (if are_named { run.runner(None).map(str::to_owned) } else { None }, run.is_push());
     let mut by_user: HashMap<_, Vec<usize>> = HashMap::new();
     (0..runs.len()).for_each(|index| by_user.entry(user(runs[index])).or_default().push(index));
     // A matrix runs many environments at one commit, and a quiet trunk runs one commit many times.

@@ -23,5 +23,5 @@ fn untried_distance(tried: &BTreeMap<usize, Tally>, older_commits: usize) -> Opt
     let further = further.find(is_untried).filter(|distance| unwritten.is_none_or(|last| *distance <= last));
     let oldest_red = tried.iter().rfind(|(_, tally)| tally.red > 0).map_or(0, |(distance, _)| *distance);
     let between = tried.keys().find(|distance| **distance > oldest_red).map(|blank| oldest_red.midpoint(*blank));
-    further.or(between.filter(is_untried)).filter(|_| tried.len() < MOST_COMMITS)
+    if tried.len() < MOST_COMMITS { further.or(between.filter(is_untried)) } else { None }
 }

@@ -6,12 +6,12 @@ mod blame;
 mod control;
 pub mod orders;
 mod planner;
-mod sought;
+mod target_failure;
 mod trial;
 
 pub use super::infer::belief::Shown;
 pub use blame::{Blame, KnownRun, blame};
 pub use control::FARTHEST_CONTROL;
 pub use planner::Search;
-pub use sought::Sought;
+pub use target_failure::TargetFailure;
 pub use trial::{Answer, Bench, GOOD_END, Next, Point, Subject, Trial};

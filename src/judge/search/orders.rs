@@ -24,7 +24,7 @@ impl Question<'_> {
             let evidence = change.evidence.as_ref()?;
             let has_passed_here =
                 change.before.is_some_and(Status::is_passing) && evidence.environment_changes.is_empty();
-            evidence.compared_with.as_ref().filter(|_| has_passed_here).map(|(_, commit)| commit)
+            if has_passed_here { evidence.compared_with.as_ref().map(|(_, commit)| commit) } else { None }
         });
         let first = each.next()??;
         each.all(|commit| commit == Some(first)).then_some(first)

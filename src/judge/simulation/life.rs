@@ -131,7 +131,7 @@ impl Life {
         let mut told = Vec::new();
         for (index, issue) in self.service.issues.iter().enumerate().filter(|(_, issue)| issue.is_open()) {
             for finding in &issue.findings {
-                let still_shown = self.shown_in(run).filter(|_| !finding.standing.is_settled());
+                let still_shown = (!finding.standing.is_settled()).then(|| self.shown_in(run)).into_iter().flatten();
                 let shown = self
                     .shown_in(finding.onset.first_bad.0)
                     .chain(still_shown)

@@ -4,7 +4,7 @@ use super::service::Service;
 use super::world::{FaultId, test_name};
 use super::world::{World, commit_number, trunk_commit};
 use crate::judge::search::orders::{PATIENCE, questions};
-use crate::judge::search::{Bench, FARTHEST_CONTROL, Point, Search, Sought};
+use crate::judge::search::{Bench, FARTHEST_CONTROL, Point, Search, TargetFailure};
 use crate::model::{Change, Manifest, RunId, Sha};
 
 /// What the trials have cost.
@@ -37,7 +37,7 @@ impl Settler<'_> {
             let own = question.changes.iter().filter(|change| self.failed.contains(&change.test.index()));
             let sought = own.map(|change| {
                 let test = change.test.index();
-                (test, Sought::of_change(change, test_name(test), self.service.detail(self.run, change)))
+                (test, TargetFailure::of_change(change, test_name(test), self.service.detail(self.run, change)))
             });
             let older = match question.good.map(commit_number) {
                 Some(base) if run.role.base().is_some() => base..base + 1,
@@ -57,7 +57,7 @@ impl Settler<'_> {
         self.service.verdict(self.run, &self.service.timeline()).changes.iter().any(Change::blocks)
     }
 
-    fn search(&mut self, commits: &[Sha], sought: &[(usize, Sought)], last_clean: Option<&Sha>) {
+    fn search(&mut self, commits: &[Sha], sought: &[(usize, TargetFailure)], last_clean: Option<&Sha>) {
         let bad_end = Point { commit: commits.len() as isize - 1, value: 0 };
         let mut search = Search::new(bad_end, sought.iter().map(|(_, sought)| sought.subject()).collect(), PATIENCE);
         search.confirms_culprit = true;
@@ -90,7 +90,7 @@ impl Settler<'_> {
             let ran = self.world.job(&code, self.runner, &tests);
             self.service.upload(&manifest, &ran);
             self.spent.tests += ran.cases.len();
-            let shown = if built == bad_end { Sought::shown_in } else { Sought::shown_before };
+            let shown = if built == bad_end { TargetFailure::shown_in } else { TargetFailure::shown_before };
             search
                 .trials
                 .push(next.made(|test| shown(&sought[test].1, &ran.cases, !ran.has_crashed, &self.service.policy)));

@@ -1,6 +1,7 @@
 //! `.github/kernelwatch.toml`. Every key is optional; docs/settings.md describes them.
 
 mod canary;
+pub mod expectation;
 mod file;
 mod policy;
 mod probing;

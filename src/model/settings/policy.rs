@@ -1,7 +1,7 @@
 //! The repository's policy: the settings' top-level keys, as the default branch has them.
 
 use crate::model::Owners;
-use crate::model::device_error::PATTERNS_VERSION;
+use crate::model::failures::device_error::PATTERNS_VERSION;
 use crate::model::{DeviceError, Lane, SoftKeys};
 use crate::model::{Environment, version};
 use aho_corasick::AhoCorasick;

@@ -140,7 +140,7 @@ impl Checkout {
     }
 
     fn claimed(&self) -> Option<&Lock> {
-        self.lock.as_ref().ok().filter(|_| self.is_claimed)
+        if self.is_claimed { self.lock.as_ref().ok() } else { None }
     }
 
     /// The variable that a search's builds and trials must have.

@@ -70,7 +70,7 @@ impl Bisection {
             checkout.claim().await?.map_err(|why| anyhow!("commits cannot be switched: {why}"))?;
         }
         let own = git::head().and_then(|head| space.commits.iter().position(|commit| *commit == head));
-        let home = own.filter(|_| self.over.is_none()).map(|at| Point { commit: at.cast_signed(), value: 0 });
+        let home = if self.over.is_none() { own.map(|at| Point { commit: at.cast_signed(), value: 0 }) } else { None };
         let manifest = Manifest { format: self.format.clone(), ..Manifest::default() };
         let mut trials = Trials::new(&self.suite, space, manifest, checkout, stop)?;
         (trials.home, trials.is_filtered, trials.screen) = (home, self.is_filtered, self.screen);

@@ -30,7 +30,8 @@ pub async fn advance(search: &mut Search, next: &Next, targets: &[Target], trial
 
 async fn make(next: &Next, targets: &[Target], trials: &mut Trials<'_>) -> Result<(Made, Trial)> {
     let is_whole = next.is_whole || !trials.is_filtered;
-    let names = next.tests.iter().filter(|_| !is_whole).map(|test| targets[*test].sought.test.as_str());
+    let chosen = if is_whole { &[] } else { &next.tests[..] };
+    let names = chosen.iter().map(|test| targets[*test].sought.test.as_str());
     let made = trials.make(next.point, &Vec::from_iter(BTreeSet::from_iter(names))).await?;
     let trial = next.made(|test| match &made {
         Made::Ran { report, .. } => {

@@ -1,6 +1,6 @@
 //! What a search moves through, and what it looks for there.
 
-use crate::judge::search::{Point, Shown, Sought};
+use crate::judge::search::{Point, Shown, TargetFailure};
 use crate::model::{Cases, Policy, Report, Sha};
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ pub struct Space {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub device: Option<String>,
-    pub sought: Sought,
+    pub sought: TargetFailure,
 }
 
 impl Space {
@@ -51,7 +51,7 @@ impl Target {
     /// Each red result of a report that is evidence.
     pub fn all_in(report: &Report, policy: &Policy) -> Vec<Self> {
         let of_device = |(device, cases): (&Option<String>, &Cases)| {
-            Vec::from_iter(Sought::all_in(cases, policy).map(|sought| Self { device: device.clone(), sought }))
+            Vec::from_iter(TargetFailure::all_in(cases, policy).map(|sought| Self { device: device.clone(), sought }))
         };
         report.devices.iter().flat_map(of_device).collect()
     }
@@ -69,12 +69,13 @@ impl Target {
     }
 
     fn cases_in<'r>(&self, report: &'r Report) -> Option<&'r Cases> {
-        let only = report.devices.values().next().filter(|_| report.devices.len() == 1 && self.device.is_none());
+        let only =
+            if report.devices.len() == 1 && self.device.is_none() { report.devices.values().next() } else { None };
         report.devices.get(&self.device).or(only)
     }
 
     pub fn shown_in(&self, report: &Report, is_bad_end: bool, policy: &Policy) -> Shown {
-        let shown = if is_bad_end { Sought::shown_in } else { Sought::shown_before };
+        let shown = if is_bad_end { TargetFailure::shown_in } else { TargetFailure::shown_before };
         shown(&self.sought, self.cases_in(report).unwrap_or(&Cases::default()), report.is_complete(), policy)
     }
 }

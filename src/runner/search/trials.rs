@@ -8,7 +8,7 @@ use crate::runner::console::say;
 use crate::runner::execute::{Ending, Executed, Screen};
 use crate::runner::gather::tail;
 use crate::runner::reports::KeptReports;
-use crate::runner::suite::{Place, Suite};
+use crate::runner::suite::{Launch, Suite};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use std::collections::BTreeSet;
@@ -115,18 +115,21 @@ impl<'a> Trials<'a> {
         Bench { built: self.built, build_price }
     }
 
-    fn place<'s>(&self, point: Option<Point>, stop: &'s CancellationToken) -> Place<'s> {
+    fn place<'s>(&self, point: Option<Point>, stop: &'s CancellationToken) -> Launch<'s> {
         let version = point.and_then(|point| self.space.variable(point));
         let workflow_files = WORKFLOW_FILES.into_iter().filter(|name| std::env::var_os(name).is_some());
         let variables = (version.map(|(name, value)| (name.to_owned(), OsString::from(value))).into_iter())
             .chain(workflow_files.map(|name| (name.to_owned(), self.discarded.path().into())))
             .chain(self.checkout.mark());
-        Place { variables: variables.collect(), screen: self.screen, stop }
+        Launch { variables: variables.collect(), screen: self.screen, stop }
     }
 
     fn check_out(&mut self, point: Point) -> Result<()> {
         let is_home = self.home.is_some_and(|home| home.commit == point.commit);
-        let Some(commit) = self.space.commit(point).filter(|_| !is_home) else { return self.checkout.put_back() };
+        if is_home {
+            return self.checkout.put_back();
+        }
+        let Some(commit) = self.space.commit(point) else { return self.checkout.put_back() };
         let left_out = self.checkout.switch(commit).with_context(|| format!("cannot check out {}", commit.short()))?;
         self.has_built_away = true;
         for file in left_out.into_iter().filter(|file| self.left_out.insert(file.clone())) {
@@ -219,7 +222,8 @@ impl<'a> Trials<'a> {
             return Ok((command.clone(), Some(list)));
         };
         if let Some((name, value)) = selection.variable {
-            let own = std::env::var(name).ok().filter(|_| name == "PYTEST_ADDOPTS").map(|options| options + " ");
+            let own =
+                if name == "PYTEST_ADDOPTS" { std::env::var(name).ok().map(|options| options + " ") } else { None };
             variables.push((name.to_owned(), (own.unwrap_or_default() + &value).into()));
         }
         Ok((selection.command, Some(list)))

@@ -68,9 +68,9 @@ impl OpenIssue {
                     .is_some_and(|post| post.refusal.is_none());
             let (stage, next_step) =
                 stage(&card, &Underway { search: card.search.as_ref().is_some_and(is_searched), mend }, &repo.policy);
-            let range = match card.search.as_ref().filter(|_| found.len() < DRAWN) {
-                Some(search) => tried_commits(visit, search).await?,
-                None => Vec::new(),
+            let range = match &card.search {
+                Some(search) if found.len() < DRAWN => tried_commits(visit, search).await?,
+                _ => Vec::new(),
             };
             let Card { lanes, causes, tests, disabled, clean_runs, .. } = card;
             found.push(Self {

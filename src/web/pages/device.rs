@@ -42,11 +42,10 @@ pub struct DeviceQuery {
 fn upgrade(run: &Run, earlier: &[&Run]) -> Vec<EnvironmentChange> {
     let on_runner = earlier.iter().rfind(|other| other.runner(None) == run.runner(None));
     let is_in_use = earlier.iter().rev().take(10).any(|other| other.environment == run.environment);
-    on_runner
-        .or(earlier.last())
-        .filter(|_| !is_in_use)
-        .map(|before| run.environment.changes_since(&before.environment))
-        .unwrap_or_default()
+    match on_runner.or(earlier.last()) {
+        Some(before) if !is_in_use => run.environment.changes_since(&before.environment),
+        _ => Vec::new(),
+    }
 }
 
 impl View for Device {

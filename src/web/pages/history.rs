@@ -71,8 +71,10 @@ impl View for History {
             None => runs.len(),
         };
         let start = end.saturating_sub(RUNS);
-        let stacks =
-            bot.attempt_stacks(repo, &timeline, &runs[start..end], &runs[start.saturating_sub(RUNS)..end]).await?;
+        let stacks = bot
+            .states()
+            .attempt_stacks(repo, &timeline, &runs[start..end], &runs[start.saturating_sub(RUNS)..end])
+            .await?;
         let column =
             |(at, stack): (usize, _)| Column::new(&lane.lane, stack, at.checked_sub(1).map(|before| runs[before]));
         let columns = (start..).zip(stacks).map(column).collect();

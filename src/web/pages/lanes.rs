@@ -38,8 +38,10 @@ impl LaneState {
         let ((bot, repo), runs) = (visit.parts(), timeline.latest(branch, recent));
         let has_outage = branch == repo.default_branch
             && visit.outlines().await?.iter().any(|outline| outline.outages.contains(lane));
-        let (now, gists) =
-            (bot.branch_state(repo, timeline, branch, has_outage).await?, bot.gists(repo, timeline, &runs).await?);
+        let (now, gists) = (
+            bot.states().branch_state(repo, timeline, branch, has_outage).await?,
+            bot.verdicts().gists(repo, timeline, &runs).await?,
+        );
         Ok(Self {
             lane: lane.clone(),
             branch: branch.to_owned(),

@@ -64,7 +64,7 @@ impl Lineup {
                 let stored = visit.access.run(&visit.app, id.trim()).await?;
                 columns.push(Column::new(
                     &bot.store.lane(repo.id, stored.lane).await?,
-                    bot.attempt_stack(repo, &stored).await?,
+                    bot.states().attempt_stack(repo, &stored).await?,
                     None,
                 ));
             }
@@ -88,19 +88,22 @@ impl Lineup {
                     let at_commit = Vec::from_iter(
                         timeline.runs().iter().copied().filter(|run| run.commit.as_str().starts_with(&start)),
                     );
-                    bot.stacks(
-                        repo,
-                        &timeline,
-                        &Vec::from_iter(environments(&at_commit, &repo.policy).into_iter().map(|one| one.runs)),
-                    )
-                    .await?
+                    bot.states()
+                        .stacks(
+                            repo,
+                            &timeline,
+                            &Vec::from_iter(environments(&at_commit, &repo.policy).into_iter().map(|one| one.runs)),
+                        )
+                        .await?
                 }
-                None => bot.stacks_in_use(repo, &timeline, &repo.default_branch).await?,
+                None => bot.states().stacks_in_use(repo, &timeline, &repo.default_branch).await?,
             };
             missing.extend(stacks.is_empty().then(|| lane.lane.clone()));
             columns.extend(stacks.into_iter().map(|stack| Column::new(&lane.lane, stack, None)));
         }
-        if let Some(commit) = query.commit.as_ref().filter(|_| columns.is_empty()) {
+        if let Some(commit) = query.commit.as_ref()
+            && columns.is_empty()
+        {
             return Err(Problem::not_found(format!(
                 "No lane of {suite} has run a branch at a commit that starts with “{commit}”."
             )));

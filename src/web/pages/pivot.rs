@@ -115,7 +115,7 @@ impl View for Pivot {
     async fn load(visit: &Visit, query: PivotQuery) -> Result<Self, Problem> {
         let ((bot, repo), filter) = (visit.parts(), &query.lineup.filter);
         let ((lineup, columns), by) = (Lineup::load(visit, &query.lineup).await?, filter.by().to_owned());
-        let states = bot.test_states(&Vec::from_iter(columns.iter().map(|column| &column.stack))).await?;
+        let states = bot.states().test_states(&Vec::from_iter(columns.iter().map(|column| &column.stack))).await?;
         let runs = states.of_stacks();
         let (sets, present) = (block_in_place(|| Packed::status_sets(&runs)), Show::All.filter());
         let tests: Vec<TestId> = (0..sets.len()).filter(|test| present(sets[*test])).map(TestId::at).collect();

@@ -60,7 +60,7 @@ impl Shown {
             body: wanted.body,
             commit: wanted.commit,
             conclusion: wanted.conclusion,
-            number: post.remote.filter(|_| matches!(wanted.kind, PostKind::Issue | PostKind::Pull)),
+            number: if matches!(wanted.kind, PostKind::Issue | PostKind::Pull) { post.remote } else { None },
             files: wanted.files.into_iter().map(|file| file.path).collect(),
             sent,
             refusal: post.refusal,
@@ -85,7 +85,7 @@ pub struct Heading {
 
 impl Heading {
     pub fn of(StoredPost { id, wanted, remote, .. }: &StoredPost) -> Self {
-        let number = remote.filter(|_| wanted.kind == PostKind::Issue);
+        let number = if wanted.kind == PostKind::Issue { *remote } else { None };
         Self { id: *id, title: wanted.title.clone(), pr: wanted.pr, number, conclusion: wanted.conclusion }
     }
 
@@ -146,7 +146,7 @@ impl View for Posts {
             .collect();
         Ok(Self {
             site: visit.site(),
-            sending: bot.sends_posts(repo),
+            sending: bot.setup.sends_posts(repo),
             next: posts.get(MOST - 1).map(|post| post.id),
             posts,
         })

@@ -64,16 +64,17 @@ impl View for PullPage {
         let absent = || Problem::not_found(format!("PR {} has no runs here.", visit.access.param("pr")));
         let pr = u64::from(visit.access.param("pr").parse::<std::num::NonZeroU32>().map_err(|_| absent())?.get());
         let (runs, known) = (bot.store.pr_runs(repo.id, pr).await?, bot.store.pull(repo.id, pr).await?);
-        let proposal = match (bot.latest_proposal(repo, &runs, &known).await?, known.heads.last()) {
+        let proposal = match (bot.proposals().latest_proposal(repo, &runs, &known).await?, known.heads.last()) {
             (Some(proposal), _) => proposal,
             (None, head) => {
-                bot.proposal(
-                    repo,
-                    &runs,
-                    Proposed { commit: head.ok_or_else(absent)?.clone(), pr: Some(pr) },
-                    known.pushed.unwrap_or_default(),
-                )
-                .await?
+                bot.proposals()
+                    .proposal(
+                        repo,
+                        &runs,
+                        Proposed { commit: head.ok_or_else(absent)?.clone(), pr: Some(pr) },
+                        known.pushed.unwrap_or_default(),
+                    )
+                    .await?
             }
         };
         let (pull, judgements, lanes) = (proposal.pull(repo), &proposal.judgements, bot.store.lanes(repo.id).await?);

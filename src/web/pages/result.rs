@@ -45,7 +45,12 @@ impl View for ResultPage {
         let absent = || Problem::not_found(format!("Run {run} does not have this test."));
         let id = TestId(visit.access.param("test").parse().map_err(|_| absent())?);
         let wanted = Vec::from_iter(
-            bot.attempt_stack(repo, &stored).await?.layers().iter().map(|layer| (layer.run.id, Want::Everything)),
+            bot.states()
+                .attempt_stack(repo, &stored)
+                .await?
+                .layers()
+                .iter()
+                .map(|layer| (layer.run.id, Want::Everything)),
         );
         let mut cases = bot.store.one_test(id, &wanted, wanted.iter().map(|(run, _)| *run).collect()).await?;
         // A retry inherits what it did not run again.

@@ -73,22 +73,25 @@ impl From<StoredUpload> for Upload {
 /// Every change of the runs that speak for a commit.
 pub async fn changes(visit: &Visit, judgements: &[Judgement]) -> Result<Table, Problem> {
     let ((bot, repo), mut rows) = (visit.parts(), Vec::new());
-    for Judgement { lane, run, .. } in judgements.iter().filter(|_| visit.export) {
-        let mut verdict = bot.verdict(repo, &visit.access.run(&visit.app, &run.id.to_string()).await?).await?;
-        verdict.changes.truncate(visit.room(0).saturating_sub(rows.len()));
-        let names = bot.store.names_of(repo.id, &lane.suite, verdict.tests()).await?;
-        rows.extend(PublishedVerdict::new(verdict, Tally::default(), &names).changes.into_iter().map(|change| {
-            [
-                lane.to_string(),
-                change.test,
-                change.kind.to_string(),
-                csv::cell(change.before),
-                csv::cell(change.after),
-                csv::cell(change.cause),
-                change.evidence,
-                change.signature,
-            ]
-        }));
+    if visit.export {
+        for Judgement { lane, run, .. } in judgements.iter() {
+            let mut verdict =
+                bot.verdicts().verdict(repo, &visit.access.run(&visit.app, &run.id.to_string()).await?).await?;
+            verdict.changes.truncate(visit.room(0).saturating_sub(rows.len()));
+            let names = bot.store.names_of(repo.id, &lane.suite, verdict.tests()).await?;
+            rows.extend(PublishedVerdict::new(verdict, Tally::default(), &names).changes.into_iter().map(|change| {
+                [
+                    lane.to_string(),
+                    change.test,
+                    change.kind.to_string(),
+                    csv::cell(change.before),
+                    csv::cell(change.after),
+                    csv::cell(change.cause),
+                    change.evidence,
+                    change.signature,
+                ]
+            }));
+        }
     }
     Ok(csv::table(["lane", "test", "kind", "before", "after", "cause", "evidence", "signature"], rows))
 }
@@ -102,8 +105,9 @@ impl View for RunPage {
     async fn load(visit: &Visit, _: NoQuery) -> Result<Self, Problem> {
         let ((bot, repo), stored) = (visit.parts(), visit.access.run(&visit.app, visit.access.param("id")).await?);
         let (run, lane) = (&stored.run, bot.store.lane(repo.id, stored.lane).await?);
-        let judged = [bot.judgement(repo, &lane, &stored).await?];
-        let (history, proposals) = (bot.store.history(repo.id, stored.lane).await?, bot.sibling_runs(&stored).await?);
+        let judged = [bot.verdicts().judgement(repo, &lane, &stored).await?];
+        let (history, proposals) =
+            (bot.store.history(repo.id, stored.lane).await?, bot.verdicts().sibling_runs(&stored).await?);
         let siblings = history
             .runs
             .iter()

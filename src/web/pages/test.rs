@@ -116,13 +116,13 @@ impl OnLane {
     ) -> Result<Self, Problem> {
         let ((bot, repo), all) = (visit.parts(), timeline.latest(branch, usize::MAX));
         let (older, runs) = all.split_at(all.len().saturating_sub(count));
-        let stacks = bot.stacks_in_use(repo, timeline, branch).await?;
+        let stacks = bot.states().stacks_in_use(repo, timeline, branch).await?;
         let speaking = Vec::from_iter(stacks.iter().flat_map(|stack| stack.layers()).map(|layer| layer.run.id));
         let level_at = |at: usize| if runs.len() - at <= PLOTTED { Want::Durations } else { Want::Statuses };
         let mut wanted: BTreeMap<RunId, Want> = (0..runs.len()).map(|at| (runs[at].id, level_at(at))).collect();
         wanted.extend(speaking.iter().map(|run| (*run, Want::Everything)));
-        let is_measured = runs.iter().any(|run| run.measured);
-        let with_details = runs.iter().filter(|_| is_measured).map(|run| run.id).chain(speaking).collect();
+        let plotted = if runs.iter().any(|run| run.measured) { &runs[..] } else { &[] };
+        let with_details = plotted.iter().map(|run| run.id).chain(speaking).collect();
         let mut cases = cases(visit, ids, &Vec::from_iter(wanted), with_details).await?;
 
         let states = stacks.iter().filter_map(|stack| stack.test_state(|run| Some(cases.get(&run)?.status)));

@@ -122,7 +122,8 @@ impl Ranked {
 /// No issue opens for a test that was red from a lane's first run, or from long before its history was uploaded.
 async fn red_with_no_issue(visit: &Visit, lane: &Lane, stacks: &[Stack]) -> Result<BTreeSet<TestId>, Problem> {
     let has_red_with_coverage = |stack: &&Stack| stack.may_be_red() && stack.incomplete().is_none();
-    let states = visit.parts().0.test_states(&Vec::from_iter(stacks.iter().filter(has_red_with_coverage))).await?;
+    let states =
+        visit.parts().0.states().test_states(&Vec::from_iter(stacks.iter().filter(has_red_with_coverage))).await?;
     let on_lane = visit.outlines().await?.iter().filter(|outline| outline.lanes.contains(lane));
     let tracked = Vec::from_iter(on_lane.filter_map(|outline| outline.tests.get(&lane.suite)));
     let red = |states: &Packed| {
@@ -147,14 +148,14 @@ impl Triage {
             .extend(Some(LaneState::load(visit, lane, timeline, branch, 1).await?).filter(LaneState::needs_attention));
         let mut runs = timeline.latest(branch, repo.policy.flake_window);
         let remark = |run: &Run, text: String| Remark { lane: lane.clone(), run: run.id, text };
-        let (stacks, mut seen) = (bot.stacks_in_use(repo, timeline, branch).await?, BTreeSet::new());
+        let (stacks, mut seen) = (bot.states().stacks_in_use(repo, timeline, branch).await?, BTreeSet::new());
         for Layer { run, .. } in stacks.iter().rev().map(|stack| stack.unfiltered().unwrap_or(stack.top())) {
             let unseen = run.warnings.iter().map(ToString::to_string).filter(|text| seen.insert(text.clone()));
             self.stale_expectations.extend(unseen.map(|text| remark(run, text)));
         }
         let mut recent = runs[runs.len().saturating_sub(RECENT)..].to_vec();
         recent.retain(|run| !run.is_free_of_incidents(&repo.policy));
-        for (run, gist) in recent.iter().zip(bot.gists(repo, timeline, &recent).await?) {
+        for (run, gist) in recent.iter().zip(bot.verdicts().gists(repo, timeline, &recent).await?) {
             self.incidents.extend(gist.incidents.iter().map(|incident| remark(run, incident.to_string())));
         }
         // An incident's victims fail once between two passes too.

@@ -123,7 +123,7 @@ fn deleting_a_prs_only_red_run_does_not_turn_it_green() {
     team.pr(1, "a --device=arc", "");
     let red = team.pr(1, "a", GEMM_FAILS);
     let red = team.run(red);
-    team.administer(async |bot, repo| bot.delete_run(repo, &red).await).unwrap();
+    team.administer(async |bot, repo| bot.upkeep().delete_run(repo, &red).await).unwrap();
     assert_eq!(team.gate(1), "incomplete");
     team.pr(1, "a", "");
     assert_eq!(team.gate(1), "success");

@@ -4,7 +4,7 @@ use super::*;
 
 fn accept(team: &Team) -> anyhow::Result<()> {
     let accept = async |bot: &crate::bot::Bot, repo: &crate::store::Repo| {
-        bot.accept_lane(repo, &bot.store.lanes(repo.id).await?[0], "main").await.map(drop)
+        bot.upkeep().accept_lane(repo, &bot.store.lanes(repo.id).await?[0], "main").await.map(drop)
     };
     team.administer(accept)
 }

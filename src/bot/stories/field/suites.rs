@@ -29,7 +29,7 @@ fn a_person_can_say_that_two_names_are_one_test() {
     team.trunk("b", GEMM_FAILS);
     let run = team.pr(1, "b", &format!("gemm gone; matmul fail {ULP}"));
     assert_eq!(team.end(run), "failure");
-    team.administer(async |bot, repo| bot.rename_test(repo, ["gemm", "matmul"], true).await).unwrap();
+    team.administer(async |bot, repo| bot.upkeep().rename_test(repo, ["gemm", "matmul"], true).await).unwrap();
     assert_eq!([team.told(run), team.gate(1)], ["success: renamed matmul", "success"]);
 }
 

@@ -154,7 +154,7 @@ impl Team {
         let (first, second, flags) = split(line);
         let (head, base) = second.map_or((format!("pr{number}"), first), |base| (first.to_owned(), base));
         let branch = format!("pr/{number}");
-        self.commit_to(&branch, &head, Some(base).filter(|_| !self.tips.contains_key(&branch)));
+        self.commit_to(&branch, &head, (!self.tips.contains_key(&branch)).then_some(base));
         let manifest = self.manifest(&head, Some(base), "pull_request");
         self.job(Manifest { pr: Some(number), target: Some("main".to_owned()), ..manifest }, flags, cases)
     }

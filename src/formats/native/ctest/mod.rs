@@ -120,8 +120,10 @@ impl Console {
 
     /// The list after the summary still names a failure whose result is missing from the log.
     fn failed_list(&mut self, line: &str, report: &mut Report) -> Result<(), Fault> {
-        let is_due = self.failed.len() < self.expected_failures;
-        let Some(listed) = LISTED.captures(line).filter(|_| is_due) else { return Ok(()) };
+        if self.failed.len() >= self.expected_failures {
+            return Ok(());
+        }
+        let Some(listed) = LISTED.captures(line) else { return Ok(()) };
         if !self.failed.insert(test_number(&listed[1])) {
             return Ok(());
         }
@@ -191,9 +193,11 @@ impl LineReader for Console {
         if HEADER.is_match(line) {
             self.finish(report)?;
             self.stage = Stage::Testing;
-        } else if let Some(start) =
-            START.captures(line).filter(|_| line.starts_with(' ') || matches!(self.stage, Stage::Idle | Stage::Testing))
-        {
+        } else if let Some(start) = if line.starts_with(' ') || matches!(self.stage, Stage::Idle | Stage::Testing) {
+            START.captures(line)
+        } else {
+            None
+        } {
             self.start(test_number(&start[1]), &start[2], report)?;
         } else if let Some(result) = RESULT.captures(line) {
             self.result(&result, report)?;

@@ -40,7 +40,7 @@ impl Console {
         let said = self.open.close(name) + "\n" + last_line;
         self.failures += usize::from(status.is_failing());
         let row = add(report, self.device.as_deref(), Case::new(name, status).with_message(said))?;
-        self.last_pass = Some(row).filter(|_| status == Status::Pass);
+        self.last_pass = (status == Status::Pass).then_some(row);
         Ok(())
     }
 
@@ -88,12 +88,16 @@ impl LineReader for Console {
                 "FAILED" => self.close(&name, Status::Fail, "", report)?,
                 reason => self.close(&name, Status::Skip, reason, report)?,
             }
-        } else if let Some(row) = self.last_pass.filter(|_| line.starts_with("clFinish failed")) {
+        } else if let Some(row) = self.last_pass
+            && line.starts_with("clFinish failed")
+        {
             (self.failures, self.last_pass) = (self.failures + 1, None);
             amend(report, self.device.as_deref(), row, |case| {
                 (case.status, case.detail.message) = (Status::Fail, line.to_owned())
             })?;
-        } else if let Some(name) = self.open.newest().filter(|_| line.starts_with("ERROR: Unable to create testing ")) {
+        } else if let Some(name) = self.open.newest()
+            && line.starts_with("ERROR: Unable to create testing ")
+        {
             self.close(&name, Status::Fail, line, report)?;
         } else if line.starts_with("Test failed while initialization") {
             report.problem("the test binary failed while it initialised");

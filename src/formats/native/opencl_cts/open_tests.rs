@@ -66,7 +66,7 @@ impl OpenTests {
     /// Where the binary stopped. Of tests that ran at once, none can be blamed.
     pub fn stop(mut self, device: Option<String>) -> Unfinished {
         self.tests.retain(|test| self.is_threaded || !test.is_likely_step);
-        let victim = self.tests.first().filter(|_| !self.is_threaded || self.tests.len() == 1);
+        let victim = if !self.is_threaded || self.tests.len() == 1 { self.tests.first() } else { None };
         let test = victim.map(|test| test.name.clone());
         let mut output = if self.tests.is_empty() { self.between } else { Excerpt::default() };
         self.tests.iter_mut().for_each(|test| output.push_line(&test.said.finish()));

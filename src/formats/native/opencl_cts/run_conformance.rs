@@ -153,7 +153,9 @@ impl LineReader for Log {
             let code = verdict.get(1).and_then(|code| code.as_str().parse::<u32>().ok());
             let signal = code.filter(|code| (132..=139).contains(code)).map(|code| code - 128);
             self.end_entry(verdict.get(1).is_none(), signal, report)?;
-        } else if let Some(end) = END.captures(line).filter(|_| self.entry.is_none()) {
+        } else if let Some(end) = END.captures(line)
+            && self.entry.is_none()
+        {
             if end[1].parse().unwrap_or(usize::MAX) > self.failures {
                 report.problem(format!("the total counts {} failed, but the log names {}", &end[1], self.failures));
             }

@@ -76,7 +76,7 @@ pub fn name_length(text: &str) -> usize {
         c == ' ' && depth == 0
     };
     let end = text.find(is_end);
-    end.or_else(|| text.find("] ").filter(|_| depth > 0).map(|at| at + 1)).unwrap_or(text.len())
+    end.or_else(|| if depth > 0 { text.find("] ").map(|at| at + 1) } else { None }).unwrap_or(text.len())
 }
 
 /// The node id with which `-v` starts a test's line, and the rest of the line.

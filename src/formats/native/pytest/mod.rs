@@ -15,7 +15,7 @@ use crate::formats::lines::LineReader;
 use crate::model::text::Excerpt;
 use crate::model::{Report, Unfinished};
 use progress::Progress;
-use session::{Place, Session};
+use session::{LogSection, Session};
 
 patterns! {
     RULE = r"^=+ (.+) =+$";
@@ -89,7 +89,7 @@ impl Console {
             Section::Tracebacks => self.session.tracebacks.line(line),
             Section::Summary => {
                 if let Some((outcome, id, message)) = grammar::outcome_first(line) {
-                    self.session.record(Place::Summary, outcome, id, message, report)?;
+                    self.session.record(LogSection::Summary, outcome, id, message, report)?;
                 }
             }
             Section::Other => {}
@@ -109,7 +109,9 @@ impl LineReader for Console {
             self.section_line(line[..start.start()].trim_end(), report)?;
             self.finish(report)?;
             self.enter(Section::Progress(Box::default()), report)
-        } else if let Some(totals) = TOTALS.captures(line).filter(|_| is_running) {
+        } else if let Some(totals) = TOTALS.captures(line)
+            && is_running
+        {
             self.enter(Section::Ended, report)?;
             self.session.check_totals(&totals[1], report)?;
             std::mem::take(&mut self.session).end(report)

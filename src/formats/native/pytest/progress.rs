@@ -1,7 +1,7 @@
 //! The part of a session in which tests run: which have started, how they ended, and what was printed meanwhile.
 
 use super::grammar::{self, Outcome, Word};
-use super::session::{Place, Session};
+use super::session::{LogSection, Session};
 use crate::formats::Fault;
 use crate::formats::crash::last_words;
 use crate::model::text::Excerpt;
@@ -93,18 +93,21 @@ impl Progress {
         if outcome.word != Word::Subtest {
             self.running_in_parallel.remove(id);
         }
-        let crash = self.crashed_worker.take().filter(|_| outcome.word == Word::Failed);
+        let crash = self.crashed_worker.take();
+        let crash = if outcome.word == Word::Failed { crash } else { None };
         let message = crash.map(|(worker, said)| {
             let words = last_words::in_tail(&said).unwrap_or_default();
             format!("worker '{worker}' crashed while running '{id}'\n{words}")
         });
         self.output = Excerpt::default();
-        session.record(Place::Progress, outcome, id, &message.unwrap_or_default(), report)
+        session.record(LogSection::Progress, outcome, id, &message.unwrap_or_default(), report)
     }
 
     pub fn end_test(&mut self, session: &mut Session, report: &mut Report) -> Result<(), Fault> {
         match self.current.take() {
-            Some(Current { id, outcome: Some(outcome) }) => session.record(Place::Progress, outcome, &id, "", report),
+            Some(Current { id, outcome: Some(outcome) }) => {
+                session.record(LogSection::Progress, outcome, &id, "", report)
+            }
             _ => Ok(()),
         }
     }
@@ -119,7 +122,7 @@ impl Progress {
         let running = self.current.take_if(is_running).map(|test| test.id);
         self.end_test(session, report)?;
         let is_alone = self.running_in_parallel.len() == 1;
-        let test = running.or(self.running_in_parallel.into_iter().next().filter(|_| is_alone));
+        let test = running.or(if is_alone { self.running_in_parallel.into_iter().next() } else { None });
         Ok(Unfinished { device: None, test, output })
     }
 }

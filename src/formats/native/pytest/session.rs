@@ -9,7 +9,7 @@ use crate::model::{Case, Report, Status};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum LogSection {
     Progress,
     Summary,
 }
@@ -39,7 +39,7 @@ impl Session {
 
     pub fn record(
         &mut self,
-        place: Place,
+        place: LogSection,
         outcome: Outcome,
         id: &str,
         message: &str,
@@ -74,8 +74,8 @@ impl Session {
         if matches!(outcome.word, Word::Failed | Word::Error) {
             let (_, mentions) = self.red.entry(row).or_insert_with(|| (id.to_owned(), 0));
             match place {
-                Place::Progress => self.red_in_progress += 1,
-                Place::Summary => (self.red_in_summary, *mentions) = (self.red_in_summary + 1, *mentions + 1),
+                LogSection::Progress => self.red_in_progress += 1,
+                LogSection::Summary => (self.red_in_summary, *mentions) = (self.red_in_summary + 1, *mentions + 1),
             }
         }
         Ok(())

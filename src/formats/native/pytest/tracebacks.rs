@@ -32,7 +32,9 @@ impl Tracebacks {
             self.current = (self.count < KEPT).then(|| (key, Excerpt::default()));
         } else if SUBHEADING.is_match(line) {
             self.end();
-        } else if let Some((_, text)) = self.current.as_mut().filter(|_| !WORKER.is_match(line)) {
+        } else if let Some((_, text)) = self.current.as_mut()
+            && !WORKER.is_match(line)
+        {
             text.push_line(line);
         }
     }

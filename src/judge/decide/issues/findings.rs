@@ -38,10 +38,10 @@ impl<'t, 'a> Current<'t, 'a> {
         let (mut current, mut onsets) = (Self { trunk, findings: BTreeMap::new() }, Onsets::new());
         for (index, judged) in trunk.runs.iter().enumerate() {
             let reportable = judged.verdict.changes.iter().filter(|change| is_reportable(change));
-            for next in reportable.filter_map(|change| trunk.finding(index, change, &mut onsets)) {
+            for next in reportable.filter_map(|change| finding(trunk, index, change, &mut onsets)) {
                 let key = current.key(&next);
                 let finding = match current.findings.remove(&key) {
-                    Some(earlier) => trunk.succeed(earlier, next),
+                    Some(earlier) => succeed(trunk, earlier, next),
                     None => next,
                 };
                 current.findings.insert(key, finding);
@@ -58,7 +58,7 @@ impl<'t, 'a> Current<'t, 'a> {
     /// Updates a finding that an issue holds, and takes its successor out.
     pub fn revise(&mut self, held: &mut Finding) {
         let (trunk, id, key) = (self.trunk, held.id, self.key(held));
-        let (is_in_window, disproof) = (trunk.index_of(held.onset.first_bad.0).is_some(), trunk.disproof(held));
+        let (is_in_window, disproof) = (trunk.index_of(held.onset.first_bad.0).is_some(), disproof(trunk, held));
         let own = course(held, trunk);
         match self.findings.remove(&key) {
             // Whatever goes wrong after a fix is another finding.
@@ -73,7 +73,7 @@ impl<'t, 'a> Current<'t, 'a> {
             }
             Some(next) if is_in_window => *held = Finding { id, ..next },
             Some(next) => {
-                *held = Finding { id, ..trunk.succeed(held.clone(), next) };
+                *held = Finding { id, ..succeed(trunk, held.clone(), next) };
                 course(held, trunk).record_in(held);
             }
             None => match disproof {
@@ -110,118 +110,115 @@ impl<'t, 'a> Current<'t, 'a> {
     }
 }
 
-impl Trunk<'_> {
-    /// The finding once `next` follows `earlier`. The first bad commit moves only after a pass.
-    fn succeed(&self, earlier: Finding, next: Finding) -> Finding {
-        let start = self.index_of(earlier.onset.first_bad.0).unwrap_or(0);
-        let end = self.index_of(next.onset.first_bad.0).unwrap_or(0);
-        // A race comes and goes, and still has the culprit that the search found.
-        if is_searched(&earlier)
-            && matches!((&earlier.pattern, &next.pattern), (Pattern::Flaky(_), _) | (_, Pattern::Flaky(_)))
-            && earlier.signature == next.signature
-        {
-            return Finding {
-                pattern: if next.pattern == Pattern::Always { earlier.pattern.clone() } else { next.pattern },
-                ..earlier
-            };
-        }
-        if earlier.pattern != next.pattern || self.has_passed(&earlier, start..end) {
-            return next;
-        }
-        let excerpt = if next.signature == earlier.signature { earlier.excerpt.clone() } else { next.excerpt };
-        Finding { status: next.status, signature: next.signature, excerpt, ..earlier }
-    }
-
-    /// Whether any of the runs is clean in the finding's environment.
-    fn has_passed(&self, finding: &Finding, mut runs: Range<usize>) -> bool {
-        let environment = self.environment_of(&finding.onset);
-        runs.any(|run| {
-            self.environment(run, finding.onset.shard) == environment
-                && self.status(run, finding).is_some_and(|status| is_clean(status, finding))
-        })
-    }
-
-    /// Where a run's changes began, for those that were compared with the same run as `evidence`.
-    fn onset(&self, run: &Run, evidence: &Evidence) -> Onset {
-        let narrowing = evidence.narrowing.as_deref();
-        let good = narrowing.map(|part| &part.last_good).or(evidence.compared_with.as_ref().map(|(_, commit)| commit));
-        let bad = narrowing.map_or(&run.commit, |part| &part.first_bad);
-        let line = || self.timeline.line(&run.commit).skip_while(|commit| *commit != bad);
-        let range: Vec<_> = line().take_while(|sha| Some(*sha) != good).take(LONGEST_RANGE).cloned().collect();
-        let has_gap = line().nth(range.len()) != good;
-        Onset {
-            lane: self.lane.clone(),
-            branch: self.branch.to_owned(),
-            command: run.command.clone(),
-            recipe: run.recipe.clone(),
-            narrowing: narrowing.cloned(),
-            is_backfill: run.is_backfill,
-            shard: evidence.shard,
-            environment: run.environment_of(evidence.shard).clone(),
-            environment_changes: evidence.environment_changes.clone(),
-            last_good: evidence.compared_with.clone(),
-            first_bad: (run.id, run.commit.clone()),
-            period: good
-                .filter(|_| has_gap)
-                .and_then(|good| self.timeline.time(good).zip(self.timeline.time(&run.commit))),
-            range,
-        }
-    }
-
-    fn finding(&self, index: usize, change: &Change, onsets: &mut Onsets) -> Option<Finding> {
-        let (run, evidence, test) = (self.runs[index].run, change.evidence.as_ref()?, self.present_id(change.test));
-        let name = self.names.get(&test)?.clone();
-        let between = (
-            evidence.compared_with.as_ref().map(|(good, _)| *good),
-            run.id,
-            evidence.shard,
-            evidence.narrowing.clone(),
-        );
-        let mut finding = Finding {
-            id: None,
-            onset: onsets.entry(between).or_insert_with(|| Arc::new(self.onset(run, evidence))).clone(),
-            test,
-            name,
-            unnamed: Vec::new(),
-            kind: if change.kind == Kind::NewXpass { Kind::NewXpass } else { Kind::NewFail },
-            status: change.after?,
-            cause: evidence.cause?,
-            reason: evidence.reason.clone(),
-            lapsed_expectation: match &evidence.reason {
-                Reason::ExpectationLapsed(lapsed) => Some(lapsed.clone()),
-                _ => None,
-            },
-            pattern: Pattern::Always,
-            signature: evidence.signature.clone(),
-            excerpt: evidence.excerpt.clone(),
-            square: evidence.square.clone(),
-            standing: Standing::Open,
-            has_culprit: evidence.culprit.is_some(),
-            clean_runs: 0,
+/// The finding once `next` follows `earlier`. The first bad commit moves only after a pass.
+fn succeed(trunk: &Trunk<'_>, earlier: Finding, next: Finding) -> Finding {
+    let start = trunk.index_of(earlier.onset.first_bad.0).unwrap_or(0);
+    let end = trunk.index_of(next.onset.first_bad.0).unwrap_or(0);
+    // A race comes and goes, and still has the culprit that the search found.
+    if is_searched(&earlier)
+        && matches!((&earlier.pattern, &next.pattern), (Pattern::Flaky(_), _) | (_, Pattern::Flaky(_)))
+        && earlier.signature == next.signature
+    {
+        return Finding {
+            pattern: if next.pattern == Pattern::Always { earlier.pattern.clone() } else { next.pattern },
+            ..earlier
         };
-        if let Reason::BadRunner { runner, .. } = &evidence.reason {
-            finding.pattern = Pattern::OnRunner(runner.clone());
-        } else if let Some(flips) = evidence.flaky
-            && (!evidence.blocks || self.has_passed(&finding, index + 1..self.runs.len()))
-        {
-            finding.pattern = Pattern::Flaky(flips);
-            if !is_searched(&finding) {
-                (finding.cause, finding.reason, finding.square) = (Cause::Flaky, Reason::FlakyOnTrunk(flips), None);
-                finding.has_culprit = false;
-            }
-        }
-        Some(finding)
     }
+    if earlier.pattern != next.pattern || has_passed(trunk, &earlier, start..end) {
+        return next;
+    }
+    let excerpt = if next.signature == earlier.signature { earlier.excerpt.clone() } else { next.excerpt };
+    Finding { status: next.status, signature: next.signature, excerpt, ..earlier }
+}
 
-    /// Why the run that showed a finding no longer does.
-    fn disproof(&self, held: &Finding) -> Option<Reason> {
-        let index = self.index_of(held.onset.first_bad.0)?;
-        let verdict = self.runs[index].verdict;
-        match verdict.red_change(self.id_in(index, held.test)) {
-            Some(change) if is_reportable(change) => None,
-            Some(change) => change.evidence.as_ref().map(|evidence| evidence.reason.clone()),
-            // With its baseline deleted, or its own results damaged, nothing speaks against it.
-            None => verdict.baseline.filter(|_| self.runs[index].run.counts.executed() > 0).map(Reason::NotNewAgainst),
+/// Whether any of the runs is clean in the finding's environment.
+fn has_passed(trunk: &Trunk<'_>, finding: &Finding, mut runs: Range<usize>) -> bool {
+    let environment = trunk.environment_of(&finding.onset);
+    runs.any(|run| {
+        trunk.environment(run, finding.onset.shard) == environment
+            && trunk.status(run, finding).is_some_and(|status| is_clean(status, finding))
+    })
+}
+
+/// Where a run's changes began, for those that were compared with the same run as `evidence`.
+fn onset(trunk: &Trunk<'_>, run: &Run, evidence: &Evidence) -> Onset {
+    let narrowing = evidence.narrowing.as_deref();
+    let good = narrowing.map(|part| &part.last_good).or(evidence.compared_with.as_ref().map(|(_, commit)| commit));
+    let bad = narrowing.map_or(&run.commit, |part| &part.first_bad);
+    let line = || trunk.timeline.line(&run.commit).skip_while(|commit| *commit != bad);
+    let range: Vec<_> = line().take_while(|sha| Some(*sha) != good).take(LONGEST_RANGE).cloned().collect();
+    let has_gap = line().nth(range.len()) != good;
+    Onset {
+        lane: trunk.lane.clone(),
+        branch: trunk.branch.to_owned(),
+        command: run.command.clone(),
+        recipe: run.recipe.clone(),
+        narrowing: narrowing.cloned(),
+        is_backfill: run.is_backfill,
+        shard: evidence.shard,
+        environment: run.environment_of(evidence.shard).clone(),
+        environment_changes: evidence.environment_changes.clone(),
+        last_good: evidence.compared_with.clone(),
+        first_bad: (run.id, run.commit.clone()),
+        period: if has_gap {
+            good.and_then(|good| trunk.timeline.time(good).zip(trunk.timeline.time(&run.commit)))
+        } else {
+            None
+        },
+        range,
+    }
+}
+
+fn finding(trunk: &Trunk<'_>, index: usize, change: &Change, onsets: &mut Onsets) -> Option<Finding> {
+    let (run, evidence, test) = (trunk.runs[index].run, change.evidence.as_ref()?, trunk.present_id(change.test));
+    let name = trunk.names.get(&test)?.clone();
+    let between =
+        (evidence.compared_with.as_ref().map(|(good, _)| *good), run.id, evidence.shard, evidence.narrowing.clone());
+    let mut finding = Finding {
+        id: None,
+        onset: onsets.entry(between).or_insert_with(|| Arc::new(onset(trunk, run, evidence))).clone(),
+        test,
+        name,
+        unnamed: Vec::new(),
+        kind: if change.kind == Kind::NewXpass { Kind::NewXpass } else { Kind::NewFail },
+        status: change.after?,
+        cause: evidence.cause?,
+        reason: evidence.reason.clone(),
+        lapsed_expectation: match &evidence.reason {
+            Reason::ExpectationLapsed(lapsed) => Some(lapsed.clone()),
+            _ => None,
+        },
+        pattern: Pattern::Always,
+        signature: evidence.signature.clone(),
+        excerpt: evidence.excerpt.clone(),
+        square: evidence.square.clone(),
+        standing: Standing::Open,
+        has_culprit: evidence.culprit.is_some(),
+        clean_runs: 0,
+    };
+    if let Reason::BadRunner { runner, .. } = &evidence.reason {
+        finding.pattern = Pattern::OnRunner(runner.clone());
+    } else if let Some(flips) = evidence.flaky
+        && (!evidence.blocks || has_passed(trunk, &finding, index + 1..trunk.runs.len()))
+    {
+        finding.pattern = Pattern::Flaky(flips);
+        if !is_searched(&finding) {
+            (finding.cause, finding.reason, finding.square) = (Cause::Flaky, Reason::FlakyOnTrunk(flips), None);
+            finding.has_culprit = false;
         }
+    }
+    Some(finding)
+}
+
+/// Why the run that showed a finding no longer does.
+fn disproof(trunk: &Trunk<'_>, held: &Finding) -> Option<Reason> {
+    let index = trunk.index_of(held.onset.first_bad.0)?;
+    let verdict = trunk.runs[index].verdict;
+    match verdict.red_change(trunk.id_in(index, held.test)) {
+        Some(change) if is_reportable(change) => None,
+        Some(change) => change.evidence.as_ref().map(|evidence| evidence.reason.clone()),
+        // With its baseline deleted, or its own results damaged, nothing speaks against it.
+        None if trunk.runs[index].run.counts.executed() == 0 => None,
+        None => verdict.baseline.map(Reason::NotNewAgainst),
     }
 }

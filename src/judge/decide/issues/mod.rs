@@ -2,8 +2,8 @@
 
 mod findings;
 mod home;
+pub mod named_tests;
 pub mod outages;
-pub mod roster;
 mod sameness;
 mod standing;
 mod trunk;

@@ -68,7 +68,8 @@ impl View for Compare {
                 }
                 let on = if old == lane { String::new() } else { format!(" on {}", old.short_name()) };
                 view.question = format!("run {}{on} → run {}", base.run.id, head.run.id);
-                let stacks = [bot.attempt_stack(repo, &base).await?, bot.attempt_stack(repo, &head).await?];
+                let stacks =
+                    [bot.states().attempt_stack(repo, &base).await?, bot.states().attempt_stack(repo, &head).await?];
                 view.add(visit, &lane, &stacks, None, visit.room(ROWS)).await?;
             }
             CompareQuery { base: None, head: None, key: Some(key), from: Some(from), to: Some(to), lanes } => {

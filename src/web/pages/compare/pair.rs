@@ -47,8 +47,10 @@ impl Compare {
         for Layer { run, .. } in
             layers().filter(|layer| !layer.gist.excused.is_empty() || layer.gist.tally.of(Kind::NewFlaky) > 0)
         {
-            verdicts
-                .insert(run.id, bot.verdict(repo, &visit.access.run(&visit.app, &run.id.to_string()).await?).await?);
+            verdicts.insert(
+                run.id,
+                bot.verdicts().verdict(repo, &visit.access.run(&visit.app, &run.id.to_string()).await?).await?,
+            );
         }
         let mut differing = Vec::from_iter(
             verdicts

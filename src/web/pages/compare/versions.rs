@@ -99,9 +99,10 @@ impl Compare {
             match versions.sides(&runs, &timeline, &repo.policy) {
                 Ok(all) if is_asked(lane) => {
                     for sides in all {
-                        let stacks = bot.stacks(repo, &timeline, &[sides.old.clone(), sides.new.clone()]).await?;
+                        let stacks =
+                            bot.states().stacks(repo, &timeline, &[sides.old.clone(), sides.new.clone()]).await?;
                         let Ok(stacks) = <[Stack; 2]>::try_from(stacks) else { continue };
-                        let shifts = bot.upgrade_shifts(repo, &timeline, &versions, &sides).await?;
+                        let shifts = bot.upgrades().upgrade_shifts(repo, &timeline, &versions, &sides).await?;
                         self.add(visit, lane, &stacks, Some(&shifts), room).await?;
                         let [_, head] = stacks;
                         after.push((lane, head));
@@ -114,7 +115,7 @@ impl Compare {
                     {
                         self.untried.push(Untried { lane: lane.clone(), reason });
                     }
-                    let stacks = bot.stacks_in_use(repo, &timeline, &repo.default_branch).await?;
+                    let stacks = bot.states().stacks_in_use(repo, &timeline, &repo.default_branch).await?;
                     after.extend(stacks.into_iter().map(|stack| (lane, stack)));
                 }
             }

@@ -1,0 +1,5 @@
+//! What people tell the bot to do.
+
+pub mod carry_out;
+pub mod order;
+pub mod patches;

@@ -1,0 +1,7 @@
+//! Loads evidence, and lets `judge` decide.
+
+pub mod known_failures;
+pub mod searches;
+pub mod states;
+pub mod upgrades;
+pub mod verdicts;

@@ -1,0 +1,58 @@
+//! Loads the recent runs that an upgrade is judged by.
+
+use super::verdicts::Verdicts;
+use crate::judge::decide::recent::RecentRuns;
+use crate::judge::decide::upgrade::{Setback, Shift, Upgrade};
+use crate::judge::{ResultsByRun, Timeline};
+use crate::model::{Environment, Run, TestId, statement};
+use crate::report::upgrade::{Sides, Versions};
+use crate::store::Store;
+use crate::store::{Packed, Repo, Want};
+use anyhow::Result;
+use std::collections::HashMap;
+use tokio::task::block_in_place;
+
+/// What an upgrade does to one lane.
+pub struct UpgradeShifts {
+    /// Each with what its new failure says.
+    pub tests: HashMap<TestId, (Shift, String)>,
+    pub lost_coverage: Option<Setback>,
+}
+
+pub struct Upgrades<'a> {
+    pub store: &'a Store,
+    pub verdicts: Verdicts<'a>,
+}
+
+impl Upgrades<'_> {
+    pub async fn upgrade_shifts(
+        &self,
+        repo: &Repo,
+        timeline: &Timeline<'_>,
+        versions: &Versions<'_>,
+        sides: &Sides<'_>,
+    ) -> Result<UpgradeShifts> {
+        let [old, new] = [&sides.old, &sides.new].map(|runs| RecentRuns::new(runs, &repo.policy));
+        let is_recent = |run: &&Run| old.runs.iter().chain(&new.runs).any(|own| own.id == run.id);
+        let all = Vec::from_iter(timeline.runs().iter().copied().filter(is_recent));
+        let gists = self.verdicts.gists(repo, timeline, &all).await?;
+        let cut_short =
+            all.iter().zip(gists).filter(|(_, gist)| !gist.problems.is_empty()).map(|(run, _)| run.id).collect();
+        let packed = self.store.results(&Vec::from_iter(all.iter().map(|run| run.id)), Want::Details).await?;
+        let is_new_version = &|environment: &Environment| versions.is_new(environment);
+        let upgrade = Upgrade { old, new, all, cut_short, is_new_version, policy: &repo.policy };
+        let tests = block_in_place(|| {
+            let sets = Packed::status_sets(&Vec::from_iter(packed.values()));
+            let eventful = (0..).map(TestId).zip(sets).filter(|(_, set)| set.is_mixed() || !set.is_quiet());
+            let eventful = Vec::from_iter(eventful.map(|(test, _)| test));
+            Packed::read_all(&packed, |results: &ResultsByRun<'_>| {
+                let said = |test: TestId, shift: Shift| {
+                    shift.failure.map(|(_, run)| statement(&results[&run].detail(test).message).to_owned())
+                };
+                let shifts = upgrade.shifts(results, &eventful).into_iter();
+                shifts.map(|(test, shift)| (test, (shift, said(test, shift).unwrap_or_default()))).collect()
+            })
+        })?;
+        Ok(UpgradeShifts { tests, lost_coverage: upgrade.lost_coverage() })
+    }
+}

@@ -1,0 +1,229 @@
+//! Gathers the verdicts that speak for one commit of a PR or merge group.
+
+use crate::bot::judging::verdicts::Verdicts;
+use crate::github::posts::annotation;
+use crate::judge::decide::pull::{Pull, deciding, is_made_up_for, newest_commit};
+use crate::model::Proposed;
+use crate::model::{
+    Annotation, Conclusion, EventKey, Judgement, LaneId, Policy, PostKey, Run, RunId, Sha, Statuses, TestId, Verdict,
+};
+use crate::store::Store;
+use crate::store::{KnownPull, Notice, Repo, StoredRun, Want};
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use std::collections::BTreeMap;
+
+/// GitHub takes no more in one request.
+const MAX_ANNOTATIONS: usize = 50;
+
+/// One commit of a PR or merge group, with the judgements of its lanes.
+pub struct Proposal {
+    pub commit: Sha,
+    pub judgements: Vec<Judgement>,
+    /// Lanes that ran on an earlier push and are awaited on this one, and those whose deciding run was deleted.
+    unsettled: Vec<String>,
+    /// Results that could not be taken.
+    pub notices: Vec<Notice>,
+    /// When the wait for missing lanes ends.
+    pub deadline: Timestamp,
+    is_overdue: bool,
+    /// Until when a job that is not green may still send trials.
+    pub settles_until: Option<Timestamp>,
+}
+
+impl Proposal {
+    /// The judgements taken together: their conclusion, and the lanes that are still awaited.
+    pub fn pull<'a>(&'a self, repo: &'a Repo) -> Pull<'a> {
+        let refused = self.notices.iter().map(|notice| notice.key.to_string());
+        let missing = refused.chain(self.unsettled.iter().cloned()).collect();
+        Pull::new(&self.judgements, missing, self.is_overdue, &repo.policy)
+    }
+}
+
+fn by_lane(stored: &[StoredRun]) -> Vec<(LaneId, Run)> {
+    stored.iter().map(|stored| (stored.lane, stored.run.clone())).collect()
+}
+
+/// One lane's judgements, without those that a later attempt has made up for.
+fn still_deciding(judgements: Vec<Judgement>, attempts: &[&Run], policy: &Policy) -> Vec<Judgement> {
+    let judged: Vec<(&Run, &Verdict)> =
+        judgements.iter().map(|judgement| (&judgement.run, &judgement.verdict)).collect();
+    let made_up_for: Vec<bool> = judged.iter().map(|one| is_made_up_for(*one, &judged, attempts, policy)).collect();
+    judgements
+        .into_iter()
+        .zip(made_up_for)
+        .filter(|(_, is_made_up_for)| !is_made_up_for)
+        .map(|(judgement, _)| judgement)
+        .collect()
+}
+
+pub struct Proposals<'a> {
+    pub store: &'a Store,
+    pub verdicts: Verdicts<'a>,
+}
+
+impl Proposals<'_> {
+    /// The PR's latest push that has results, if any has.
+    pub async fn latest_proposal(
+        &self,
+        repo: &Repo,
+        stored: &[StoredRun],
+        stored_pr: &KnownPull,
+    ) -> Result<Option<Proposal>> {
+        match newest_commit(&by_lane(stored), &stored_pr.heads) {
+            Some(commit) => self
+                .proposal(
+                    repo,
+                    stored,
+                    Proposed { commit: commit.clone(), pr: stored[0].run.role.pr() },
+                    Timestamp::MIN,
+                )
+                .await
+                .map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Stands in for the runs behind a check that has ended, once they have all been deleted.
+    pub async fn proposal_for_deleted_runs(
+        &self,
+        repo: &Repo,
+        check: &PostKey,
+        head: Option<&Sha>,
+    ) -> Result<Option<Proposal>> {
+        let wanted = self.store.post(repo.id, check).await?.map(|post| post.wanted);
+        let ended = wanted.filter(|check| check.conclusion.is_some());
+        let proposed = ended.and_then(|check| Some(Proposed { commit: check.commit?, pr: check.pr }));
+        let Some(proposed) = proposed.filter(|proposed| head.is_none_or(|head| *head == proposed.commit)) else {
+            return Ok(None);
+        };
+        let mut proposal = self.proposal(repo, &[], proposed, Timestamp::MIN).await?;
+        if proposal.pull(repo).awaited.is_empty() {
+            proposal.unsettled.push("the deleted runs".to_owned());
+        }
+        Ok(Some(proposal))
+    }
+
+    /// Judges the runs in `stored` that decide for a commit.
+    /// The wait for missing lanes starts at the last result, or at `announced` if that is later.
+    pub async fn proposal(
+        &self,
+        repo: &Repo,
+        stored: &[StoredRun],
+        proposed: Proposed,
+        announced: Timestamp,
+    ) -> Result<Proposal> {
+        let (runs, commit, pr) = (by_lane(stored), &proposed.commit, proposed.pr);
+        let deciding = deciding(&runs, commit, &repo.policy);
+
+        let deleted = self.store.lanes_with_deleted_runs(repo.id, pr, commit).await?;
+        // A build that breaks leaves no results, so only GitHub can tell that a lane was left out on purpose.
+        let ended_well = self.store.event_time(repo.id, &EventKey::WorkflowsEndedWell(commit.clone())).await?.is_some();
+        let awaits_green_lanes = !deciding.is_empty() && !ended_well;
+        let (mut judgements, mut unsettled, mut lacks_deleted_run) = (Vec::new(), Vec::new(), false);
+        for lane in self.store.lanes(repo.id).await? {
+            let on_lane: Vec<&StoredRun> = stored.iter().filter(|stored| stored.lane == lane.id).collect();
+            let mut judged = Vec::new();
+            for stored in on_lane.iter().filter(|stored| deciding.iter().any(|(_, run)| run.id == stored.run.id)) {
+                judged.push(self.verdicts.judgement(repo, &lane.lane, stored).await?);
+            }
+            let is_binding = !lane.retired && !repo.policy.is_advisory(&lane.lane);
+            if is_binding && deleted.contains(&lane.id) {
+                lacks_deleted_run = true;
+                unsettled.push(lane.lane.to_string());
+            } else if let Some(last) = on_lane.iter().max_by_key(|stored| stored.run.order_in_commit())
+                && is_binding
+                && judged.is_empty()
+                && (awaits_green_lanes || self.verdicts.verdict(repo, last).await?.conclusion != Conclusion::Success)
+            {
+                unsettled.push(lane.lane.to_string());
+            }
+            let attempts: Vec<&Run> =
+                on_lane.iter().map(|stored| &stored.run).filter(|run| run.commit == *commit).collect();
+            judgements.extend(still_deciding(judged, &attempts, &repo.policy));
+        }
+        self.add_statuses(&mut judgements).await?;
+        let arrivals = stored.iter().filter(|stored| stored.run.commit == *commit).map(|stored| stored.received);
+        let deadline =
+            arrivals.fold(announced, Ord::max) + SignedDuration::from_mins(repo.policy.lane_wait_minutes.into());
+        let notices = self.store.notices_of(repo.id, &proposed).await?;
+        let is_overdue = lacks_deleted_run || !notices.is_empty() || deadline <= self.store.now();
+        let settles_until = self.settles_until(repo, stored, &judgements).await?;
+        Ok(Proposal { is_overdue, settles_until, commit: commit.clone(), judgements, unsettled, notices, deadline })
+    }
+
+    async fn settles_until(
+        &self,
+        repo: &Repo,
+        stored: &[StoredRun],
+        judgements: &[Judgement],
+    ) -> Result<Option<Timestamp>> {
+        let mut latest = None;
+        for judgement in judgements.iter().filter(|judgement| {
+            judgement.verdict.changes.iter().any(|change| change.blocks() || change.awaits_retest())
+        }) {
+            let (run, received) = (
+                &judgement.run,
+                stored.iter().find(|stored| stored.run.id == judgement.run.id).map(|stored| stored.received),
+            );
+            let Some(((seconds, workflow_run), received)) = run.recipe.settles_for.zip(run.workflow_run).zip(received)
+            else {
+                continue;
+            };
+            let has_ended = self
+                .store
+                .event_time(repo.id, &EventKey::WorkflowEnded { run: workflow_run, attempt: run.attempt })
+                .await?
+                .is_some();
+            if !has_ended {
+                latest = latest.max(Some(received + SignedDuration::from_secs(i64::from(seconds) + 60)));
+            }
+        }
+        Ok(latest.filter(|until| *until > self.store.now()))
+    }
+
+    /// Tells each lane's judgement how it did on the tests that fail on the others.
+    async fn add_statuses(&self, judgements: &mut [Judgement]) -> Result<()> {
+        let mut failing: BTreeMap<(String, TestId), String> = BTreeMap::new();
+        for judgement in judgements.iter() {
+            failing.extend(
+                judgement.failing().map(|test| ((judgement.lane.suite.clone(), test), judgement.name(test).to_owned())),
+            );
+        }
+        let tests: Vec<TestId> = failing.keys().map(|(_, test)| *test).collect();
+        let runs: Vec<RunId> = judgements.iter().map(|judgement| judgement.run.id).collect();
+        let results = self.store.results_of(&runs, Want::Statuses, &tests).await?;
+        for judgement in judgements {
+            let in_suite = failing.iter().filter(|((suite, _), _)| *suite == judgement.lane.suite);
+            judgement.statuses = in_suite
+                .filter_map(|((_, test), name)| Some((name.clone(), results[&judgement.run.id].status(*test)?)))
+                .collect();
+        }
+        Ok(())
+    }
+
+    /// The check's annotations: one for each source line at which a blocking test fails.
+    pub async fn annotations(&self, repo: &Repo, proposal: &Proposal) -> Result<Vec<Annotation>> {
+        let mut annotations: Vec<Annotation> = Vec::new();
+        for judgement in &proposal.judgements {
+            let blocking = judgement.verdict.changes.iter().filter(|change| change.blocks()).take(MAX_ANNOTATIONS);
+            let (runs, tests): (Vec<RunId>, Vec<TestId>) =
+                blocking.filter_map(|change| Some((change.evidence.as_ref()?.shown_in?, change.test))).unzip();
+            if tests.is_empty() || annotations.len() == MAX_ANNOTATIONS {
+                continue;
+            }
+            let results = self.store.results_of(&runs, Want::Details, &tests).await?;
+            for (run, test) in runs.iter().zip(tests) {
+                let Some(new) = annotation(judgement.name(test), results[run].detail(test)?, &repo.name) else {
+                    continue;
+                };
+                let line_is_taken =
+                    annotations.iter().any(|earlier| (&earlier.path, earlier.line) == (&new.path, new.line));
+                if annotations.len() < MAX_ANNOTATIONS && !line_is_taken {
+                    annotations.push(new);
+                }
+            }
+        }
+        Ok(annotations)
+    }
+}

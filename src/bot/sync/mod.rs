@@ -1,0 +1,8 @@
+//! Keeps the service and GitHub in step, in both directions.
+
+pub mod catch_up;
+pub mod deliver;
+pub mod follow;
+pub mod installations;
+pub mod readers;
+pub mod webhook;

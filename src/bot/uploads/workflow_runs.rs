@@ -1,0 +1,89 @@
+//! What follows when a workflow run ends.
+
+use super::artifacts::Artifacts;
+use super::authorize::check_owner;
+use crate::bot::jobs::outbox::Outbox;
+use crate::bot::jobs::task::Task;
+use crate::bot::setup::Setup;
+use crate::bot::sync::follow::unless_refused;
+use crate::github::actions::{WorkflowRun, have_ended_well};
+use crate::model::{EventKey, LaneId, Sha};
+use crate::store::Repo;
+use crate::store::Store;
+use anyhow::Result;
+
+pub fn ending(run: &WorkflowRun) -> EventKey {
+    EventKey::WorkflowEnded { run: run.id, attempt: run.attempt() }
+}
+
+pub struct WorkflowRuns<'a> {
+    pub store: &'a Store,
+    pub setup: &'a Setup,
+    pub artifacts: Artifacts<'a>,
+    pub outbox: Outbox<'a>,
+}
+
+impl WorkflowRuns<'_> {
+    /// Queues what a finished workflow run calls for. Most are not ours, so each costs as little as it can.
+    pub async fn receive_workflow_run(&self, repo: &Repo, run: &WorkflowRun) -> Result<()> {
+        let mut tasks = vec![Task::Requests];
+        if let Some(commit) = &run.head_sha {
+            let may_have_dead_jobs =
+                run.conclusion.as_deref() != Some("success") || self.store.has_notice_at(repo.id, commit).await?;
+            match run.event.as_str() {
+                "pull_request" | "merge_group" if may_have_dead_jobs => tasks.push(Task::DeadJobs(run.id)),
+                "pull_request" | "merge_group" => tasks.push(Task::Artifacts(run.id)),
+                _ if run.head_branch.as_ref().is_none_or(|branch| repo.tracks(branch)) => {
+                    tasks.push(Task::Artifacts(run.id))
+                }
+                _ => {}
+            }
+            tasks.push(Task::Workflows(commit.clone()));
+            // Its jobs have stopped settling.
+            tasks.extend(self.store.prs_at(repo.id, commit).await?.into_iter().map(Task::Pr));
+            tasks.extend((run.event == "merge_group").then(|| Task::MergeGroup(commit.clone())));
+        }
+        let mut write = self.store.write_in(repo.id).await?;
+        write.record_event(repo.id, &ending(run)).await?;
+        for task in tasks {
+            task.enqueue(&mut write, repo.id).await?;
+        }
+        self.outbox.commit(write).await
+    }
+
+    /// Ends a PR's wait for the lanes of its earlier pushes, once the workflows of `commit` have ended well.
+    pub async fn follow_workflows(&self, repo: &Repo, commit: &Sha) -> Result<()> {
+        let Some(github) = self.setup.github_for_reading(repo) else { return Ok(()) };
+        let mut waiting = Vec::new();
+        for pr in self.store.prs_at(repo.id, commit).await? {
+            let runs = self.store.pr_runs(repo.id, pr).await?;
+            let has_reported =
+                |lane: LaneId| runs.iter().any(|stored| stored.lane == lane && stored.run.commit == *commit);
+            waiting.extend(runs.iter().any(|stored| !has_reported(stored.lane)).then_some(pr));
+        }
+        if waiting.is_empty()
+            || self.store.event_time(repo.id, &EventKey::WorkflowsEndedWell(commit.clone())).await?.is_some()
+        {
+            return Ok(());
+        }
+        // Anyone can run workflows of the same commit from a fork.
+        let pulls = self.store.pulls_at(repo.id, commit).await?;
+        let head_repo = check_owner(&pulls).and_then(|(_, pull)| pull.head_repo);
+        let mut workflow_runs = unless_refused(github.workflow_runs_at(commit).await)?;
+        workflow_runs
+            .retain(|run| head_repo.is_none() || run.head_repository.as_ref().map(|repo| repo.id) == head_repo);
+        if !have_ended_well(&workflow_runs) {
+            return Ok(());
+        }
+        // A fork's results may still lie in an artifact.
+        for run in &workflow_runs {
+            self.artifacts.fetch_artifacts(repo, run.id).await?;
+        }
+        let mut write = self.store.write_in(repo.id).await?;
+        write.record_event(repo.id, &EventKey::WorkflowsEndedWell(commit.clone())).await?;
+        for pr in waiting {
+            Task::Pr(pr).enqueue(&mut write, repo.id).await?;
+        }
+        self.outbox.commit(write).await
+    }
+}

@@ -1,0 +1,108 @@
+//! One test's result.
+
+use crate::model::{Lapse, Status};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A result on its way from a reader into `Cases`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Case {
+    pub id: String,
+    pub status: Status,
+    pub seconds: Option<f32>,
+    pub detail: Detail,
+}
+
+impl Case {
+    /// The case that a crash or a timeout is given to when no test had started.
+    pub const HARNESS: &str = "(harness)";
+
+    pub fn new(id: impl Into<String>, status: Status) -> Self {
+        Self { id: id.into(), status, seconds: None, detail: Detail::default() }
+    }
+
+    /// The id that the harness gave a case, without the number of a twin.
+    pub fn reported_id(id: &str) -> &str {
+        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        id.rsplit_once(" #").filter(|(_, number)| is_number(number)).map_or(id, |(reported, _)| reported)
+    }
+
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.detail.message = message.into();
+        self
+    }
+}
+
+/// What only some results have.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Detail {
+    pub message: String,
+    pub measurements: BTreeMap<String, Measurement>,
+    /// Those that were `NaN`, `inf` or `-inf`. They are only shown.
+    pub non_finite: BTreeMap<String, String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// A failing test's place among the executed ones. Packing loses the order, and an incident
+    /// is a row of failures.
+    pub position: Option<u64>,
+    pub expected: Option<Box<Expected>>,
+}
+
+impl Detail {
+    pub const NONE: &'static Self = &Self {
+        message: String::new(),
+        measurements: BTreeMap::new(),
+        non_finite: BTreeMap::new(),
+        file: None,
+        line: None,
+        position: None,
+        expected: None,
+    };
+
+    pub fn is_empty(&self) -> bool {
+        self.message.is_empty() && self.is_message_only()
+    }
+
+    pub fn measure(&mut self, name: &str, value: f64, limit: Option<f64>) {
+        match Measurement::new(value, limit) {
+            Some(measured) => _ = self.measurements.insert(name.to_owned(), measured),
+            None => _ = self.non_finite.insert(name.to_owned(), value.to_string()),
+        }
+    }
+
+    pub fn is_message_only(&self) -> bool {
+        self.measurements.is_empty()
+            && self.non_finite.is_empty()
+            && self.file.is_none()
+            && self.line.is_none()
+            && self.position.is_none()
+            && self.expected.is_none()
+    }
+}
+
+/// The value is always finite, since JSON has no other numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Measurement {
+    #[serde(rename = "value")]
+    pub value: f64,
+    #[serde(rename = "limit")]
+    pub limit: Option<f64>,
+}
+
+impl Measurement {
+    pub fn new(value: f64, limit: Option<f64>) -> Option<Self> {
+        value.is_finite().then_some(Self { value, limit: limit.filter(|limit| limit.is_finite()) })
+    }
+}
+
+/// The expectation that bears on a result.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Expected {
+    /// The entry, in one line.
+    pub entry: String,
+    /// What the harness said before the entry was applied.
+    pub reported: Status,
+    /// Why the entry no longer applies, if so.
+    pub lapsed: Option<Lapse>,
+}

@@ -1,0 +1,113 @@
+//! What one or more report files say.
+
+use super::limits::{self, Limit};
+use crate::model::Selector;
+use crate::model::{Case, Cases, Counts};
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Default)]
+pub struct Report {
+    /// The cases of each device that the files name; `None` holds those with no device.
+    pub devices: BTreeMap<Option<String>, Cases>,
+    /// Why the report is incomplete.
+    pub problems: Vec<String>,
+    /// What the format cannot tell, and how to do better.
+    pub notes: Vec<String>,
+    /// Tests were left out on purpose, so an absent one is not lost.
+    pub filtered: bool,
+    /// The file names only what went wrong. Another file of the same run may name the rest.
+    pub failures_only: bool,
+    /// It shows an XFAIL as a pass.
+    pub hides_xfail: bool,
+    /// How the harness that wrote it can be told to run only some tests.
+    pub selector: Option<Selector>,
+    /// Where a console stopped short, until `formats::crash` has looked at it.
+    pub unfinished: Option<Unfinished>,
+}
+
+/// The end of a console that stops before its harness's summary.
+#[derive(Debug, Clone, Default)]
+pub struct Unfinished {
+    pub device: Option<String>,
+    /// The test that had started and has no result.
+    pub test: Option<String>,
+    /// All that was printed since it started, or else since the last result.
+    pub output: String,
+}
+
+impl Report {
+    /// Adds a case and returns its row among its device's.
+    pub fn push(&mut self, device: Option<&str>, case: Case) -> Result<usize, Limit> {
+        if self.len() >= limits::CASES {
+            return Err(Limit::Cases);
+        }
+        self.cases(device)?.push(case)
+    }
+
+    pub fn cases(&mut self, device: Option<&str>) -> Result<&mut Cases, Limit> {
+        // A label becomes part of a lane's name.
+        let odd = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+        let device = device.map(|label| label.replace(odd, "").trim().to_owned()).filter(|label| !label.is_empty());
+        if self.devices.len() >= limits::DEVICES && !self.devices.contains_key(&device) {
+            return Err(Limit::Devices);
+        }
+        Ok(self.devices.entry(device).or_default())
+    }
+
+    pub fn len(&self) -> usize {
+        self.devices.values().map(Cases::len).sum()
+    }
+
+    pub fn is_all_red(&self) -> bool {
+        self.len() > 0 && self.counts().matching(crate::model::Status::is_red) == self.len()
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.devices.values().flat_map(|cases| (0..cases.len()).map(|row| cases.status(row))).collect()
+    }
+
+    /// Adds a report of other tests.
+    pub fn append(&mut self, other: Self) -> Result<(), Limit> {
+        self.filtered |= other.filtered;
+        self.hides_xfail |= other.hides_xfail;
+        self.unfinished = other.unfinished.or(self.unfinished.take());
+        self.failures_only |= other.failures_only;
+        other.problems.iter().for_each(|problem| self.problem(problem));
+        other.notes.iter().for_each(|note| self.note(note));
+        if self.devices.is_empty() {
+            self.devices = other.devices;
+            return Ok(());
+        }
+        for (device, cases) in &other.devices {
+            cases.as_reported().try_for_each(|case| self.push(device.as_deref(), case).map(drop))?;
+        }
+        Ok(())
+    }
+
+    /// A report in which nothing ran is evidence of nothing.
+    pub fn require_execution(&mut self) {
+        if let Some(problem) = self.counts().idleness() {
+            self.problem(problem);
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.problems.is_empty()
+    }
+
+    pub fn problem(&mut self, problem: impl Into<String>) {
+        add_once(&mut self.problems, &problem.into());
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        add_once(&mut self.notes, &note.into());
+    }
+}
+
+/// A broken file can repeat a fault without end; the first few say enough.
+fn add_once(list: &mut Vec<String>, text: &str) {
+    let text = crate::model::text::shorten(text, 1000);
+    if list.len() < 20 && !list.contains(&text) {
+        list.push(text);
+    }
+}

@@ -1,0 +1,10 @@
+//! Runs, and what an upload says of them.
+
+pub mod access;
+pub mod clock;
+pub mod flags;
+pub mod lane;
+pub mod manifest;
+pub mod recipe;
+pub mod run;
+pub mod selector;

@@ -1,0 +1,263 @@
+//! Tells a harness to run only some tests. A filter may let more through than it is given, and never fewer.
+
+use crate::model::Case;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::path::Path;
+
+/// With more, a filter saves little and can pass the limit of an argument.
+pub const MOST_FILTERED_TESTS: usize = 200;
+
+patterns! {
+    /// What only a shell can make sense of.
+    SHELL_SYNTAX = r#"[\n;&|<>()$`*?~\[\]{}#!\\]|^\s*\w+="#;
+    QUOTED = r"'[^']*'";
+    /// What pytest's `-k` takes as one word.
+    KEYWORD = r"^[\w:+.\[\]/-]+";
+}
+
+/// A harness's way of choosing tests. It is stored with runs, by these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Selector {
+    Pytest,
+    GoogleTest,
+    Ctest,
+    Lit,
+    BackendOps,
+    Deqp,
+    DeqpRunner,
+    OpenclCts,
+    Canary,
+}
+
+/// A command that runs only some tests.
+#[derive(Debug, PartialEq)]
+pub struct Selection {
+    pub command: Vec<String>,
+    pub variable: Option<(&'static str, String)>,
+}
+
+/// The command itself, if `command` only has a shell start it.
+pub fn plain_command(command: &[String]) -> Vec<String> {
+    let is_shell = |program: &String| matches!(stem(program), "bash" | "sh");
+    let script = match command {
+        [shell, .., flag, script] if is_shell(shell) && flag.starts_with('-') && flag.ends_with('c') => {
+            Some(script.trim())
+        }
+        _ => None,
+    };
+    let is_plain = |script: &&str| !SHELL_SYNTAX.is_match(&QUOTED.replace_all(script, ""));
+    let words = script.filter(is_plain).and_then(shlex::split);
+    words
+        .filter(|words| {
+            words.first().is_some_and(|first| !["cd", "source", ".", "exec", "exit"].contains(&first.as_str()))
+        })
+        .unwrap_or_else(|| command.to_vec())
+}
+
+fn stem(word: &str) -> &str {
+    Path::new(word).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+}
+
+fn any_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+    format!("^({})$", Vec::from_iter(BTreeSet::from_iter(texts).into_iter().map(regex::escape)).join("|"))
+}
+
+/// Whether a command has pytest run only some of a test's cases, which its JUnit does not tell.
+pub fn picks_pytest_cases(command: &str) -> bool {
+    let words = plain_command(&shlex::split(command).unwrap_or_default());
+    let picks = |word: &String| {
+        ["-k", "--deselect", "--lf", "--last-failed"].iter().any(|flag| word.starts_with(flag))
+            || (word.contains("::") && word.ends_with(']'))
+    };
+    matches!(Selector::started_by(&words, None), Some((at, Selector::Pytest)) if words[at..].iter().any(picks))
+}
+
+impl Selector {
+    /// The harness that a command starts, perhaps through `env`, `timeout` or an interpreter, and its word's place.
+    fn started_by(command: &[String], reported: Option<Self>) -> Option<(usize, Self)> {
+        let named = command.iter().enumerate().find_map(|(at, word)| {
+            let selector = match stem(word) {
+                _ if word.contains(char::is_whitespace) || word.starts_with('-') => return None,
+                "pytest" => Self::Pytest,
+                "ctest" => Self::Ctest,
+                "lit" | "llvm-lit" => Self::Lit,
+                "test-backend-ops" => Self::BackendOps,
+                "deqp-runner" => Self::DeqpRunner,
+                name if name.starts_with("deqp-") || name == "glcts" => Self::Deqp,
+                "kernelwatch" if command.get(at + 1).is_some_and(|next| next == "canary") => {
+                    return Some((at, Self::Canary));
+                }
+                name if name.starts_with("test_") && !word.ends_with(".sh") && reported == Some(Self::OpenclCts) => {
+                    Self::OpenclCts
+                }
+                _ => return None,
+            };
+            // A later word can be a folder or a target that only has such a name.
+            (at == 0 || reported.is_none_or(|reported| reported == selector)).then_some((at, selector))
+        });
+        named.or_else(|| command.iter().position(|word| word.starts_with("--gtest_")).map(|at| (at, Self::GoogleTest)))
+    }
+
+    /// What a person would type, where a run has not recorded its command.
+    pub fn usual_program(self) -> Option<&'static str> {
+        match self {
+            Self::Pytest => Some("pytest"),
+            Self::Ctest => Some("ctest"),
+            Self::BackendOps => Some("test-backend-ops"),
+            Self::GoogleTest | Self::Lit | Self::Deqp | Self::DeqpRunner | Self::OpenclCts | Self::Canary => None,
+        }
+    }
+
+    /// `None` where the harness cannot be told of these tests.
+    fn arguments(self, tests: &[&str]) -> Option<Vec<String>> {
+        let each = || tests.iter().copied();
+        Some(match self {
+            Self::Pytest => {
+                let keyword = |id: &'_ str| {
+                    Some(
+                        KEYWORD
+                            .find(id[..id.find('[').unwrap_or(id.len())].rfind("::").map(|at| &id[at + 2..])?)?
+                            .as_str()
+                            .to_owned(),
+                    )
+                };
+                vec![
+                    "-k".to_owned(),
+                    Vec::from_iter(each().map(keyword).collect::<Option<BTreeSet<String>>>()?).join(" or "),
+                ]
+            }
+            Self::GoogleTest => {
+                // A failed set-up is reported under its suite's name.
+                let pattern = |id: &str| {
+                    id.split_once(' ').map_or(id.replace([':', '-'], "?"), |(suite, _)| {
+                        format!("{}.*", suite.replace([':', '-'], "?"))
+                    })
+                };
+                vec![format!("--gtest_filter={}", Vec::from_iter(each().map(pattern)).join(":"))]
+            }
+            Self::Ctest => {
+                vec!["-R".to_owned(), any_of(each().flat_map(|id| [id, id.split(": ").next().unwrap_or(id)]))]
+            }
+            // lit's XML has `_` for a dot in a folder's name.
+            Self::Lit => vec![format!("--filter={}", any_of(each()).replace('_', "[._]"))],
+            Self::BackendOps => {
+                let (operations, parameters): (BTreeSet<&str>, Vec<&str>) = each()
+                    .map(|id| id.strip_suffix(')')?.split_once('('))
+                    .collect::<Option<Vec<(&str, &str)>>>()?
+                    .into_iter()
+                    .unzip();
+                // In an ECMAScript pattern, `-` may not be escaped.
+                vec![
+                    "-o".to_owned(),
+                    Vec::from_iter(operations).join(","),
+                    "-p".to_owned(),
+                    any_of(parameters).replace("\\-", "-"),
+                ]
+            }
+            Self::Deqp => vec![format!("--deqp-case={}", tests.join(","))],
+            Self::DeqpRunner => vec![format!("--include-tests={}", any_of(each()))],
+            Self::OpenclCts => each().map(|id| (!id.starts_with('-')).then(|| id.to_owned())).collect::<Option<_>>()?,
+            Self::Canary => each().map(|id| format!("--only={id}")).collect(),
+        })
+    }
+
+    /// For a harness that a script starts.
+    fn variable(self, tests: &[&str]) -> Option<(&'static str, String)> {
+        let arguments = self.arguments(tests)?;
+        let value = || Some(arguments[0].split_once('=')?.1.to_owned());
+        match self {
+            Self::Pytest => Some(("PYTEST_ADDOPTS", shlex::try_join(arguments.iter().map(String::as_str)).ok()?)),
+            Self::GoogleTest => Some(("GTEST_FILTER", value()?)),
+            Self::Lit => Some(("LIT_FILTER", value()?)),
+            Self::Ctest | Self::BackendOps | Self::Deqp | Self::DeqpRunner | Self::OpenclCts | Self::Canary => None,
+        }
+    }
+}
+
+impl Selection {
+    /// `reported` is the harness that wrote the command's reports. `None` if the command must run as it is.
+    pub fn of(command: &[String], reported: Option<Selector>, tests: &[&str]) -> Option<Self> {
+        if tests.is_empty() || tests.len() > MOST_FILTERED_TESTS || tests.contains(&Case::HARNESS) {
+            return None;
+        }
+        let tests = Vec::from_iter(tests.iter().map(|id| Case::reported_id(id)));
+        let mut words = plain_command(command);
+        let Some((program, selector)) = Selector::started_by(&words, reported) else {
+            return Some(Self { command: words, variable: Some(reported?.variable(&tests)?) });
+        };
+        if selector == Selector::Deqp {
+            words.retain(|word| !(word.starts_with("--deqp-case") && word.contains('=')));
+        }
+        let end = words.iter().skip(program).position(|word| word == "--").map_or(words.len(), |at| program + at);
+        // The conformance tests take their device from the last arguments.
+        let at = if selector == Selector::OpenclCts { program + 1 } else { end };
+        let mut arguments = selector.arguments(&tests)?;
+        // The last `-k` wins, and the user's may keep out a case that crashes.
+        if let Some([_, own]) =
+            words[program..end].windows(2).rfind(|pair| selector == Selector::Pytest && pair[0] == "-k")
+        {
+            arguments[1] = format!("({own}) and ({})", arguments[1]);
+        }
+        words.splice(at..at, arguments);
+        Some(Self { command: words, variable: None })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn selected(command: &str, reported: Option<Selector>, tests: &[&str]) -> String {
+        let Some(selection) = Selection::of(&shlex::split(command).unwrap(), reported, tests) else {
+            return "all".into();
+        };
+        let variable = selection.variable.map(|(name, value)| format!("{name}={value} | "));
+        variable.unwrap_or_default() + &selection.command.join(" | ")
+    }
+
+    #[test]
+    fn each_harness_gets_its_own_filter() {
+        for (command, reported, tests, expected) in [
+            (
+                "python -m pytest t",
+                None,
+                &["t/a.py::T::test_x[f16-a::b]", "b.py::test_y[a b] #2"][..],
+                "python | -m | pytest | t | -k | test_x[f16-a::b] or test_y[a",
+            ),
+            (
+                "./k --gtest_output=xml",
+                None,
+                &["A.B", "P/C.D/0"],
+                "./k | --gtest_output=xml | --gtest_filter=A.B:P/C.D/0",
+            ),
+            ("pytest -k 'not f8'", None, &["a.py::test_x"], "pytest | -k | not f8 | -k | (not f8) and (test_x)"),
+            ("./k", Some(Selector::GoogleTest), &["Queue (unnamed)"], "GTEST_FILTER=Queue.* | ./k"),
+            ("ctest -V", None, &["a.b: Gemm.Tile"], r"ctest | -V | -R | ^(a\.b|a\.b: Gemm\.Tile)$"),
+            ("bin/llvm-lit t", None, &["S :: v1_2/a.c"], r"bin/llvm-lit | t | --filter=^(S :: v1[._]2/a\.c)$"),
+            ("ninja check", Some(Selector::Lit), &["S :: a.c"], r"LIT_FILTER=^(S :: a\.c)$ | ninja | check"),
+            (
+                "bin/test-backend-ops test",
+                None,
+                &["EXP(ne=[1,-2])"],
+                r"bin/test-backend-ops | test | -o | EXP | -p | ^(ne=\[1,-2\])$",
+            ),
+            ("./deqp-vk --deqp-caselist-file=all.txt", None, &["dEQP-VK.a"], "./deqp-vk | --deqp-case=dEQP-VK.a"),
+            ("deqp-runner run -- --x", None, &["a.b"], r"deqp-runner | run | --include-tests=^(a\.b)$ | -- | --x"),
+            ("./test_basic id0", Some(Selector::OpenclCts), &["fpmath"], "./test_basic | fpmath | id0"),
+            ("kernelwatch canary", None, &["math/tanh(f32)"], "kernelwatch | canary | --only=math/tanh(f32)"),
+            ("./run.sh", None, &["a"], "all"),
+            ("pytest", None, &["(harness)"], "all"),
+        ] {
+            assert_eq!(selected(command, reported, tests), expected);
+        }
+    }
+
+    #[test]
+    fn an_id_never_becomes_a_flag_or_a_part_of_a_script() {
+        assert_eq!(selected("./test_basic", Some(Selector::OpenclCts), &["--help"]), "all");
+        assert_eq!(selected("bash -eo pipefail -c 'ctest -V'", None, &["$(x)"]), r"ctest | -V | -R | ^(\$\(x\))$");
+        assert_eq!(selected("bash -c 'cd b && ctest'", Some(Selector::Ctest), &["$(x)"]), "all");
+    }
+}

@@ -1,0 +1,79 @@
+//! An issue in a few facts, whatever its size. It is stored as a cache: one that cannot be read is made again.
+
+use super::issue::count_tests;
+use super::issue::{Issue, Pattern, Standing};
+use crate::model::ids::{RunId, Sha, TestId};
+use crate::model::runs::lane::Lane;
+use crate::model::verdicts::verdict::{Cause, Kind};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Card {
+    pub lanes: BTreeSet<Lane>,
+    pub causes: BTreeSet<Cause>,
+    pub tests: usize,
+    /// How many findings are skipped or marked, and so not fixed.
+    pub disabled: usize,
+    pub has_outage: bool,
+    pub has_xpass: bool,
+    pub bad_runner: Option<String>,
+    /// The fewest clean runs in a row of any finding.
+    pub clean_runs: usize,
+    pub culprit: Option<Sha>,
+    pub search: Option<Search>,
+    pub home: Option<u64>,
+}
+
+/// The range that the code may have brought a failure in.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Search {
+    pub lane: Lane,
+    pub test: TestId,
+    pub is_xpass: bool,
+    pub good: Sha,
+    pub bad: (RunId, Sha),
+    /// The commits that are still suspect.
+    pub left: Vec<Sha>,
+}
+
+impl Card {
+    pub fn of(issue: &Issue) -> Self {
+        let open = || issue.findings.iter().filter(|finding| !finding.standing.is_settled());
+        let outages = || issue.outages.iter().filter(|outage| !outage.standing.is_settled());
+        let search = || {
+            let onset = issue.narrowest_range()?;
+            let finding = issue.findings.iter().find(|finding| std::ptr::eq(&*finding.onset, onset))?;
+            let (good, is_xpass) = (onset.last_good.as_ref()?.1.clone(), finding.kind == Kind::NewXpass);
+            Some(Search {
+                lane: onset.lane.clone(),
+                test: finding.test,
+                is_xpass,
+                good,
+                bad: onset.first_bad.clone(),
+                left: onset.range.clone(),
+            })
+        };
+        let lanes: BTreeSet<&Lane> =
+            open().map(|finding| &finding.onset.lane).chain(outages().map(|outage| &outage.lane)).collect();
+        Self {
+            lanes: lanes.into_iter().cloned().collect(),
+            causes: open().map(|finding| finding.cause).collect(),
+            tests: count_tests(open()),
+            disabled: open()
+                .filter(|finding| finding.standing == Standing::Disabled)
+                .flat_map(|finding| finding.tests())
+                .count(),
+            has_outage: outages().next().is_some(),
+            has_xpass: issue.still_red().any(|finding| finding.kind == Kind::NewXpass),
+            bad_runner: open().find_map(|finding| {
+                if let Pattern::OnRunner(runner) = &finding.pattern { Some(runner.clone()) } else { None }
+            }),
+            clean_runs: open().map(|finding| finding.clean_runs).min().unwrap_or(0),
+            culprit: issue.culprit().map(|(_, commit)| commit.clone()),
+            search: search(),
+            home: issue.home,
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! What went wrong on trunk, gathered by cause.
+
+use super::background::Background;
+use crate::model::{
+    Cause, Environment, EnvironmentChange, FindingId, Flips, IssueId, Kind, Lane, LapsedExpectation, Problem, Reason,
+    RunId, Sha, Square, Status, TestId,
+};
+use crate::model::{Narrowing, Recipe};
+use jiff::Timestamp;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Issue {
+    /// `None` until it is stored.
+    pub id: Option<IssueId>,
+    pub opened: Timestamp,
+    pub state: IssueState,
+    /// It holds all that came after the day's cap, whatever the cause.
+    pub overflow: bool,
+    /// Oldest first.
+    pub findings: Vec<Finding>,
+    pub outages: Vec<Outage>,
+    /// The number of a person's issue that shows the findings instead.
+    pub home: Option<u64>,
+    pub background: Background,
+}
+
+/// A lane that tests nothing, or too little.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outage {
+    pub lane: Lane,
+    pub branch: String,
+    pub symptom: Symptom,
+    /// The first run without coverage, or the last before the silence.
+    pub since: (RunId, Sha),
+    pub started: Timestamp,
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Symptom {
+    NoCoverage(Problem),
+    Silence,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum IssueState {
+    Open,
+    Closed(Timestamp),
+    ClosedByPerson(Timestamp),
+}
+
+/// One test newly red on one lane.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Finding {
+    /// `None` until it is stored. It stays when the finding is revised.
+    pub id: Option<FindingId>,
+    pub onset: Arc<Onset>,
+    pub test: TestId,
+    pub name: String,
+    /// When thousands turn red, the other tests that have done the same in every run. In order.
+    pub unnamed: Vec<TestId>,
+    pub kind: Kind,
+    pub status: Status,
+    pub cause: Cause,
+    pub reason: Reason,
+    /// The entry whose lapse is the cause, if one is.
+    pub lapsed_expectation: Option<LapsedExpectation>,
+    pub pattern: Pattern,
+    pub signature: String,
+    pub excerpt: String,
+    pub square: Option<Square>,
+    pub standing: Standing,
+    /// The one commit of its range is proved to have brought it.
+    pub has_culprit: bool,
+    /// The clean runs in a row so far, of those that will fix it.
+    pub clean_runs: usize,
+}
+
+/// When a finding's test fails.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Pattern {
+    #[default]
+    Always,
+    Flaky(Flips),
+    /// On this bad runner alone.
+    OnRunner(String),
+}
+
+/// Where, and between which two runs, tests turned red. Thousands of findings can share one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Onset {
+    pub lane: Lane,
+    pub branch: String,
+    pub command: Option<String>,
+    pub recipe: Recipe,
+    /// The shard that ran the tests, if the run had several. `environment` is its own.
+    pub shard: Option<u32>,
+    pub environment: Environment,
+    pub environment_changes: Vec<EnvironmentChange>,
+    pub last_good: Option<(RunId, Sha)>,
+    pub first_bad: (RunId, Sha),
+    /// The commits that may have brought it, newest first; empty when the code did not change.
+    pub range: Vec<Sha>,
+    /// What runs between the two have made of the range.
+    pub narrowing: Option<Narrowing>,
+    /// The times of the last good commit and the first bad one, when the range has a gap.
+    pub period: Option<(Timestamp, Timestamp)>,
+    /// The first bad run was uploaded after the fact.
+    pub is_backfill: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    /// Red, or not yet clean for long enough.
+    Open,
+    /// Skipped, removed or marked: no longer red, and not fixed.
+    Disabled,
+    /// With the environment change that the fix came with, if any.
+    Fixed(Vec<EnvironmentChange>),
+    /// Later evidence showed it to be nothing new.
+    Disproved(Box<Reason>),
+    /// Its evidence has gone, so nothing says that it is fixed.
+    Withdrawn(Withdrawal),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Withdrawal {
+    RunDeleted(RunId),
+    LaneRetired,
+    /// No environment in which it failed is run any more.
+    EnvironmentRetired,
+}
+
+impl Issue {
+    /// An open issue that holds nothing yet.
+    pub fn new(opened: Timestamp, overflow: bool) -> Self {
+        let (findings, outages, background) = Default::default();
+        Self { id: None, opened, state: IssueState::Open, overflow, findings, outages, home: None, background }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == IssueState::Open
+    }
+
+    /// The findings whose test is red in its latest run.
+    pub fn still_red(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.standing == Standing::Open && finding.clean_runs == 0)
+    }
+
+    /// The onset with the fewest commits, of those that the code may have brought.
+    pub fn narrowest_range(&self) -> Option<&Onset> {
+        let by_code = self.findings.iter().filter(|finding| {
+            finding.standing.is_upheld() && matches!(finding.cause, Cause::Code | Cause::Both | Cause::Unknown)
+        });
+        by_code
+            .map(|finding| &*finding.onset)
+            .filter(|onset| !onset.range.is_empty())
+            .min_by_key(|onset| onset.range.len())
+    }
+
+    /// A finding that is still red and has a culprit, and that commit.
+    pub fn culprit(&self) -> Option<(&Finding, &Sha)> {
+        self.still_red().find_map(|finding| Some((finding, finding.culprit()?)))
+    }
+
+    /// It tells of old history, for which nobody is to be notified.
+    pub fn is_backfill(&self) -> bool {
+        self.findings.iter().any(|finding| finding.onset.is_backfill)
+    }
+
+    /// How each of its findings and outages stands.
+    pub fn standings(&self) -> impl Iterator<Item = &Standing> {
+        self.findings.iter().map(|finding| &finding.standing).chain(self.outages.iter().map(|outage| &outage.standing))
+    }
+}
+
+impl Finding {
+    pub fn culprit(&self) -> Option<&Sha> {
+        self.has_culprit.then(|| self.onset.bad_commit())
+    }
+
+    /// Every test that it stands for.
+    pub fn tests(&self) -> impl Iterator<Item = TestId> {
+        std::iter::once(self.test).chain(self.unnamed.iter().copied())
+    }
+}
+
+/// How many tests of one suite are among the `unnamed` of some findings, and are not the named test of any.
+pub fn count_unnamed<'a>(findings: impl Iterator<Item = (TestId, &'a [TestId])> + Clone) -> usize {
+    let mut unnamed: Vec<TestId> = findings.clone().flat_map(|(_, unnamed)| unnamed).copied().collect();
+    unnamed.sort();
+    unnamed.dedup();
+    let named: BTreeSet<TestId> =
+        findings.map(|(test, _)| test).filter(|test| unnamed.binary_search(test).is_ok()).collect();
+    unnamed.len() - named.len()
+}
+
+/// How many different tests some findings are about.
+pub fn count_tests<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> usize {
+    let (mut names, mut by_suite) = (BTreeSet::new(), BTreeMap::<&str, Vec<(TestId, &[TestId])>>::new());
+    for finding in findings {
+        names.insert(&finding.name);
+        by_suite.entry(&finding.onset.lane.suite).or_default().push((finding.test, &finding.unnamed));
+    }
+    names.len() + by_suite.values().map(|findings| count_unnamed(findings.iter().copied())).sum::<usize>()
+}
+
+impl Onset {
+    /// The newest commit that is known to be good.
+    pub fn good_commit(&self) -> Option<&Sha> {
+        self.narrowing.as_ref().map(|part| &part.last_good).or(self.last_good.as_ref().map(|(_, commit)| commit))
+    }
+
+    /// The oldest commit that is known to be bad.
+    pub fn bad_commit(&self) -> &Sha {
+        self.narrowing.as_ref().map_or(&self.first_bad.1, |part| &part.first_bad)
+    }
+
+    /// The commits that may have brought it, if all of them are known.
+    pub fn whole_range(&self) -> Option<&[Sha]> {
+        (self.last_good.is_some() && self.period.is_none()).then_some(&self.range)
+    }
+}
+
+impl Standing {
+    /// It no longer keeps its issue open.
+    pub fn is_settled(&self) -> bool {
+        !matches!(self, Self::Open | Self::Disabled)
+    }
+
+    /// It was a real regression, fixed or not.
+    pub fn is_upheld(&self) -> bool {
+        !matches!(self, Self::Disproved(_) | Self::Withdrawn(_))
+    }
+}
