@@ -77,6 +77,10 @@ impl Project {
     /// Uploads a report under a manifest, and returns its run's id.
     #[track_caller]
     pub fn send(&self, manifest: &Manifest, report: impl AsRef<[u8]>) -> i64 {
+        self.try_send(manifest, report).unwrap()
+    }
+
+    pub fn try_send(&self, manifest: &Manifest, report: impl AsRef<[u8]>) -> Result<i64, crate::bot::Refusal> {
         let settings = self.settings.borrow();
         let mut writer = bundle::Writer::new(tempfile::tempfile().unwrap(), manifest, settings.as_deref()).unwrap();
         writer.report("report.xml").unwrap().write_all(report.as_ref()).unwrap();
@@ -85,7 +89,7 @@ impl Project {
         let upload = intake.take_upload(&repo, &sender, "bundle".to_owned(), &flags, writer.finish().unwrap());
         let runs = RUNTIME.block_on(upload);
         self.tick();
-        runs.unwrap()[0].0
+        Ok(runs?[0].0)
     }
 
     pub fn now(&self) -> Timestamp {

@@ -3,7 +3,7 @@
 use super::story::{COMMITS, Staged, on_trunk};
 use crate::formats::write_junit;
 use crate::judge::search::orders::PATIENCE;
-use crate::judge::search::{Bench, Point, Search, Shown, Subject};
+use crate::judge::search::{Audience, Bench, Point, Search, Shown, Subject};
 use crate::model::{Case, Manifest, Report, RunId, Status};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -53,7 +53,7 @@ pub fn last_night() -> Result<Staged> {
 pub fn trials(run: RunId) -> Result<Vec<Staged>> {
     let mut built = Point { commit: (COMMITS - NIGHT_BEFORE) as isize, value: 0 };
     let (mut search, mut trials) = (Search::new(built, vec![Subject::default()], PATIENCE), Vec::new());
-    search.confirms_culprit = true;
+    search.audience = Audience::Server;
     while let Some(next) = search.next(Bench { built: Some(built), build_price: 25.0 }) {
         built = next.point;
         let commit = NIGHT_BEFORE + built.commit as u32;

@@ -44,15 +44,15 @@ impl Explainer<'_, '_> {
         self.evidence(Cause::Machine, reason, vec![self.id(self.red.run)], before)
     }
 
-    /// None is needed where the base's own run shows the failure.
-    pub fn inherited(&self, old: &Inferred) -> Option<Evidence> {
+    /// None is needed where the base's own run shows the failure beyond doubt.
+    pub fn inherited(&self, inference: &Inference<'_>, old: &Inferred) -> Option<Evidence> {
         let witness = old.witness()?;
         match (old.basis, old.red.first()?) {
             (Basis::Own, _) if witness.is_trial => Some(Evidence {
                 runs: self.ids([&witness]),
                 ..Evidence::new(Reason::BaseFailsToo(self.commit(witness.run)))
             }),
-            (Basis::Own, _) => None,
+            (Basis::Own, _) => inference.may_be_flip(witness).then(|| Evidence::new(Reason::FailedOnceAtBase)),
             (_, first) => Some(Evidence::new(Reason::FailedNearBase(self.commit(first.run)))),
         }
     }

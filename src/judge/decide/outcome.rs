@@ -5,7 +5,7 @@ use super::cause::{Circumstance, Diagnosis, diagnose};
 use super::explain::Explainer;
 use super::kind::change_kind;
 use crate::judge::infer::{Citation, Inference, Missing, Presence, RunnerEvidence};
-use crate::judge::observe::{Face, FailureId, HEAD, Observer, TestHistory, TestResult};
+use crate::judge::observe::{Face, FailureId, Fault, HEAD, Observer, TestHistory, TestResult};
 use crate::judge::runs::context::Mode;
 use crate::model::{Cause, Evidence, Flips, Kind, Reason, Stage, Status, TestId};
 use hashbrown::HashSet;
@@ -48,7 +48,8 @@ impl<'o, 'a> TestJudge<'o, 'a> {
         let lasting = if self.is_proposal() { &attempts[..] } else { &[] };
         let mut all = own.iter().cloned().chain(lasting.iter().map(|red| self.red(*red)));
         let standing = all.find(|outcome| outcome.evidence.as_ref().is_some_and(|evidence| evidence.blocks));
-        standing.or(own).unwrap_or_else(|| self.not_red(test, now, attempts.first().copied()))
+        let retested = attempts.iter().copied().find(|red| self.observer.sieve.fault(*red).is_none());
+        standing.or(own).unwrap_or_else(|| self.not_red(test, now, retested))
     }
 
     fn explainer(&self, red: TestResult) -> Explainer<'o, 'a> {
@@ -80,7 +81,7 @@ impl<'o, 'a> TestJudge<'o, 'a> {
         let new = match diagnose(&inference, replaced, self.circumstance(&explainer, &history, &inference)) {
             Diagnosis::New(new) => new,
             Diagnosis::Inherited(old) => {
-                let evidence = if self.is_proposal() { explainer.inherited(&old) } else { None };
+                let evidence = if self.is_proposal() { explainer.inherited(&inference, &old) } else { None };
                 return Outcome::new(
                     old.red.last().map(|old| Earlier::from(*old)),
                     Some(red),
@@ -89,10 +90,14 @@ impl<'o, 'a> TestJudge<'o, 'a> {
                 );
             }
         };
-        if let Some(fault) = fault {
+        let old_here = &new.square.old_here;
+        // Trials run on the same runner, so they can clear it.
+        let is_the_codes = matches!(new.cause, Cause::Code | Cause::Both)
+            && new.square.new_here.red.iter().any(|red| red.is_trial)
+            && old_here.clean.iter().any(|pass| pass.is_trial);
+        if !is_the_codes && let Some(fault) = fault {
             return fault;
         }
-        let old_here = &new.square.old_here;
         let may_be_inherited = old_here.presence == Presence::Unknown(Missing::Run) && self.is_proposal();
         let before = if may_be_inherited { old_here.red.last().copied().or(new.reference) } else { new.reference };
         let blocks = new.blocks(!self.is_proposal() || replaced.is_some());
@@ -157,8 +162,9 @@ impl<'o, 'a> TestJudge<'o, 'a> {
     fn red_attempts(&self, now: TestResult) -> Vec<TestResult> {
         let (results, test) = (self.observer.results(), now.test);
         let mut faces = HashSet::new();
-        let others = results.entries[HEAD].reruns.iter().filter_map(|run| self.observer.sieve.evidence(*run, test));
-        let red = others.filter(|other| other.status.is_red() && other.run != now.run);
+        let others = results.entries[HEAD].reruns.iter().filter_map(|run| results.reported(*run, test));
+        let is_cut_off = |red: TestResult| matches!(self.observer.sieve.fault(red), Some(Fault::Incident(_)));
+        let red = others.filter(|other| other.status.is_red() && other.run != now.run && !is_cut_off(*other));
         let here = red.filter(|red| results.environment(red.run, test) == results.environment(now.run, test));
         here.filter(|red| faces.insert(Face::of(results, *red))).collect()
     }

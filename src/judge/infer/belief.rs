@@ -82,6 +82,11 @@ impl Tally {
         }
     }
 
+    /// The share of its results that are red.
+    pub fn rate(self) -> f64 {
+        f64::from(self.red) / f64::from(self.red + self.clean)
+    }
+
     pub fn has_result(self) -> bool {
         self.red + self.clean > 0
     }

@@ -8,7 +8,9 @@ use crate::judge::runs::environment::EnvironmentId;
 use crate::model::Policy;
 
 /// So many failures, with no pass among them, show a failure to be steady on its runner.
-pub const STEADY_FAILURES: usize = 4;
+pub const STEADY_FAILURES: u32 = 4;
+/// At any rate that counts as flaky, so many failures in a row are no chance.
+pub const FAILURES_OF_A_FLAKY_TEST: u32 = 10;
 
 /// How likely a failure is by chance.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -30,9 +32,9 @@ pub struct Scales<'s> {
 }
 
 /// Trunk's runs that fail one after another, and the result after them.
-struct Row<'s> {
+pub struct Row<'s> {
     failures: Vec<&'s Sample>,
-    next: Option<&'s Sample>,
+    pub next: Option<&'s Sample>,
 }
 
 impl<'s> Scales<'s> {
@@ -95,7 +97,7 @@ impl<'s> Scales<'s> {
     }
 
     /// The longest row that a commit's failures are part of: in their environment, or through all environments.
-    fn row(&self, code: Code, environment: EnvironmentId) -> Option<Row<'s>> {
+    pub fn row(&self, code: Code, environment: EnvironmentId) -> Option<Row<'s>> {
         let is_own = |sample: &&Sample| (sample.code, sample.environment) == (code, environment);
         let longest = |is_counted: &dyn Fn(&Sample) -> bool| {
             let runs = self.samples.iter().filter(|sample| sample.is_run_of_commit() && !sample.shows_nothing());
@@ -116,7 +118,7 @@ impl<'s> Scales<'s> {
 /// Passes on other runners are no sign of chance on one that fails every repeat.
 fn set_other_runners_aside(red: &[&Sample], clean: &mut Vec<&Sample>) {
     let runner = red[0].runner;
-    let is_steady = red.iter().filter(|red| red.runner == runner && red.is_trial()).count() >= STEADY_FAILURES;
+    let is_steady = red.iter().filter(|red| red.runner == runner && red.is_trial()).count() >= STEADY_FAILURES as usize;
     if is_steady && runner.is_some() && clean.iter().all(|pass| pass.runner.is_some() && pass.runner != runner) {
         clean.clear();
     }

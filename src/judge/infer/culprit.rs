@@ -1,7 +1,7 @@
 //! The commits that can have brought a failure to trunk. One is named only once it is proved.
 
 use super::belief::{Belief, CONFIDENCE, Shown, Tally};
-use super::chance::Scales;
+use super::chance::{FAILURES_OF_A_FLAKY_TEST, STEADY_FAILURES, Scales};
 use crate::judge::observe::{Observation, Sample};
 
 /// The positions that hold a failure's first bad commit.
@@ -54,10 +54,22 @@ pub fn range(scales: &Scales<'_>, good: usize, head: &Sample) -> Option<Range> {
     let mut at_culprit =
         inside.iter().filter(|(sample, shown)| sample.code.position == first_bad && *shown == Shown::Red);
     let has_repeated = |(red, _): &(&Sample, Shown)| scales.has_repeated(red.code, red.environment);
-    let is_searched = trials > 0 && *suspects.start() > 0;
+    // A rare flake can fail twice in one job, and then never at the parent.
+    let failures: u32 = tallies.iter().map(|tally| tally.red).sum();
+    let is_searched = trials > 0 && *suspects.start() > 0 && failures >= STEADY_FAILURES;
+    let older = Vec::from_iter(commits().filter(|sample| sample.code.position <= last_good));
+    let has_flipped = |own: &[&Sample]| {
+        let passes_there =
+            |red: &&Sample| own.iter().any(|pass| pass.is_clean() && pass.environment == red.environment);
+        own.iter().filter(|one| one.shows(failure)).any(passes_there)
+    };
+    let is_beyond_chance = match older.chunk_by(|a, b| a.code == b.code).any(has_flipped) {
+        true => !comes_and_goes && failures >= FAILURES_OF_A_FLAKY_TEST,
+        false => !comes_and_goes || is_searched,
+    };
     let is_proved = last_good + 1 == first_bad
         && parent_passes_since
         && at_culprit.next().is_some_and(has_repeated)
-        && (is_searched || !comes_and_goes);
+        && is_beyond_chance;
     Some(Range { last_good, first_bad, trials, is_proved })
 }

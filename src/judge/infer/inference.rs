@@ -8,7 +8,7 @@ use super::odds::passes_to_disprove;
 use super::presence::{Basis, Citation, Inferred, Lately, Missing, Presence};
 use super::runner::{RunnerEvidence, runner_evidence};
 use super::testimony::{Testimony, testimony};
-use crate::judge::observe::{FailureId, Observation, Sample, Source, TestHistory, Why};
+use crate::judge::observe::{FailureId, Observation, RunIndex, Sample, Source, TestHistory, Why};
 use crate::judge::runs::code::Code;
 use crate::judge::runs::environment::EnvironmentId;
 use crate::model::{Flips, Policy};
@@ -34,18 +34,21 @@ impl<'h> Inference<'h> {
         let odds = if history.is_pair { Odds::Never } else { flakiness.rate.map_or(Odds::Once, Odds::Rate) };
         let mut inference = Self { history, failure, policy, testimony, flakiness, odds, neighbours: OnceCell::new() };
         if let Some(Flips { failures, runs, .. }) = inference.flips_in_old_code() {
-            // Trials stop at a failure, so their count of failures errs low.
-            inference.odds = Odds::Rate(((failures + 1) as f64 / (runs + 1) as f64).max(flakiness.rate.unwrap_or(0.0)));
+            // Trials stop at a failure, so their count errs low. One standard deviation makes up for that.
+            let rate = (failures as f64 + (failures as f64).sqrt()) / (runs + 1) as f64;
+            inference.odds = Odds::Rate(rate.max(flakiness.rate.unwrap_or(0.0)));
         }
         inference
     }
 
     /// The same, without the failures that no run of a tracked branch has reported.
     pub fn as_reported(&self) -> Self {
-        let on_trunk = |code: Code| self.samples().any(|run| run.code == code && run.source == Source::Trunk);
+        let has_reported = |job: RunIndex| {
+            self.samples().any(|run| run.run == job && run.source == Source::Trunk && run.shows(self.failure))
+        };
         let is_reported = |sample: &&Sample| match sample.source {
             Source::Trunk => true,
-            Source::Trial { of, .. } => of == sample.code && on_trunk(of),
+            Source::Trial { job, of } => of == sample.code && has_reported(job),
             Source::Other => !sample.shows(self.failure),
         };
         let testimony =
@@ -119,6 +122,14 @@ impl<'h> Inference<'h> {
         here.filter(lacks_failure).or_else(|| nearest_first().find(lacks_failure)).map(Citation::from)
     }
 
+    /// Whether a commit has failed only once, and the next run has passed.
+    pub fn may_be_flip(&self, red: Citation) -> bool {
+        let scales = self.scales();
+        let has_passed_next =
+            scales.row(red.code, red.environment).and_then(|row| row.next).is_some_and(Sample::is_clean);
+        has_passed_next && !scales.has_repeated(red.code, red.environment)
+    }
+
     /// Whether any run is of older code than the head.
     pub fn has_older_code(&self) -> bool {
         self.samples().any(|sample| sample.is_run_of_commit() && sample.code < self.history.head.code)
@@ -142,12 +153,15 @@ impl<'h> Inference<'h> {
         } else {
             self.reference(head.environment)?.code
         };
-        let of = |code: Code| self.samples().filter(move |one| one.code == code && one.environment == head.environment);
-        let (failures, passes) =
-            (of(old).filter(|one| one.shows(self.failure)).count(), of(old).filter(|one| one.is_clean()).count());
-        let has_passed = passes > 0 || of(head.code).any(Sample::is_clean);
-        let is_flaky = old != head.code && of(old).any(Sample::is_trial) && failures > 0 && has_passed;
-        is_flaky.then_some(Flips { commits: 1, failures, runs: failures + passes })
+        let here = || self.samples().filter(|one| one.environment == head.environment);
+        // The nearest old commit that has failed in a trial.
+        let tried = here()
+            .rfind(|one| one.code <= old && !one.code.is_proposed() && one.is_trial() && one.shows(self.failure))?;
+        let of = |code: Code| here().filter(move |one| one.code == code);
+        let failures = of(tried.code).filter(|one| one.shows(self.failure)).count();
+        let passes = of(tried.code).filter(|one| one.is_clean()).count();
+        let has_passed = passes > 0 || (tried.code == old && of(head.code).any(Sample::is_clean));
+        (old != head.code && has_passed).then_some(Flips { commits: 1, failures, runs: failures + passes })
     }
 
     pub fn runner_evidence(&self) -> RunnerEvidence {

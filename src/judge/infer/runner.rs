@@ -31,7 +31,7 @@ pub fn runner_evidence(samples: &[Sample], failure: FailureId, head: &Sample) ->
     let failures = Vec::from_iter(stretch.iter().filter(|sample| sample.shows(failure)));
     let head_passes_elsewhere =
         all.iter().any(|pass| pass.code == head.code && pass.is_clean() && pass.runner != head.runner);
-    let old_code_fails = failures.len() > STEADY_FAILURES
+    let old_code_fails = failures.len() > STEADY_FAILURES as usize
         && failures.iter().any(|red| red.is_trial_of_old_code() && red.tried_for() == Some(head.code));
     // Unless a trial tested the head's code again, or something that nobody records has changed on every runner.
     let other_job_fails = failures.iter().any(|red| red.code != head.code && !red.is_trial());

@@ -66,7 +66,7 @@ impl OldCodeTrial<'_> {
         };
         let (old, new) = (of_job(Some(self.trial.code)), of_job(self.trial.tried_for()));
         let [red, attempts] = [1 + new.red, 1 + new.red + new.clean].map(|count| count as usize);
-        if old.clean > 0 && is_improbable(red, attempts, f64::from(old.red) / f64::from(old.red + old.clean), policy) {
+        if old.clean > 0 && is_improbable(red, attempts, old.rate(), policy) {
             return None;
         }
         let own_runs = self.others().filter(|other| other.code == self.trial.code && !other.is_trial());

@@ -11,11 +11,9 @@ const RUN_AFTER_RUN: usize = 4;
 
 /// The tests whose loss of the device repeats, and which are therefore judged like any failure.
 pub fn blamed_for_loss(results: &RunResults<'_>, run: RunIndex) -> HashSet<TestId> {
-    if !has_lost_device(results, run) {
-        return HashSet::new();
-    }
-    let (own, repeats, stands_on_pr) =
-        (results.incidents(run), losses_around(results, run), stands_on_pr(results, run));
+    let (own, had_device) = (results.incidents(run), has_lost_device(results, run));
+    let repeats = if had_device { losses_around(results, run) } else { Vec::new() };
+    let stands_on_pr = had_device && stands_on_pr(results, run);
     let is_repeated_in = |test: TestId, other: RunIndex| {
         let theirs = results.incidents(other);
         let is_first = [own, theirs].map(|incidents| incidents.is_first_to_lose(test));

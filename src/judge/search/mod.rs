@@ -12,6 +12,6 @@ mod trial;
 pub use super::infer::belief::Shown;
 pub use blame::{Blame, KnownRun, blame};
 pub use control::FARTHEST_CONTROL;
-pub use planner::Search;
+pub use planner::{Audience, Search};
 pub use target_failure::TargetFailure;
 pub use trial::{Answer, Bench, GOOD_END, Next, Point, Subject, Trial};

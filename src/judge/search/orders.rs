@@ -2,8 +2,8 @@
 
 use crate::model::{Cause, Change, IncidentTrigger, Reason, Run, Sha, Status, Verdict};
 
-/// So many clean repeats settle a new failure as chance. A race that shows half the time gets through one time in 1,000.
-pub const PATIENCE: u32 = 10;
+/// So many clean repeats settle a new failure as chance. A race that shows half the time gets through one time in 4,000.
+pub const PATIENCE: u32 = 12;
 /// A day on which more than this many tests break needs no search of each.
 pub const MOST_TESTS: usize = 50;
 /// Known failures cost two trials together, so far more of them are checked.
@@ -31,14 +31,15 @@ impl Question<'_> {
     }
 }
 
-/// Whether trials can say more of a change. One that holds nothing back may be a race that has shown once, and a lost
-/// device may be its first victim's doing.
+/// Whether trials can say more of a change. One that holds nothing back may be a race that has shown once, a lost
+/// device may be its first victim's doing, and a bad runner need not be behind all that fails on it.
 fn is_open(change: &Change, verdict: &Verdict) -> bool {
     let is_first_victim = || verdict.incidents.iter().any(|incident| incident.first_victim == Some(change.test));
     match change.evidence.as_ref().map(|evidence| &evidence.reason) {
         _ if change.blocks() || change.awaits_retest() => true,
         Some(Reason::MixedAttempts { attempts, .. }) => change.kind.is_new() && *attempts <= PATIENCE as usize,
         Some(Reason::Incident { trigger: IncidentTrigger::DeviceLost(_), .. }) => is_first_victim(),
+        Some(Reason::OnBadRunner(_)) => true,
         _ => false,
     }
 }

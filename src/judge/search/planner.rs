@@ -4,6 +4,7 @@ use super::blame::{Blame, KnownRun, blame};
 use super::control;
 use super::trial::{Answer, Bench, GOOD_END, Next, Point, Subject, Trial};
 use crate::judge::infer::belief::{Belief, CONFIDENCE, Shown, Tally};
+use crate::judge::infer::{FAILURES_OF_A_FLAKY_TEST, STEADY_FAILURES};
 use crate::model::Policy;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -16,8 +17,9 @@ const STAYS: [i32; 6] = [1, 2, 4, 8, 16, 32];
 const FIRST_REPEATS: u32 = 5;
 /// Where a build costs fewer trials than this, those repeats could use up a job's time before its base is tried.
 const CHEAP_BUILD: f64 = 2.0;
-/// At any rate that counts as flaky, so many failures in a row are no chance.
-const FAILURES_OF_A_FLAKY_TEST: u32 = 10;
+/// While the bad end seems to fail so many times as often as the good one, each gets up to so many trials.
+const FAR_MORE_OFTEN: f64 = 1.5;
+const MOST_COMPARED: u32 = 40;
 
 /// Whether a trial counts does not depend on the settings.
 static DEFAULT_POLICY: LazyLock<Policy> = LazyLock::new(Policy::default);
@@ -32,12 +34,22 @@ pub struct Search {
     pub patience: u32,
     /// The user says that a failure always shows, so each trial is believed.
     pub is_deterministic: bool,
-    /// A server is to name the culprit, which it does only for a commit that has failed twice.
-    #[serde(default)]
-    pub confirms_culprit: bool,
+    #[serde(skip)]
+    pub audience: Audience,
     /// How many commits before the good end can serve as controls.
     pub older_commits: usize,
     pub trials: Vec<Trial>,
+}
+
+/// Who reads the trials.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Audience {
+    #[default]
+    Person,
+    /// A job with no server, which must not excuse a race as an old flake.
+    Gate,
+    /// The same, and it names only a culprit that is proved.
+    Server,
 }
 
 /// One test's tallies.
@@ -58,7 +70,7 @@ impl Search {
             tests,
             patience,
             is_deterministic: false,
-            confirms_culprit: false,
+            audience: Audience::Person,
             older_commits: 0,
             trials: vec![first],
         }
@@ -177,7 +189,9 @@ impl Search {
             }
             tally if tally.red + tally.clean < FIRST_REPEATS && tally.is_usable() => None,
             tally if tally.red >= if is_flaky { FAILURES_OF_A_FLAKY_TEST } else { 2 } => Some(true),
-            tally => (tally.clean >= self.patience || !tally.is_usable()).then_some(false),
+            tally if tally.clean < self.patience && tally.is_usable() => None,
+            // The old code must show whether a flaky test has always failed so often.
+            tally => Some(tally.red >= STEADY_FAILURES),
         }
     }
 
@@ -221,6 +235,7 @@ impl Search {
             .or_else(|| self.check_of_one_sided_trials())
             .or_else(|| self.control_trial(bench))
             .or_else(|| self.confirming_trial())
+            .or_else(|| self.comparison_of_rates(bench))
     }
 
     /// A trial of those of the tests that can run together.
@@ -276,14 +291,36 @@ impl Search {
         self.trial_of(point, tests)
     }
 
+    /// A flake in the old code must not excuse a race that fails far more often, which a few repeats cannot tell.
+    fn comparison_of_rates(&self, bench: Bench) -> Option<Next> {
+        if self.audience == Audience::Person {
+            return None;
+        }
+        let needs_more = |test: usize, end: Point| {
+            let tallies = self.tallies(test);
+            let [good, bad, own] =
+                [GOOD_END, self.bad_end, end].map(|end| tallies.get(&end).copied().unwrap_or_default());
+            let wanted = if bad.rate() > FAR_MORE_OFTEN * good.rate() { MOST_COMPARED } else { self.patience };
+            let is_old_flake = good.red > 0 || (self.tests[test].is_flaky && good.has_result());
+            is_old_flake && bad.clean > 0 && own.is_usable() && own.red + own.clean < wanted
+        };
+        let ends = if bench.built == Some(GOOD_END) { [GOOD_END, self.bad_end] } else { [self.bad_end, GOOD_END] };
+        ends.into_iter()
+            .find_map(|end| self.trial_of(end, (0..self.tests.len()).filter(|test| needs_more(*test, end)).collect()))
+    }
+
     fn confirming_trial(&self) -> Option<Next> {
-        let answers = if self.confirms_culprit { self.answers() } else { Vec::new() };
+        let answers = if self.audience == Audience::Server { self.answers() } else { Vec::new() };
         answers.into_iter().find_map(|(answer, mut tests)| {
             let Answer::Suspects { commits, .. } = answer else { return None };
             let [culprit] = commits[..] else { return None };
             let point = Point { commit: culprit.cast_signed(), ..self.bad_end };
-            let is_unconfirmed = |tally: &Tally| tally.red == 1 && tally.clean < self.patience && tally.is_usable();
-            tests.retain(|test| self.tallies(*test).get(&point).is_some_and(is_unconfirmed));
+            tests.retain(|test| {
+                let tallies = self.tallies(*test);
+                let failures: u32 = tallies.values().map(|tally| tally.red).sum();
+                let is_wanted = |own: &Tally| own.red == 1 || (own.clean > 0 && failures < STEADY_FAILURES);
+                tallies.get(&point).is_some_and(|own| is_wanted(own) && own.clean < self.patience && own.is_usable())
+            });
             self.trial_of(point, tests)
         })
     }

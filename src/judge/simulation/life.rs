@@ -92,7 +92,7 @@ impl Life {
     fn run(&mut self, manifest: Manifest, code: &[FaultId]) -> RunId {
         let workflow_run = manifest.workflow_run.or(Some(10_000 + self.uploads.len() as u64));
         for index in 0..self.shards {
-            let runner = self.world.dice.usize(..self.world.runners.len());
+            let runner = self.world.job_dice.usize(..self.world.runners.len());
             let tests = Vec::from_iter((0..TESTS).filter(|test| *test as u32 % self.shards == index));
             let shard = Some(Shard { index: index + 1, total: self.shards });
             self.run_job(Manifest { shard, workflow_run, ..manifest.clone() }, code, runner, &tests);

@@ -136,9 +136,17 @@ impl Score {
             for (test, fault) in life.shown_in(run.id) {
                 let culprit = |verdict: &Verdict| red_change(verdict, test)?.evidence.as_ref()?.culprit.clone();
                 let named = BTreeSet::from_iter([culprit(first), culprit(last)].iter().flatten().map(commit_number));
-                let has_fault = |commit: usize| life.world.trunk[commit].contains(&fault);
+                // Where two faults give one message, the report does not tell which has shown.
+                let is_alike = |other: &FaultId| {
+                    let [own, other] = [fault, *other].map(|id| &life.world.faults[id]);
+                    (own.test, own.symptom) == (other.test, other.symptom)
+                };
+                let has_brought_it = |commit: usize| {
+                    let [before, code] = [commit - 1, commit].map(|commit| &life.world.trunk[commit]);
+                    code.iter().any(|bug| is_alike(bug) && !before.contains(bug))
+                };
                 for culprit in named {
-                    self.wrong_culprits.count(!has_fault(culprit) || has_fault(culprit - 1));
+                    self.wrong_culprits.count(!has_brought_it(culprit));
                 }
                 let Some(change) = red_change(first, test) else { continue };
                 if change.kind.is_new() || is_new_bug(life, run, fault) {

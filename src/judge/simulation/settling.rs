@@ -4,7 +4,7 @@ use super::service::Service;
 use super::world::{FaultId, test_name};
 use super::world::{World, commit_number, trunk_commit};
 use crate::judge::search::orders::{PATIENCE, questions};
-use crate::judge::search::{Bench, FARTHEST_CONTROL, Point, Search, TargetFailure};
+use crate::judge::search::{Audience, Bench, FARTHEST_CONTROL, Point, Search, TargetFailure};
 use crate::model::{Change, Manifest, RunId, Sha};
 
 /// What the trials have cost.
@@ -60,7 +60,7 @@ impl Settler<'_> {
     fn search(&mut self, commits: &[Sha], sought: &[(usize, TargetFailure)], last_clean: Option<&Sha>) {
         let bad_end = Point { commit: commits.len() as isize - 1, value: 0 };
         let mut search = Search::new(bad_end, sought.iter().map(|(_, sought)| sought.subject()).collect(), PATIENCE);
-        search.confirms_culprit = true;
+        search.audience = Audience::Server;
         let (mut built, base) = (bad_end, self.manifest.base.as_ref().map(commit_number));
         loop {
             let Some(next) = search.next(Bench { built: Some(built), build_price: 25.0 }) else {

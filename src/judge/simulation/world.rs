@@ -123,6 +123,8 @@ pub struct Job {
 pub struct World {
     pub knobs: Knobs,
     pub dice: Rng,
+    /// What happens in jobs, so that a rule which makes more trials meets the same commits and faults.
+    pub job_dice: Rng,
     pub faults: Vec<Fault>,
     /// The bugs in each trunk commit.
     pub trunk: Vec<Vec<FaultId>>,
@@ -150,7 +152,9 @@ impl World {
     pub fn new(knobs: Knobs, seed: u64) -> Self {
         let (dice, runners) = (Rng::with_seed(seed), vec![Runner::default(); knobs.runners]);
         let (faults, fixes, ambient, bad_runner_from) = Default::default();
-        let mut world = Self { knobs, dice, faults, trunk: vec![Vec::new()], fixes, runners, ambient, bad_runner_from };
+        let job_dice = Rng::with_seed(!seed);
+        let mut world =
+            Self { knobs, dice, job_dice, faults, trunk: vec![Vec::new()], fixes, runners, ambient, bad_runner_from };
         let rate = 0.02 + 0.13 * world.dice.f64();
         let symptom = world.wrong_result();
         let flake = world.plant(Origin::Chance, symptom, rate, &[]);
@@ -268,8 +272,8 @@ impl World {
         let Runner { driver, faults: own, .. } = self.runners[runner].clone();
         let mut present: Vec<FaultId> =
             own.iter().map(|(id, _)| id).chain(code).chain(&self.ambient).copied().collect();
-        if self.happens(self.knobs.lost_devices * tests.len() as f64 / TESTS as f64) {
-            let test = *self.dice.choice(tests).unwrap();
+        if self.job_dice.f64() < self.knobs.lost_devices * tests.len() as f64 / TESTS as f64 {
+            let test = *self.job_dice.choice(tests).unwrap();
             self.faults.push(Fault { test, origin: Origin::Device, symptom: Symptom::Hang, rate: 1.0 });
             present.push(self.faults.len() - 1);
         }
@@ -280,7 +284,7 @@ impl World {
                 let is_elsewhere = matches!(fault.origin, Origin::CodeOn(own) | Origin::Driver(own) if own != driver);
                 (fault.test == test || fault.symptom == Symptom::NoDevice)
                     && !is_elsewhere
-                    && self.dice.f64() < fault.rate
+                    && self.job_dice.f64() < fault.rate
             };
             let showing = Vec::from_iter(present.iter().filter(shows).copied());
             let fault = if device_error.is_none() { self.visible(&showing) } else { None };

@@ -85,6 +85,8 @@ pub enum Reason {
     ControlUnfinished(Sha),
     /// This commit failed alike, and the base has no run in this environment.
     FailedNearBase(Sha),
+    /// The base failed alike, but only once, and trunk passed next.
+    FailedOnceAtBase,
     /// Every trial on this runner fails, of old code too, and the same code passes on another.
     OnlyOnRunner(String),
     /// It comes and goes in trials of the old commit too.

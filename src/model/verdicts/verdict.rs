@@ -249,8 +249,10 @@ impl Change {
         self.evidence.as_ref().is_some_and(|evidence| evidence.blocks)
     }
 
+    /// Whether it is already failing by a run that trials of the base could overrule.
     pub fn is_excused_by_older_run(&self) -> bool {
-        self.evidence.as_ref().is_some_and(|evidence| matches!(evidence.reason, Reason::FailedNearBase(_)))
+        let reason = self.evidence.as_ref().map(|evidence| &evidence.reason);
+        matches!(reason, Some(Reason::FailedNearBase(_) | Reason::FailedOnceAtBase))
     }
 
     pub fn awaits_retest(&self) -> bool {

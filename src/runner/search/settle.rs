@@ -5,7 +5,7 @@ use super::progress::advance;
 use super::space::{Space, Target};
 use super::trials::{LeftBuild, Made, Trials};
 use crate::judge::search::orders::PATIENCE;
-use crate::judge::search::{FARTHEST_CONTROL, Search, Trial};
+use crate::judge::search::{Audience, FARTHEST_CONTROL, Search, Trial};
 use crate::model::text::count;
 use crate::model::{Lane, Manifest, Report, RunId, Sha, limits};
 use crate::report::orders::{Orders, SearchOrder};
@@ -153,7 +153,7 @@ impl Settling<'_> {
         }
         let subjects = task.targets.iter().map(|target| target.sought.subject());
         let (mut search, out_of_time) = (Search::new(space.bad_end(), subjects.collect(), PATIENCE), self.timer());
-        search.confirms_culprit = task.run.is_some();
+        search.audience = if task.run.is_some() { Audience::Server } else { Audience::Gate };
         let trials = Trials::new(self.suite, space, trial_manifest(manifest, &task), self.checkout, &out_of_time);
         let Ok(mut trials) = trials.map_err(complain) else { return Ok(Settled::default()) };
         if let Some(own) = own {

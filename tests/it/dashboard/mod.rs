@@ -1,5 +1,6 @@
 //! The dashboard: what its views say, who may see them, and how they behave in a browser.
 
+mod alarms;
 mod browser;
 mod routes;
 mod sign_in;

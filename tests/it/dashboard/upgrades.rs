@@ -81,3 +81,56 @@ fn a_known_failure_that_gets_far_worse_is_a_break() {
         assert_eq!(compared(&[(OLD, &off_by(0.02)), (NEW, &off_by(error))]).1["conclusion"], conclusion);
     }
 }
+
+/// Each commit runs on the old driver and on the new one, with these cases.
+fn side_by_side(nights: &[(&str, &str)]) -> Value {
+    let lines = (1..=nights.len()).map(|night| format!("a main@{night}f^{}f driver=550.54", night - 1));
+    let lines = Vec::from_iter(lines.flat_map(|old| [old.clone() + " --runner=old", old + ".15 --runner=new"]));
+    compared(&Vec::from_iter(lines.iter().map(String::as_str).zip(nights.iter().flat_map(|(old, new)| [*old, *new])))).1
+}
+
+#[test]
+fn an_upgrade_is_judged_on_all_of_its_recent_runs() {
+    let (green, red, skips) = ("add; mul; div", "add; mul fail; div", "add; mul skip; div");
+    let lost = ["add; mul fail DEVICE_LOST; div fail DEVICE_LOST", "add; mul; div fail DEVICE_LOST"];
+    for (nights, conclusion) in [
+        (vec![(green, green); 3], "success"),
+        (vec![(red, red); 3], "success"),
+        (vec![(green, red), (green, red), (green, red), (green, green)], "failure"),
+        (vec![(green, lost[0]), (green, lost[1]), (green, lost[0]), (green, lost[1]), (green, green)], "failure"),
+        (vec![(green, skips); 3], "incomplete"),
+        (vec![(green, green), (green, red), (green, green)], "incomplete"),
+    ] {
+        assert_eq!(side_by_side(&nights)["conclusion"], conclusion, "{nights:?}");
+    }
+}
+
+#[test]
+fn a_mark_is_offered_only_where_its_failure_has_stayed_away() {
+    let (marked, passes) = ("add; mul xfail", "add; mul xpass");
+    let effects = |nights: &[(&str, &str)]| each(&side_by_side(nights)["effects"], "/effect");
+    assert_eq!(effects(&[(marked, passes); 3]), json!(["xfail-can-go"]));
+    assert_eq!(effects(&[(marked, marked), (marked, passes), (marked, marked), (marked, passes)]), json!([]));
+}
+
+#[test]
+fn a_shard_fails_on_its_own_driver() {
+    let (old, new) = ("driver=550.54", "driver=550.54.15");
+    let mut runs = Vec::new();
+    for (night, drivers) in (1..).zip([[old, old], [old, old], [new, old], [old, new]]) {
+        let line = |shard: usize| {
+            format!("a main@{night}f^{}f {} --shard={shard}/2 --workflow-run={night}", night - 1, drivers[shard - 1])
+        };
+        runs.extend([(line(1), "add; mul"), (line(2), if drivers[1] == new { "div; exp fail" } else { "div; exp" })]);
+    }
+    let (_, view) = compared(&Vec::from_iter(runs.iter().map(|(line, cases)| (line.as_str(), *cases))));
+    assert_eq!(view["conclusion"], "failure");
+}
+
+#[test]
+fn an_open_issue_that_blames_the_new_version_counts_against_it() {
+    let (world, _) = compared(&[(OLD, "add; mul"), (NEW, "add; mul fail")]);
+    world.settle();
+    let view = world.view("/compare?key=driver&from=550.54&to=550.54.15");
+    assert_eq!((&view["blamed_by"], &view["conclusion"]), (&json!([1]), &json!("failure")));
+}

@@ -198,12 +198,13 @@ fn write_release(world: &World, folder: &Path, contents: &BTreeMap<String, Value
     std::fs::write(folder.join("expected.json"), expected.to_string()).unwrap();
 }
 
-/// Later releases may add fields.
+/// Later releases may add fields. A run's `complete` was worked out, and not stored.
 #[track_caller]
 fn assert_keeps(now: &Value, then: &Value, place: &str) {
     match (now, then) {
         (Value::Object(_), Value::Object(then)) => {
-            then.iter().for_each(|(key, then)| assert_keeps(&now[key], then, &format!("{place} {key}")))
+            let stored = then.iter().filter(|(key, _)| *key != "complete");
+            stored.for_each(|(key, then)| assert_keeps(&now[key], then, &format!("{place} {key}")))
         }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
             now.iter().zip(then).for_each(|(now, then)| assert_keeps(now, then, place))
@@ -218,11 +219,10 @@ fn every_release(open: impl Fn(&World, &Path) -> String) {
     assert!(!releases.is_empty());
     for release in releases {
         let mut then: Value = serde_json::from_slice(&std::fs::read(release.join("expected.json")).unwrap()).unwrap();
-        // Today's rules find the changes again, and word the issues. Its conclusion says if a run is complete.
+        // Today's rules find the changes again, and word the issues.
         let pages = then["contents"].as_object_mut().unwrap().values_mut().filter_map(Value::as_object_mut);
         for page in pages {
             page.remove("changes");
-            page.get_mut("run").and_then(Value::as_object_mut).map(|run| run.remove("complete"));
             let issues = page.get_mut("issues").and_then(Value::as_array_mut).into_iter().flatten();
             issues.for_each(|issue| _ = issue.as_object_mut().unwrap().remove("title"));
         }

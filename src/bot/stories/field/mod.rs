@@ -1,5 +1,6 @@
 //! Histories from a GPU project's life, each with the ending that a maintainer expects.
 
+mod clocks;
 mod crashes;
 mod environments;
 mod flakes;
@@ -9,6 +10,7 @@ mod lanes;
 mod manual;
 mod nights;
 mod pools;
+mod proof;
 mod suites;
 mod team;
 mod titles;

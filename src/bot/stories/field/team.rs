@@ -39,7 +39,7 @@ pub fn commit_named(name: &str) -> Sha {
 }
 
 /// A report as it is, or the suite with some cases changed. Of two cases for one test, the first counts.
-fn report(cases: &str) -> String {
+pub fn report(cases: &str) -> String {
     if cases.starts_with(['<', '=']) {
         return cases.to_owned();
     }

@@ -1,0 +1,140 @@
+//! No commit is accused, and no failure excused, without evidence.
+
+use super::*;
+
+const NEW: &str = "driver=570.86.10";
+const PASS: &str = "gemm";
+
+#[test]
+fn a_culprit_needs_a_repeat_and_a_parent_that_has_passed_since() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    let red = team.trunk("b", GEMM_FAILS);
+    team.trunk("c", GEMM_FAILS);
+    assert_eq!(team.culprit(red, "gemm"), None, "something that nobody records may have changed");
+    team.trunk("a --control", "");
+    assert_eq!(team.culprit(red, "gemm"), Some("b"));
+
+    let once = team.trunk("d", &format!("{GEMM_FAILS}; {FFT_FAILS}"));
+    team.trunk("c --control", GEMM_FAILS);
+    assert_eq!(team.culprit(once, "fft"), None, "it may be chance");
+}
+
+#[test]
+fn no_commit_is_named_once_its_parent_fails_too() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    let red = team.trunk("b", GEMM_FAILS);
+    team.trunk("c", GEMM_FAILS);
+    team.trunk("a --control", GEMM_FAILS);
+    assert_eq!(team.culprit(red, "gemm"), None);
+    assert_eq!(team.titles(), ["open: gemm fails on h100"]);
+}
+
+#[test]
+fn a_failure_that_comes_and_goes_must_show_four_times_to_name_a_commit() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    let red = team.trunk("b", GEMM_FAILS);
+    team.trials(red, "b", &[GEMM_FAILS, PASS, PASS]);
+    team.trials(red, "a", &[PASS; 50]);
+    assert_eq!(team.culprit(red, "gemm"), None);
+    team.trials(red, "b", &[GEMM_FAILS, PASS, GEMM_FAILS]);
+    assert_eq!(team.culprit(red, "gemm"), Some("b"));
+}
+
+#[test]
+fn a_failure_on_one_driver_excuses_none_on_another() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.trunk(&format!("b {NEW}"), GEMM_FAILS);
+    team.pr(1, "b", GEMM_FAILS);
+    assert_eq!(team.gate(1), "failure");
+}
+
+#[test]
+fn an_old_spike_excuses_no_wreck() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    for (commit, error) in "bcdefg".chars().zip([4.1, 90_000.0, 4.2, 4.1, 4.3, 4.2]) {
+        team.trunk(
+            &commit.to_string(),
+            &format!("gemm fail Greatest absolute difference: {error} at index (0,) (up to 3 allowed)"),
+        );
+    }
+    team.pr(1, "g", "gemm fail Greatest absolute difference: 250000 at index (0,) (up to 3 allowed)");
+    team.pr(2, "g", "gemm fail Greatest absolute difference: 4.4 at index (0,) (up to 3 allowed)");
+    assert_eq!([1, 2].map(|pr| team.gate(pr)), ["failure", "success"]);
+}
+
+#[test]
+fn a_missing_shard_is_not_filled_from_another_driver() {
+    let (project, jobs) = (Team::new(), [("550", 1), ("550", 2), ("570", 1), ("570", 2)]);
+    for (role, workflow_run, jobs) in [("main@a", 1, &jobs[..]), ("pr1@b^a", 2, &jobs[..3])] {
+        for (driver, shard) in jobs {
+            let line = format!("h100 {role} driver={driver} --shard={shard}/2 --workflow-run={workflow_run}");
+            project.upload(&line, report(&only(|at| at % 2 == shard - 1)));
+        }
+    }
+    assert_ne!(project.gate(1), "success");
+}
+
+#[test]
+fn a_pr_owns_its_environment_where_trunk_runs_only_at_night() {
+    let mut team = Team::new();
+    team.trunks("a b", "--event=schedule", "");
+    let run = team.pr(1, &format!("b {NEW} --changed=Dockerfile"), FFT_FAILS);
+    team.trunk(&format!("b {NEW} --control"), FFT_FAILS);
+    assert_eq!((team.of(run, "fft"), team.gate(1)), ("new-fail environment".into(), "failure".into()));
+}
+
+#[test]
+fn a_base_that_failed_once_by_chance_is_tried_again() {
+    let mut team = Team::new();
+    team.trunk("a", GEMM_FAILS);
+    team.trunk("b", "");
+    let run = team.pr(1, "a", GEMM_FAILS);
+    let orders = team.administer(async |bot, repo| {
+        bot.searches().orders(repo, &bot.store.run(crate::model::RunId(run)).await?.unwrap()).await
+    });
+    assert_eq!((team.gate(1), orders.unwrap().orders.len()), ("success".into(), 1));
+    team.trials(run, "pr1", &[GEMM_FAILS; 4]);
+    team.trials(run, "a", &[PASS; 8]);
+    assert_eq!(team.gate(1), "failure");
+}
+
+#[test]
+fn a_bad_runner_excuses_no_failure_that_its_own_trials_show_to_be_the_pr_s() {
+    let mut team = Team::new();
+    for commit in 0..9 {
+        let (runner, cases) = if commit % 2 == 1 { ("bad", FFT_FAILS) } else { ("good", "") };
+        team.trunk(&format!("c{commit} --runner={runner}"), cases);
+    }
+    let run = team.pr(1, "c8 --runner=bad", &format!("{FFT_FAILS}; {GEMM_FAILS}"));
+    assert_eq!(team.of(run, "gemm"), "new-fail machine");
+    team.trials(run, "pr1 --runner=bad", &[GEMM_FAILS, PASS, GEMM_FAILS]);
+    team.trials(run, "c8 --runner=bad", &[PASS; 16]);
+    team.pr(1, "c8 --runner=good", "");
+    assert_eq!((team.of(run, "gemm"), team.gate(1)), ("new-fail code".into(), "failure".into()));
+}
+
+#[test]
+fn a_failure_that_only_trials_have_shown_still_gets_its_issue() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    let lost = team.trunk("b", &failing_from("gemm", LOST));
+    team.trials(lost, "b", &[GEMM_FAILS; 4]);
+    team.trunks("c d", "", GEMM_FAILS);
+    assert_eq!(team.states(), ["open"]);
+}
+
+#[test]
+fn a_test_that_loses_the_device_first_of_all_is_blamed_once_the_base_has_had_it() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    let run = team.pr(1, "a", &failing_from("add", LOST));
+    team.trials(run, "pr1", &[&*format!("add fail {LOST}"); 4]);
+    assert_eq!(team.of(run, "add"), "new-fail machine");
+    team.trials(run, "a", &["add"; 8]);
+    assert_eq!(team.of(run, "add"), "new-fail code");
+}
