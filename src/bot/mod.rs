@@ -15,6 +15,7 @@ mod upkeep;
 mod uploads;
 
 pub use jobs::worker::{keep_up, work};
+pub use judging::states::MOST_RUNS;
 pub use judging::upgrades::UpgradeShifts;
 pub use parts::{Bot, cores};
 pub use setup::Setup;

@@ -179,10 +179,11 @@ pub fn with_shift(mut latest: Vec<(Effect, String)>, shift: Shift, said: &str) -
         latest
             .push((if failure.stands { Effect::Breaks } else { Effect::Flaky }, said.to_owned() + &how_often(failure)));
     }
-    if let Some(loss) =
-        shift.loss.filter(|loss| loss.stands && latest.iter().all(|(effect, _)| *effect != Effect::Lost))
+    if let Some(loss) = shift
+        .loss
+        .filter(|loss| loss.stands && latest.iter().all(|(effect, _)| !matches!(effect, Effect::Lost | Effect::Marked)))
     {
-        latest.push((Effect::Lost, format!("skipped or absent{}", how_often(loss))));
+        latest.push((Effect::Lost, format!("skipped, absent or marked{}", how_often(loss))));
     }
     latest
 }

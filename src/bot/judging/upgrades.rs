@@ -4,7 +4,7 @@ use super::verdicts::Verdicts;
 use crate::judge::decide::recent::RecentRuns;
 use crate::judge::decide::upgrade::{Setback, Shift, Upgrade};
 use crate::judge::{ResultsByRun, Timeline};
-use crate::model::{Environment, Run, TestId, statement};
+use crate::model::{Conclusion, Environment, Gist, Kind, Run, TestId, statement};
 use crate::report::upgrade::{Sides, Versions};
 use crate::store::Store;
 use crate::store::{Packed, Repo, Want};
@@ -17,6 +17,7 @@ pub struct UpgradeShifts {
     /// Each with what its new failure says.
     pub tests: HashMap<TestId, (Shift, String)>,
     pub lost_coverage: Option<Setback>,
+    pub scattered_failures: Option<Setback>,
 }
 
 pub struct Upgrades<'a> {
@@ -36,11 +37,14 @@ impl Upgrades<'_> {
         let is_recent = |run: &&Run| old.runs.iter().chain(&new.runs).any(|own| own.id == run.id);
         let all = Vec::from_iter(timeline.runs().iter().copied().filter(is_recent));
         let gists = self.verdicts.gists(repo, timeline, &all).await?;
-        let cut_short =
-            all.iter().zip(gists).filter(|(_, gist)| !gist.problems.is_empty()).map(|(run, _)| run.id).collect();
+        let runs_that = |is_wanted: fn(&Gist) -> bool| {
+            all.iter().zip(&gists).filter(|(_, gist)| is_wanted(gist)).map(|(run, _)| run.id).collect()
+        };
+        let cut_short = runs_that(|gist| !gist.problems.is_empty());
+        let failed = runs_that(|gist| gist.conclusion == Conclusion::Failure && gist.tally.of(Kind::NewFail) > 0);
         let packed = self.store.results(&Vec::from_iter(all.iter().map(|run| run.id)), Want::Details).await?;
         let is_new_version = &|environment: &Environment| versions.is_new(environment);
-        let upgrade = Upgrade { old, new, all, cut_short, is_new_version, policy: &repo.policy };
+        let upgrade = Upgrade { old, new, all, cut_short, failed, is_new_version, policy: &repo.policy };
         let tests = block_in_place(|| {
             let sets = Packed::status_sets(&Vec::from_iter(packed.values()));
             let eventful = (0..).map(TestId).zip(sets).filter(|(_, set)| set.is_mixed() || !set.is_quiet());
@@ -53,6 +57,10 @@ impl Upgrades<'_> {
                 shifts.map(|(test, shift)| (test, (shift, said(test, shift).unwrap_or_default()))).collect()
             })
         })?;
-        Ok(UpgradeShifts { tests, lost_coverage: upgrade.lost_coverage() })
+        Ok(UpgradeShifts {
+            tests,
+            lost_coverage: upgrade.lost_coverage(),
+            scattered_failures: upgrade.scattered_failures(),
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Which commit's settings file is the repository's policy: that of the default branch's tip.
 
 use crate::formats::bundle::{SettingsFile, Upload};
-use crate::model::Sha;
+use crate::model::Run;
 use crate::model::clock::believed_date;
 use crate::store::{Repo, StoredRun, Write};
 use anyhow::Result;
@@ -27,16 +27,24 @@ async fn rank(write: &mut Write, StoredRun { repo, lane, run, .. }: &StoredRun) 
     let date = believed_date(run.committed, run.time).unwrap_or(run.time).as_microsecond();
     let (held, own_rank) = write.policy_ranks(*repo, &run.commit).await?;
     let Some((held, held_rank)) = held else { return Ok(date) };
+    let at_held = write.runs_beside(*repo, *lane, &Run { commit: held.clone(), ..run.clone() }).await?;
+    let tip = at_held.first().map(|stored| &stored.run);
+    let others = write.runs_beside(*repo, *lane, run).await?;
+    let earlier = others.iter().map(|stored| &stored.run).filter(|other| other.id != run.id);
+    if held != run.commit && tip.is_some_and(|tip| run.is_pushed_back(tip, earlier)) {
+        return Ok(held_rank + 1);
+    }
     if let Some(own_rank) = own_rank {
-        let earlier = write.runs_beside(*repo, *lane, run).await?;
-        let is_pushed_again = earlier.iter().any(|other| other.run.id != run.id && run.is_new_push_of(&other.run));
-        return Ok(if is_pushed_again && held != run.commit { held_rank + 1 } else { own_rank });
+        return Ok(own_rank);
     }
     let (own, other) = (write.line_of(*repo, &run.commit).await?, write.line_of(*repo, &held).await?);
-    let is_shared = |commit: &Sha| other.contains(commit);
-    Ok(match own.iter().position(is_shared) {
-        Some(0) => date.min(held_rank - 1),
-        Some(distance) if own[distance] == held || !run.is_backfill => date.max(held_rank + 1),
+    let (before, after) = (date.min(held_rank - 1), date.max(held_rank + 1));
+    Ok(match own.iter().position(|commit| other.contains(commit)) {
+        Some(0) => before,
+        Some(distance) if own[distance] == held => after,
+        Some(_) if tip.is_some_and(|tip| tip.is_numbered_after(run) == Some(true)) => before,
+        Some(_) if !run.is_backfill => after,
+        None if own.len() > 1 && tip.is_some_and(|tip| run.is_of_later_push(tip)) => after,
         _ => date,
     })
 }

@@ -2,7 +2,8 @@
 
 use crate::judge::infer::{Inference, Lately, Missing, Presence};
 use crate::judge::observe::by_status::StatusObserver;
-use crate::judge::observe::{FailureId, TestHistory};
+use crate::judge::observe::{FailureId, Sample, TestHistory};
+use crate::judge::runs::code::Code;
 use crate::model::{Policy, Run, Status};
 
 pub struct RecentRuns<'a> {
@@ -21,7 +22,10 @@ impl<'a> RecentRuns<'a> {
 
     /// A test's failure, marked or not, given its status in each run.
     pub fn failure(&self, status: impl Fn(&Run) -> Option<Status>) -> Lately {
-        let samples = self.observer.samples(self.runs.iter().map(|run| status(run)));
+        self.infer(self.observer.samples(self.runs.iter().map(|run| status(run))))
+    }
+
+    fn infer(&self, samples: Vec<Sample>) -> Lately {
         let Some(&head) = samples.last() else {
             return Lately { presence: Presence::Unknown(Missing::Run), red: 0, of: 0 };
         };
@@ -30,8 +34,11 @@ impl<'a> RecentRuns<'a> {
     }
 
     /// Any other trouble, given whether each run has it. `None` is a run that does not tell.
+    /// No commit is taken to have fixed it.
     pub fn trouble(&self, has_it: impl Fn(&Run) -> Option<bool>) -> Lately {
-        self.failure(|run| Some(if has_it(run)? { Status::Fail } else { Status::Pass }))
+        let statuses = self.runs.iter().map(|run| Some(if has_it(run)? { Status::Fail } else { Status::Pass }));
+        let of_any_code = |sample: Sample| Sample { code: Code::commit(0), ..sample };
+        self.infer(self.observer.samples(statuses).into_iter().map(of_any_code).collect())
     }
 
     /// Whether a test passes only by chance, so that its mark is still needed.

@@ -2,7 +2,7 @@
 
 use super::recent::RecentRuns;
 use crate::judge::infer::odds::is_improbable;
-use crate::judge::infer::{Basis, Inference, Lately, Missing, Presence};
+use crate::judge::infer::{Basis, Inference, Lately, Missing, Presence, STEADY_FAILURES};
 use crate::judge::observe::{Face, FailureId, Observer, ResultsByRun, TestResult};
 use crate::judge::runs::context::Context;
 use crate::model::{Environment, Policy, Run, RunId, Status, TestId};
@@ -22,7 +22,7 @@ pub struct Setback {
 pub struct Shift {
     /// With the latest run that shows it.
     pub failure: Option<(Setback, RunId)>,
-    /// It is skipped, or absent.
+    /// It is skipped, absent, or marked as failing.
     pub loss: Option<Setback>,
     /// Its passes are no evidence that its mark can go.
     pub keeps_mark: bool,
@@ -36,6 +36,8 @@ pub struct Upgrade<'a> {
     pub all: Vec<&'a Run>,
     /// Those that lack coverage.
     pub cut_short: HashSet<RunId>,
+    /// Those with a new failure.
+    pub failed: HashSet<RunId>,
     pub is_new_version: &'a (dyn Fn(&Environment) -> bool + Sync),
     pub policy: &'a Policy,
 }
@@ -44,7 +46,9 @@ fn setback(old: Lately, new: Lately, policy: &Policy) -> Option<Setback> {
     let stands = match (old.presence, new.presence) {
         (Presence::Present, _) | (_, Presence::Absent | Presence::Unknown(Missing::Run)) => return None,
         (Presence::Sometimes { .. }, _) => {
-            is_improbable(new.red, new.of, old.red as f64 / old.of as f64, policy).then_some(true)?
+            let is_more_frequent = is_improbable(new.red, new.of, old.red as f64 / old.of as f64, policy);
+            let has_never_gone = new.red == new.of;
+            (is_more_frequent || has_never_gone).then_some(is_more_frequent)?
         }
         (Presence::Absent | Presence::Unknown(_), own) => own == Presence::Present || new.red > 1,
     };
@@ -56,6 +60,12 @@ impl Upgrade<'_> {
     pub fn lost_coverage(&self) -> Option<Setback> {
         let [old, new] = [&self.old, &self.new].map(|side| side.trouble(|run| Some(self.cut_short.contains(&run.id))));
         setback(old, new, self.policy)
+    }
+
+    /// A driver can break another test in each run, so that no one test shows it.
+    pub fn scattered_failures(&self) -> Option<Setback> {
+        let [old, new] = [&self.old, &self.new].map(|side| side.trouble(|run| Some(self.failed.contains(&run.id))));
+        setback(old, new, self.policy).filter(|found| found.stands && found.red >= STEADY_FAILURES as usize)
     }
 
     /// The shift of each of `tests` that has one. `results` must have all the runs.
@@ -101,7 +111,7 @@ impl Upgrade<'_> {
 
     fn loss(&self, results: &ResultsByRun<'_>, test: TestId) -> Option<Setback> {
         let is_left_out = |run: &Run| match results[&run.id].status(test) {
-            Some(status) if status.ran() => Some(false),
+            Some(status) if status.ran() => Some(status == Status::Xfail),
             _ => (run.is_whole() && !self.cut_short.contains(&run.id)).then_some(true),
         };
         let [old, new] = [&self.old, &self.new].map(|side| side.trouble(is_left_out));
@@ -117,6 +127,6 @@ impl Upgrade<'_> {
         let pass_rate = 1.0 - old.red as f64 / old.of as f64;
         let is_luck =
             self.old.passes_by_chance(status) && !is_improbable(new.of - new.red, new.of, pass_rate, self.policy);
-        is_luck || !matches!(new.presence, Presence::Absent | Presence::Unknown(Missing::Repeat))
+        is_luck || new.presence != Presence::Absent
     }
 }

@@ -2,7 +2,8 @@
 
 use super::belief::{Belief, CONFIDENCE, Shown, Tally};
 use super::chance::{FAILURES_OF_A_FLAKY_TEST, STEADY_FAILURES, Scales};
-use crate::judge::observe::{Observation, Sample};
+use super::flakiness::episodes;
+use crate::judge::observe::{FailureId, Observation, Sample};
 
 /// The positions that hold a failure's first bad commit.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -44,12 +45,11 @@ pub fn range(scales: &Scales<'_>, good: usize, head: &Sample) -> Option<Range> {
     }
     let (last_good, first_bad) = (good + suspects.start().saturating_sub(1), good + suspects.end());
 
-    // Something that nobody records may have changed, so the parent must pass after the failure first showed.
-    let first_shown = commits().filter(counts).filter(|red| red.code.position > last_good && red.shows(failure));
-    let first_shown = first_shown.map(|red| red.turn).min();
+    let since = commits().filter(counts).filter(|red| red.code.position > last_good && red.shows(failure));
+    let since = Vec::from_iter(since);
     let parent_passes_since = inside.iter().any(|(sample, shown)| {
         let lacks_failure = *shown == Shown::Clean || sample.observation == Observation::Exempt;
-        sample.code.position == last_good && lacks_failure && Some(sample.turn) > first_shown
+        sample.code.position == last_good && lacks_failure && rules_out_all_but_code(sample, &since)
     });
     let mut at_culprit =
         inside.iter().filter(|(sample, shown)| sample.code.position == first_bad && *shown == Shown::Red);
@@ -57,13 +57,8 @@ pub fn range(scales: &Scales<'_>, good: usize, head: &Sample) -> Option<Range> {
     // A rare flake can fail twice in one job, and then never at the parent.
     let failures: u32 = tallies.iter().map(|tally| tally.red).sum();
     let is_searched = trials > 0 && *suspects.start() > 0 && failures >= STEADY_FAILURES;
-    let older = Vec::from_iter(commits().filter(|sample| sample.code.position <= last_good));
-    let has_flipped = |own: &[&Sample]| {
-        let passes_there =
-            |red: &&Sample| own.iter().any(|pass| pass.is_clean() && pass.environment == red.environment);
-        own.iter().filter(|one| one.shows(failure)).any(passes_there)
-    };
-    let is_beyond_chance = match older.chunk_by(|a, b| a.code == b.code).any(has_flipped) {
+    let older = Vec::from_iter(commits().filter(|sample| sample.code.position <= last_good).copied());
+    let is_beyond_chance = match has_flipped(&older, failure) {
         true => !comes_and_goes && failures >= FAILURES_OF_A_FLAKY_TEST,
         false => !comes_and_goes || is_searched,
     };
@@ -72,4 +67,23 @@ pub fn range(scales: &Scales<'_>, good: usize, head: &Sample) -> Option<Range> {
         && at_culprit.next().is_some_and(has_repeated)
         && is_beyond_chance;
     Some(Range { last_good, first_bad, trials, is_proved })
+}
+
+/// Something that nobody records may have changed, so the parent's pass must begin after the failure first showed.
+/// If that has shown on one runner alone, or with one set of soft keys, the pass must have the same.
+fn rules_out_all_but_code(pass: &Sample, failures: &[&Sample]) -> bool {
+    let is_confined_elsewhere =
+        |of: &dyn Fn(&Sample) -> _| failures.iter().all(|red| of(red) == of(failures[0]) && of(red) != of(pass));
+    failures.iter().any(|red| pass.turn > red.turn && (pass.is_trial() || pass.began >= red.began))
+        && !(pass.runner.is_some() && is_confined_elsewhere(&|sample| (sample.runner, None)))
+        && !is_confined_elsewhere(&|sample| (None, Some(sample.exact_environment)))
+}
+
+/// Whether a failure has come and gone: from run to run, or in the trials of one commit.
+fn has_flipped(samples: &[Sample], failure: FailureId) -> bool {
+    let passes_too = |red: &Sample| {
+        samples.iter().any(|pass| pass.is_clean() && (pass.code, pass.environment) == (red.code, red.environment))
+    };
+    episodes(samples, failure).iter().filter(|episode| episode.is_flip).count() > 1
+        || samples.iter().filter(|sample| sample.shows(failure)).any(passes_too)
 }

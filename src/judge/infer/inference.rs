@@ -89,14 +89,24 @@ impl<'h> Inference<'h> {
         let rows = Vec::from_iter(rows.filter(|row| row[0].shows(self.failure)).map(<[Sample]>::len));
         let passes = runs.iter().rev().take_while(|run| !run.shows(self.failure)).count();
         let Flakiness { flips, rate } = flakiness(&runs, self.failure, &self.history.head, self.policy);
-        let needed = if rate.is_some() { passes_to_disprove(flips, self.policy) } else { self.policy.clean_runs };
         let latest = runs.last().map(|latest| self.presence(latest.code, environment).presence);
         let (red, of) = (rows.iter().sum(), runs.chunk_by(|a, b| a.run == b.run).count());
+        // Only a change of code can have fixed it.
+        let (failures, since) = runs.split_at(runs.len() - passes);
+        let went_by_itself =
+            red > 1 && failures.last().zip(since.first()).is_some_and(|(red, pass)| red.code == pass.code);
+        let needed = match rate {
+            Some(_) => passes_to_disprove(flips, self.policy),
+            None if went_by_itself => passes_to_disprove(Flips { commits: 1, failures: red, runs: of }, self.policy),
+            None => self.policy.clean_runs,
+        };
         let presence = match latest {
             None => Presence::Unknown(Missing::Run),
             Some(_) if red == 0 || passes >= needed => Presence::Absent,
             Some(Presence::Present) if rows.len() == 1 || rate.is_some() => Presence::Present,
-            Some(_) if rows.len() > 1 || count_flips(&runs) > 0 => Presence::Sometimes { red, of, is_chance: red == 1 },
+            Some(_) if rows.len() > 1 || went_by_itself || count_flips(&runs) > 0 => {
+                Presence::Sometimes { red, of, is_chance: red == 1 }
+            }
             Some(own @ Presence::Sometimes { .. }) => own,
             Some(_) => Presence::Unknown(Missing::Repeat),
         };

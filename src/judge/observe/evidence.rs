@@ -110,6 +110,9 @@ impl<'a> Sieve<'a> {
             let (run, attempts) = (self.results.run(index), self.earlier_attempts(index));
             let earlier: Vec<&Run> = attempts.iter().map(|attempt| self.results.run(*attempt)).collect();
             let (mut problems, cut_off) = (unfinished(run, &earlier), self.count_cut_off(index));
+            if index == HEAD && self.lacks_rest_of_matrix() {
+                problems.push(Problem::MissingShards(run.parts.iter().map(|part| part.shard).collect()));
+            }
             problems.extend((cut_off > 0).then_some(Problem::CutOff(cut_off)));
             problems.extend(self.bad_runners(index).iter().map(|name| Problem::BadRunner((*name).to_owned())));
             if problems.is_empty() && !self.may_all_fail {
@@ -122,6 +125,20 @@ impl<'a> Sieve<'a> {
             }
             problems
         })
+    }
+
+    /// Whether the head's shards are from several environments, each of which runs all shards on trunk.
+    fn lacks_rest_of_matrix(&self) -> bool {
+        let (results, head) = (&self.results, self.results.run(HEAD));
+        let is_one_of_matrix = |index: RunIndex| {
+            let (run, others) = (results.run(index), results.entries[index].reruns.iter());
+            others
+                .map(|other| results.run(*other))
+                .any(|other| other.attempt == run.attempt && other.shares_workflow_run(run))
+        };
+        let is_mixed = head.environments().any(|own| results.environments.id(own) != results.entries[HEAD].environment);
+        let on_trunk = results.earlier.clone().rfind(|run| results.entries[*run].is_on_trunk);
+        is_mixed && head.attempt == 1 && !is_one_of_matrix(HEAD) && on_trunk.is_some_and(is_one_of_matrix)
     }
 
     /// How many tests an incident took, in a run or in an attempt whose result it inherits.

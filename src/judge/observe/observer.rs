@@ -179,6 +179,7 @@ fn blank(results: &RunResults<'_>, codes: &[Option<Code>], index: RunIndex) -> O
     let entry = &results.entries[index];
     let mut sample = Sample::new(index, codes[index]?, entry.environment, Observation::Nothing(Why::NotReached));
     sample.exact_environment = results.environments.exact_id(&entry.run.environment);
+    sample.began = entry.run.began();
     if let Some(job) = entry.run.role.tried().and_then(|tried| results.index_of(tried)) {
         sample.source = Source::Trial { job, of: codes[job]? };
         sample.is_alone = entry.run.is_filtered() && !results.run(job).is_filtered();

@@ -3,6 +3,7 @@
 use crate::judge::runs::code::Code;
 use crate::judge::runs::environment::EnvironmentId;
 use crate::model::Status;
+use jiff::Timestamp;
 
 /// A run's index among those that were observed.
 pub type RunIndex = usize;
@@ -70,6 +71,8 @@ pub struct Sample {
     pub is_alone: bool,
     /// Its rank by the server's clock.
     pub turn: usize,
+    /// By its runner's clock.
+    pub began: Timestamp,
     pub observation: Observation,
     /// What people are shown. It decides nothing.
     pub status: Option<Status>,
@@ -115,6 +118,7 @@ impl Sample {
             source: Source::Other,
             is_alone: false,
             turn: run,
+            began: Timestamp::MIN,
             observation,
             status: None,
         }

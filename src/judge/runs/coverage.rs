@@ -86,6 +86,10 @@ pub fn unfinished(run: &Run, earlier: &[&Run]) -> Vec<Problem> {
     problems
 }
 
+pub fn may_lack_device(run: &Run) -> bool {
+    device_keys(run).contains(&false)
+}
+
 /// Whether a run lacks a key that says that there is a device, and that the run before it had.
 pub fn has_lost_device_key(run: &Run, before: &Run) -> bool {
     device_keys(before).into_iter().zip(device_keys(run)).any(|(had, has)| had && !has)

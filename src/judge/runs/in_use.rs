@@ -1,10 +1,11 @@
 //! The environments that a lane runs in, and which of them are still in use.
 
 use super::attempts::earlier_attempts;
-use super::coverage::has_lost_device_key;
+use super::coverage::{has_lost_device_key, may_lack_device};
 use super::environment::{EnvironmentId, EnvironmentIds, is_retired};
 use crate::model::{Policy, Run};
 use hashbrown::{HashMap, HashSet};
+use std::collections::BTreeSet;
 
 /// A lane that records something new with every build has an environment for each run.
 const MOST_ENVIRONMENTS: usize = 16;
@@ -56,7 +57,9 @@ fn groups(runs: &[&Run], policy: &Policy) -> Vec<usize> {
         let earlier = || (0..index).rev();
         // A shard that is run again can land on another host, and a dead GPU records no driver.
         let belongs_with = if run.missing_shards().is_empty() {
-            let previous = earlier().find(|other| runs[*other].runner(None) == run.runner(None)).or(earlier().next());
+            let distance =
+                |other: &usize| (runs[*other].runner(None) != run.runner(None), runs[*other].event != run.event);
+            let previous = if may_lack_device(run) { earlier().min_by_key(distance) } else { None };
             previous.filter(|other| has_lost_device_key(run, runs[group_of[*other]]) && !run.is_accepted)
         } else {
             let retried = earlier_attempts(run, &runs[..index], policy).pop();
@@ -69,14 +72,17 @@ fn groups(runs: &[&Run], policy: &Policy) -> Vec<usize> {
 
 /// How many times in a row each runner that ran an environment has run others since, for the same event.
 /// So a rollback ends an alarm, and a push does not end a nightly's.
-fn times_left(runs: &[&Run], group_of: &[usize], group: usize, policy: &Policy) -> usize {
-    let mut uses: HashMap<Option<&str>, usize> = HashMap::new();
-    runs.iter().for_each(|run| *uses.entry(run.runner(None)).or_default() += 1);
+fn times_left<'a>(runs: &[&'a Run], group_of: &[usize], group: usize, policy: &Policy) -> usize {
+    let runners = |run: &'a Run| BTreeSet::from_iter(run.parts.iter().map(|part| part.runner.as_deref()));
     // Containers have a new name for each job.
-    let are_named = uses.iter().any(|(name, uses)| name.is_some() && *uses > 1);
-    let user = |run: &'_ Run| (if are_named { run.runner(None).map(str::to_owned) } else { None }, run.is_push());
+    let mut seen = HashSet::new();
+    let are_named = runs.iter().flat_map(|run| runners(run)).flatten().any(|name| !seen.insert(name));
     let mut by_user: HashMap<_, Vec<usize>> = HashMap::new();
-    (0..runs.len()).for_each(|index| by_user.entry(user(runs[index])).or_default().push(index));
+    for (index, run) in runs.iter().enumerate() {
+        let event = if run.is_push() { None } else { run.event.as_deref() };
+        let runners = if are_named { runners(run) } else { BTreeSet::from([None]) };
+        runners.into_iter().for_each(|runner| by_user.entry((runner, event)).or_default().push(index));
+    }
     // A matrix runs many environments at one commit, and a quiet trunk runs one commit many times.
     let count_times = |others: &[usize]| {
         let of_one = |one: &usize| others.iter().filter(|other| group_of[**other] == group_of[*one]).count();
@@ -87,10 +93,14 @@ fn times_left(runs: &[&Run], group_of: &[usize], group: usize, policy: &Policy) 
         let pauses = Vec::from_iter(own.split(|index| group_of[*index] == group).skip(1).map(count_times));
         let (now, before) = pauses.split_last()?;
         // A pool comes back to each of its environments, so a pause counts once it is far longer than before.
-        let is_usual = before.iter().rev().take(policy.baseline_window).any(|pause| *now <= 2 * pause);
+        let is_habit = !are_named || before.len() > 1;
+        let is_usual = is_habit && before.iter().rev().take(policy.baseline_window).any(|pause| *now <= 2 * pause);
         Some(if is_usual { 0 } else { *now })
     };
-    by_user.values().filter_map(of_user).min().unwrap_or(0)
+    // Nobody runs it again by hand to show that it is gone.
+    let times =
+        by_user.iter().filter_map(|((_, event), own)| Some((*event == Some("workflow_dispatch"), of_user(own)?)));
+    times.min().map_or(0, |(_, times)| times)
 }
 
 /// The run of trunk that a PR's environment replaces, if the PR answers for its own: it touches a file that decides the
@@ -99,9 +109,10 @@ pub fn replaced_by<'a>(pr: &Run, trunk: &[&'a Run], policy: &Policy) -> Option<&
     if !pr.touches_environment {
         return None;
     }
-    // A nightly may try any environment, unless nothing else tests trunk.
-    let has_pushes = trunk.iter().any(|run| run.is_push());
-    let usual = Vec::from_iter(trunk.iter().copied().filter(|run| run.is_push() || !has_pushes));
+    // A nightly may try any environment unless nothing else tests trunk, and so may a run that is started by hand.
+    let rank = |run: &Run| (!run.is_push(), run.event.as_deref() == Some("workflow_dispatch"));
+    let first = trunk.iter().map(|run| rank(run)).min()?;
+    let usual = Vec::from_iter(trunk.iter().copied().filter(|run| rank(run) == first));
     let in_use = Vec::from_iter(in_use(&usual, policy).into_iter().flatten().flat_map(Run::environments));
     let is_usual = |own| in_use.iter().any(|other| policy.soft_environment.same_environment(own, other));
     if pr.environments().all(is_usual) { None } else { usual.last().copied() }

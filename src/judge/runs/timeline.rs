@@ -176,11 +176,15 @@ impl<'a> Timeline<'a> {
         for (index, run) in by_time {
             let tip = tips.entry(run.role.branch()).or_insert(index);
             let before = seen.entry((run.role.branch(), &run.commit)).or_default();
-            let [own, held] = [run, self.runs[*tip]].map(|run| self.nodes[&run.commit]);
-            let is_pushed = match before.is_empty() {
-                // A job of an older commit can end late.
-                true => !held.descends_from(&own) && (own.root == held.root || own.time >= held.time),
-                false => before.iter().any(|earlier| run.is_new_push_of(earlier)),
+            let held_run = self.runs[*tip];
+            let [own, held] = [run, held_run].map(|run| self.nodes[&run.commit]);
+            // A job of an older commit, or of one that has been amended since, can end late.
+            let is_pushed = if !before.is_empty() || held.descends_from(&own) {
+                run.commit != held_run.commit && run.is_pushed_back(held_run, before.iter().copied())
+            } else if own.root == held.root {
+                own.descends_from(&held) || held_run.is_numbered_after(run) != Some(true)
+            } else {
+                own.time >= held.time || (own.parent.is_some() && run.is_of_later_push(held_run))
             };
             if is_pushed {
                 *tip = index;

@@ -1,7 +1,5 @@
 //! The search for a culprit: what a trial shows, what the trials so far add up to, and which comes next.
 
-#[cfg(test)]
-mod benchmark;
 mod blame;
 mod control;
 pub mod orders;

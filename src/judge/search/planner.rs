@@ -126,7 +126,7 @@ impl Search {
     }
 
     /// What the trials so far would make of a failure in a PR.
-    pub(super) fn blame(&self, test: usize) -> Blame {
+    pub fn blame(&self, test: usize) -> Blame {
         let known = self.tests[test].has_witness.then_some(KnownRun { is_at_base: false, shown: Shown::Red });
         blame(&self.trials, test, known, &DEFAULT_POLICY)
     }

@@ -1,5 +1,6 @@
 //! A seeded world with planted causes, judged by the real rules. docs/accuracy.md has its method and its figures.
 
+mod bisecting;
 mod life;
 mod score;
 mod service;

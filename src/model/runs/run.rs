@@ -222,12 +222,35 @@ impl Run {
         is_sharded && self.same_code(other) && self.workflow_run.is_some() && self.workflow_run == other.workflow_run
     }
 
-    /// Whether a force push has brought back the commit of an `earlier` run. A re-run has a higher attempt, and the
-    /// other jobs of one push have its workflow run or another environment.
-    pub fn is_new_push_of(&self, earlier: &Self) -> bool {
-        matches!(self.event.as_deref(), Some("push" | "pull_request"))
-            && (self.attempt, &self.event, &self.environment) == (1, &earlier.event, &earlier.environment)
-            && (self.workflow_run.is_none() || self.workflow_run != earlier.workflow_run)
+    /// Its start by its runner's clock, where that can be believed. It may hold a claim back, and never makes one.
+    pub fn began(&self) -> Timestamp {
+        believed_start(Some(self.started), self.committed, self.time)
+    }
+
+    /// Whether GitHub made its workflow run after another's, if it has numbered both.
+    pub fn is_numbered_after(&self, other: &Self) -> Option<bool> {
+        Some(self.workflow_run? > other.workflow_run?)
+    }
+
+    /// Whether it was set off after `tip`, by an event that tests what its branch has then. A re-run is not.
+    pub fn is_of_later_push(&self, tip: &Self) -> bool {
+        let event = self.event.as_deref();
+        let tests_tip =
+            matches!(event, Some("push" | "pull_request")) || (event == Some("schedule") && tip.event == self.event);
+        tests_tip
+            && self.attempt == 1
+            && !self.is_backfill
+            && self.is_numbered_after(tip).unwrap_or(self.began() > tip.began())
+    }
+
+    /// Whether a force push has taken its branch back from `tip` to its commit, which has had the `earlier` runs.
+    /// With no numbers to go by, only a job that has reported that commit before is known not to be merely late.
+    pub fn is_pushed_back<'a>(&self, tip: &Self, mut earlier: impl Iterator<Item = &'a Self>) -> bool {
+        let is_same_job = |other: &Self| {
+            (&other.event, &other.environment) == (&self.event, &self.environment)
+                && (self.workflow_run.is_none() || self.workflow_run != other.workflow_run)
+        };
+        self.is_of_later_push(tip) && (self.is_numbered_after(tip).is_some() || earlier.any(is_same_job))
     }
 
     /// Whether all that a trial says of its job and its run fits this run.

@@ -2,8 +2,10 @@
 
 use super::causes::OpenIssue;
 use super::lanes::LaneState;
+use crate::bot::MOST_RUNS;
 use crate::judge::Timeline;
 use crate::judge::decide::state::{Layer, Stack};
+use crate::judge::runs::environment::window;
 use crate::model::{Cause, Lane, Rename, Run, RunId, Status, Statuses, TestId};
 use crate::report::trend::Trend;
 use crate::store::{Notice, Packed, Want};
@@ -121,9 +123,13 @@ impl Ranked {
 
 /// No issue opens for a test that was red from a lane's first run, or from long before its history was uploaded.
 async fn red_with_no_issue(visit: &Visit, lane: &Lane, stacks: &[Stack]) -> Result<BTreeSet<TestId>, Problem> {
-    let has_red_with_coverage = |stack: &&Stack| stack.may_be_red() && stack.incomplete().is_none();
-    let states =
-        visit.parts().0.states().test_states(&Vec::from_iter(stacks.iter().filter(has_red_with_coverage))).await?;
+    // The victims of a lost device are red too.
+    let with_coverage = |stack: &Stack| {
+        let layers = stack.layers().iter().skip_while(|layer| !layer.gist.problems.is_empty());
+        Stack::new(layers.map(|layer| (layer.run.clone(), layer.gist.clone())))
+    };
+    let stacks = Vec::from_iter(stacks.iter().filter_map(with_coverage).filter(Stack::may_be_red));
+    let states = visit.parts().0.states().test_states(&Vec::from_iter(&stacks)).await?;
     let on_lane = visit.outlines().await?.iter().filter(|outline| outline.lanes.contains(lane));
     let tracked = Vec::from_iter(on_lane.filter_map(|outline| outline.tests.get(&lane.suite)));
     let red = |states: &Packed| {
@@ -146,7 +152,8 @@ impl Triage {
         let (bot, repo) = visit.parts();
         self.lanes
             .extend(Some(LaneState::load(visit, lane, timeline, branch, 1).await?).filter(LaneState::needs_attention));
-        let mut runs = timeline.latest(branch, repo.policy.flake_window);
+        let newest_first = timeline.latest(branch, MOST_RUNS).into_iter().rev();
+        let mut runs = window(newest_first, repo.policy.flake_window, |_| RECENT, &repo.policy);
         let remark = |run: &Run, text: String| Remark { lane: lane.clone(), run: run.id, text };
         let (stacks, mut seen) = (bot.states().stacks_in_use(repo, timeline, branch).await?, BTreeSet::new());
         for Layer { run, .. } in stacks.iter().rev().map(|stack| stack.unfiltered().unwrap_or(stack.top())) {
@@ -170,7 +177,7 @@ impl Triage {
                 Trend { runs: &runs, results: &packed, sets: &Packed::status_sets(&packed), policy: &repo.policy };
             (trend.flaky(), trend.lost(timeline))
         });
-        let has_arrived = |rename: &&Rename| packed.iter().any(|run| run.status(rename.new).is_some());
+        let has_arrived = |rename: &&Rename| packed.iter().any(|run| run.status(rename.new).is_some_and(Status::ran));
         let is_gone = |rename: &&Rename| packed.last().is_some_and(|latest| latest.status(rename.old).is_none());
         let renamed = BTreeSet::from_iter(renames.iter().filter(has_arrived).filter(is_gone).map(|rename| rename.old));
         lost.retain(|(test, _)| !renamed.contains(test));

@@ -92,6 +92,8 @@ fn triage_lists_a_test_that_has_been_red_since_its_lane_s_first_run() {
     push(&world, 1, "", notation::junit("add; mul fail; div"));
     push(&world, 2, "", notation::junit("add; mul fail; div fail"));
     assert_eq!(listed(&world, "untracked"), json!(["mul"]));
+    push(&world, 3, "", notation::junit("add; mul fail").replace("</testsuite>", ""));
+    assert_eq!(listed(&world, "untracked"), json!(["mul"]));
 }
 
 #[test]

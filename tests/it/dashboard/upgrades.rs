@@ -98,6 +98,9 @@ fn an_upgrade_is_judged_on_all_of_its_recent_runs() {
         (vec![(red, red); 3], "success"),
         (vec![(green, red), (green, red), (green, red), (green, green)], "failure"),
         (vec![(green, lost[0]), (green, lost[1]), (green, lost[0]), (green, lost[1]), (green, green)], "failure"),
+        ([vec![(green, lost[0]), (green, lost[1])].repeat(3), vec![(green, green); 3]].concat(), "failure"),
+        (vec![(red, red), (green, red), (red, red), (green, red)], "incomplete"),
+        ([vec![(green, "add; mul xfail; div"); 3], vec![(green, green)]].concat(), "incomplete"),
         (vec![(green, skips); 3], "incomplete"),
         (vec![(green, green), (green, red), (green, green)], "incomplete"),
     ] {
@@ -110,6 +113,7 @@ fn a_mark_is_offered_only_where_its_failure_has_stayed_away() {
     let (marked, passes) = ("add; mul xfail", "add; mul xpass");
     let effects = |nights: &[(&str, &str)]| each(&side_by_side(nights)["effects"], "/effect");
     assert_eq!(effects(&[(marked, passes); 3]), json!(["xfail-can-go"]));
+    assert_eq!(effects(&[(marked, marked), (marked, marked), (marked, passes)]), json!([]));
     assert_eq!(effects(&[(marked, marked), (marked, passes), (marked, marked), (marked, passes)]), json!([]));
 }
 
@@ -133,4 +137,15 @@ fn an_open_issue_that_blames_the_new_version_counts_against_it() {
     world.settle();
     let view = world.view("/compare?key=driver&from=550.54&to=550.54.15");
     assert_eq!((&view["blamed_by"], &view["conclusion"]), (&json!([1]), &json!("failure")));
+}
+
+#[test]
+fn a_driver_that_breaks_another_test_each_time_is_not_safe() {
+    let suite =
+        |red: usize| String::from_iter((0..9).map(|at| format!("t{at} {};", if at == red { "fail" } else { "pass" })));
+    let nights = Vec::from_iter((0..9).map(|night| (suite(9), suite(if night < 6 { night } else { 9 }))));
+    assert_ne!(
+        side_by_side(&Vec::from_iter(nights.iter().map(|(old, new)| (&**old, &**new))))["conclusion"],
+        "success"
+    );
 }

@@ -104,3 +104,43 @@ fn a_trial_is_refused_where_its_number_has_come_to_mean_another_run() {
     assert!(team.try_send(&for_commit("from before the restore"), report("")).is_err());
     assert!(team.try_send(&Manifest { device: Some("arc".to_owned()), ..for_commit("b") }, report("")).is_err());
 }
+
+/// A run of a commit on trunk, or of PR 1 on `a`, with GitHub's number for its workflow run.
+fn numbered(team: &Team, is_pr: bool, commit: &str, workflow_run: u64, cases: &str) -> i64 {
+    let manifest = match is_pr {
+        true => Manifest { pr: Some(1), ..team.manifest(commit, Some("a"), "pull_request") },
+        false => Manifest { branch: Some("main".to_owned()), ..team.manifest(commit, None, "push") },
+    };
+    team.send(&Manifest { workflow_run: Some(workflow_run), ..manifest }, report(cases))
+}
+
+#[test]
+fn the_numbers_of_workflow_runs_tell_a_late_job_from_a_force_push() {
+    for is_pr in [false, true] {
+        for (green, number, is_red) in [("amended", 2, true), ("b", 2, true), ("amended", 4, false), ("b", 4, false)] {
+            let mut team = Team::new();
+            team.trunk("a --workflow-run=1", "");
+            team.commit("b tip");
+            team.commit_to("other", "amended", Some("b"));
+            numbered(&team, is_pr, "tip", 3, GEMM_FAILS);
+            let late = numbered(&team, is_pr, green, number, "");
+            let is_open = if is_pr { team.gate(1) == "failure" } else { team.tip() != late };
+            assert_eq!(is_open, is_red, "{green} as workflow run {number}, on a PR: {is_pr}");
+        }
+    }
+}
+
+#[test]
+fn a_push_that_no_ancestry_reaches_is_the_tip_whatever_its_date() {
+    let mut team = Team::new();
+    team.settings("advisory_lanes = ['*/h100']");
+    team.trunk("a", "");
+    team.commit("b c");
+    team.settings("");
+    let far = push(&mut team, "d", "", |manifest| {
+        manifest.ancestors.truncate(1);
+        manifest.committed = manifest.committed.map(|date| date - YEAR);
+    });
+    team.pr(1, "d", GEMM_FAILS);
+    assert_eq!((team.tip(), team.gate(1)), (far, "failure".into()));
+}

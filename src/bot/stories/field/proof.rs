@@ -138,3 +138,98 @@ fn a_test_that_loses_the_device_first_of_all_is_blamed_once_the_base_has_had_it(
     team.trials(run, "a", &["add"; 8]);
     assert_eq!(team.of(run, "add"), "new-fail code");
 }
+
+#[test]
+fn a_parent_s_pass_proves_nothing_of_a_flake_or_from_another_host() {
+    for (flakes, failing, passing) in
+        [(true, "", ""), (false, "--runner=r2", "--runner=r1"), (false, "kernel=6.9", "kernel=6.8")]
+    {
+        let mut team = Team::new();
+        (0..12).for_each(|at| {
+            _ = team.trunk(&format!("c{at} {passing}"), if flakes && at % 4 == 1 { GEMM_FAILS } else { "" })
+        });
+        let red = team.trunk(&format!("b {failing}"), GEMM_FAILS);
+        team.trunks("c d e", failing, GEMM_FAILS);
+        team.trunk(&format!("c11 --control {passing}"), "");
+        assert_eq!(team.culprit(red, "gemm"), None, "{failing}");
+    }
+}
+
+#[test]
+fn a_parent_s_job_that_merely_ends_late_proves_nothing() {
+    let mut team = Team::new();
+    team.commit("a");
+    let started = team.now();
+    let red = team.trunk("b", GEMM_FAILS);
+    team.trunk(&format!("a --started={started}"), "");
+    team.trunk("c", GEMM_FAILS);
+    assert_eq!(team.culprit(red, "gemm"), None);
+}
+
+#[test]
+fn a_culprit_that_is_proved_late_reaches_its_issue() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    for commit in 0..35 {
+        team.trunk(&format!("c{commit}"), GEMM_FAILS);
+        team.settle();
+    }
+    team.trunk("a --control", "");
+    assert_eq!(team.titles(), [format!("open: gemm fails on h100 since {}", commit_named("c0").short())]);
+}
+
+#[test]
+fn shards_from_two_drivers_are_no_whole_where_trunk_runs_all_on_each() {
+    let (project, all) = (Team::new(), [("550", 1), ("550", 2), ("570", 1), ("570", 2)]);
+    for (role, workflow_run, jobs) in [("main@a", 1, &all[..]), ("pr1@b^a", 2, &[all[0], all[3]][..])] {
+        for (driver, shard) in jobs {
+            let line = format!("h100 {role} driver={driver} --shard={shard}/2 --workflow-run={workflow_run}");
+            project.upload(&line, report(&only(|at| at % 2 == shard - 1)));
+        }
+    }
+    assert_ne!(project.gate(1), "success");
+}
+
+#[test]
+fn a_pr_answers_for_bringing_back_a_driver_that_was_rolled_back_or_only_tried_by_hand() {
+    for (usual, tried, since) in [("push", "push", "d e f"), ("schedule", "workflow_dispatch", "f")] {
+        let mut team = Team::new();
+        team.trunk(&format!("a --event={usual}"), "");
+        team.trunks("b c", &format!("{NEW} --event={tried}"), FFT_FAILS);
+        team.trunks(since, &format!("--event={usual}"), "");
+        team.pr(1, &format!("f {NEW} --changed=Dockerfile"), FFT_FAILS);
+        team.trunk(&format!("f {NEW} --control"), FFT_FAILS);
+        assert_eq!(team.gate(1), "failure", "{tried}");
+    }
+}
+
+#[test]
+fn an_alarm_outlasts_other_events_and_other_runners() {
+    let mut team = Team::new();
+    team.trunk("a --runner=r1", "");
+    team.trunks("a b", &format!("{NEW} --runner=r1 --event=schedule"), FFT_FAILS);
+    team.trunks("c d e f", "--runner=r1 --event=workflow_dispatch", "");
+    assert!(team.has_red_in_use());
+
+    let mut team = Team::new();
+    for (night, runners) in ["12", "21", "31", "32", "12", "21", "12", "21"].into_iter().enumerate() {
+        for (shard, runner) in (1..).zip(runners.chars()) {
+            let (driver, cases) = if runner == '3' { (NEW, GEMM_FAILS) } else { ("", "") };
+            let line = format!("c{night} {driver} --runner=r{runner} --shard={shard}/2 --workflow-run={}", night + 1);
+            team.trunk(&line, &format!("{}{cases}", only(|at| at / 15 == shard - 1)));
+        }
+    }
+    assert!(team.has_red_in_use());
+}
+
+#[test]
+fn a_nightly_that_has_lost_its_driver_is_not_taken_for_the_pushes() {
+    let (mut team, skips) = (Team::new(), String::from_iter(suite().iter().map(|test| format!("{test} skip;"))));
+    team.trunk(&format!("a {NEW} --event=schedule"), "");
+    for commit in "bcde".chars() {
+        team.trunk(&commit.to_string(), "");
+        team.trunk(&format!("{commit} driver= --event=schedule"), &skips);
+    }
+    team.trunk("f", "");
+    assert_eq!(team.states(), ["open"]);
+}

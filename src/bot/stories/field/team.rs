@@ -8,6 +8,7 @@ use super::super::project::{Project, apply_flags};
 use super::super::reading::{items, text};
 use crate::model::RunId;
 use crate::model::{Manifest, Sha};
+use crate::store::StoredRun;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
@@ -85,7 +86,7 @@ impl Team {
         names.split(' ').for_each(|name| self.commit_to("main", name, None));
     }
 
-    fn commit_to(&mut self, branch: &str, name: &str, parent: Option<&str>) {
+    pub fn commit_to(&mut self, branch: &str, name: &str, parent: Option<&str>) {
         if !self.commits.contains_key(name) {
             let tip = self.tips.insert(branch.to_owned(), name.to_owned());
             self.commits.insert(name.to_owned(), (parent.map(str::to_owned).or(tip), self.now()));
@@ -188,6 +189,22 @@ impl Team {
         let verdict = self.verdict(run);
         let culprit = items(&verdict["changes"]).iter().find(|change| change["test"] == test)?["culprit"].as_str()?;
         self.commits.keys().find(|name| commit_named(name).as_str() == culprit).map(String::as_str)
+    }
+
+    /// The last run of `main` as it stands.
+    pub fn tip(&self) -> i64 {
+        let StoredRun { repo, lane, .. } = self.run(1);
+        let history = self.meanwhile(async |bot| bot.store.history(repo, lane).await);
+        history.timeline().latest("main", 1)[0].id.0
+    }
+
+    /// Whether a test is red in an environment that `main` is in use in.
+    pub fn has_red_in_use(&self) -> bool {
+        let stacks = self.administer(async |bot, repo| {
+            let history = bot.store.history(repo.id, bot.store.lanes(repo.id).await?[0].id).await?;
+            bot.states().stacks_in_use(repo, &history.timeline(), "main").await
+        });
+        stacks.unwrap().iter().any(|stack| stack.may_be_red())
     }
 
     pub fn end(&self, run: i64) -> String {

@@ -6,7 +6,7 @@ use crate::judge::runs::in_use::in_use;
 use crate::model::{
     Case, Finding, Issue, Lane, Onset, Pattern, Policy, Rename, Run, RunId, Status, Statuses, TestId, Verdict,
 };
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// A recent trunk run.
 #[derive(Clone, Copy)]
@@ -55,7 +55,13 @@ pub fn review_window<'a>(
     // A flake's passes count in any environment, so its longer window is needed only once.
     let recent = in_each_environment.max(if has_flakes { policy.flake_window } else { 0 });
     let unseen = runs.iter().rev().take(MOST_UNSEEN).rposition(|run| is_unseen(run)).map_or(0, |age| age + 1 + REVISED);
-    window(runs.iter().rev().copied(), recent.max(unseen), |_| in_each_environment, policy)
+    let latest = window(runs.iter().rev().copied(), recent.max(unseen), |_| in_each_environment, policy);
+    // A control run can prove a culprit long after its break.
+    let unproved = issues.iter().filter(|issue| issue.is_open()).flat_map(|issue| issue.findings.first());
+    let unproved = unproved.filter(|finding| !finding.has_culprit && finding.onset.range.len() == 1);
+    let wanted: HashSet<RunId> =
+        latest.iter().map(|run| run.id).chain(unproved.map(|finding| finding.onset.first_bad.0)).collect();
+    runs.iter().copied().filter(|run| wanted.contains(&run.id)).collect()
 }
 
 impl<'a> Trunk<'a> {
@@ -77,8 +83,8 @@ impl<'a> Trunk<'a> {
         };
         let environments = runs.iter().map(of_run).collect();
         let by_environment = in_use(&Vec::from_iter(runs.iter().map(|judged| judged.run)), policy);
-        let latest = by_environment.iter().filter_map(|runs| runs.last());
-        let in_use = latest.flat_map(|run| run.environments()).map(|environment| same.id(environment)).collect();
+        let in_use =
+            by_environment.iter().flatten().flat_map(|run| run.environments()).map(|own| same.id(own)).collect();
 
         let mut former_ids: HashMap<TestId, Vec<TestId>> = HashMap::new();
         let has_reached_trunk = |rename: &Rename| {

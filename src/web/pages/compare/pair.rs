@@ -96,13 +96,16 @@ impl Compare {
         let lost_coverage = lost_coverage.map(|Setback { red, of, .. }| {
             format!("{red} of the last {of} runs with the new version lost the device, or lacked coverage")
         });
+        let scattered = upgrade.and_then(|upgrade| upgrade.scattered_failures).map(|Setback { red, of, .. }| {
+            format!("{red} of the last {of} runs with the new version had a new failure")
+        });
         self.pairs.push(Pair {
             lane: lane.clone(),
             base: RunSummary::of(base),
             head: RunSummary::of(head),
             code_differs: !base.same_code(head),
             environment_changes: head.environment.changes_since(&base.environment),
-            problems: stacks.iter().flat_map(problems).chain(lost_coverage).collect(),
+            problems: stacks.iter().flat_map(problems).chain(lost_coverage).chain(scattered).collect(),
             breaks: found.get(&Effect::Breaks).map_or(0, |(count, _)| *count),
         });
         for (effect, (count, mut changes)) in found {

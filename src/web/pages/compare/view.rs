@@ -90,7 +90,7 @@ impl Compare {
             }
             0 if self.pairs.is_empty() => "No lane has run both.".to_owned(),
             0 if self.pairs.iter().any(|pair| !pair.problems.is_empty()) => {
-                "Nothing breaks in what was run, but some runs are not whole.".to_owned()
+                "Nothing breaks in what was run, but some runs are not whole, or not steady.".to_owned()
             }
             0 if !self.untried.is_empty() => {
                 format!("No failure is new on {lanes}, with {} untested.", count(self.untried.len(), "more lane"))

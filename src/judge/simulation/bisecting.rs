@@ -1,6 +1,6 @@
 //! Plays the planner against made-up histories. docs/bisect.md has the figures.
 
-use super::{Answer, Bench, Blame, GOOD_END, Next, Point, Search, Shown, Subject, Trial};
+use crate::judge::search::{Answer, Bench, Blame, GOOD_END, Next, Point, Search, Shown, Subject, Trial};
 use rayon::prelude::*;
 
 struct Played {
