@@ -48,11 +48,12 @@ impl Explainer<'_, '_> {
     pub fn inherited(&self, inference: &Inference<'_>, old: &Inferred) -> Option<Evidence> {
         let witness = old.witness()?;
         match (old.basis, old.red.first()?) {
+            (Basis::Own, _) if inference.may_be_flip(witness) => Some(Evidence::new(Reason::FailedOnceAtBase)),
             (Basis::Own, _) if witness.is_trial => Some(Evidence {
                 runs: self.ids([&witness]),
                 ..Evidence::new(Reason::BaseFailsToo(self.commit(witness.run)))
             }),
-            (Basis::Own, _) => inference.may_be_flip(witness).then(|| Evidence::new(Reason::FailedOnceAtBase)),
+            (Basis::Own, _) => None,
             (_, first) => Some(Evidence::new(Reason::FailedNearBase(self.commit(first.run)))),
         }
     }

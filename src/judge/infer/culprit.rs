@@ -3,6 +3,7 @@
 use super::belief::{Belief, CONFIDENCE, Shown, Tally};
 use super::chance::{FAILURES_OF_A_FLAKY_TEST, STEADY_FAILURES, Scales};
 use super::flakiness::episodes;
+use super::odds::is_improbable;
 use crate::judge::observe::{FailureId, Observation, Sample};
 
 /// The positions that hold a failure's first bad commit.
@@ -57,10 +58,15 @@ pub fn range(scales: &Scales<'_>, good: usize, head: &Sample) -> Option<Range> {
     // A rare flake can fail twice in one job, and then never at the parent.
     let failures: u32 = tallies.iter().map(|tally| tally.red).sum();
     let is_searched = trials > 0 && *suspects.start() > 0 && failures >= STEADY_FAILURES;
+    // A flake at the suspect is not the failure that a later commit has made steady.
+    let (at_suspect, at_head) = (tallies[*suspects.end()], tallies[tallies.len() - 1]);
+    let has_grown_steady = at_head.clean == 0
+        && at_suspect.clean > 0
+        && is_improbable(at_head.red as usize, at_head.red as usize, at_suspect.rate(), scales.policy);
     let older = Vec::from_iter(commits().filter(|sample| sample.code.position <= last_good).copied());
     let is_beyond_chance = match has_flipped(&older, failure) {
         true => !comes_and_goes && failures >= FAILURES_OF_A_FLAKY_TEST,
-        false => !comes_and_goes || is_searched,
+        false => !comes_and_goes || (is_searched && !has_grown_steady),
     };
     let is_proved = last_good + 1 == first_bad
         && parent_passes_since

@@ -1,5 +1,6 @@
 //! The one question: does this code, in this environment, have this failure?
 
+use super::belief::{Shown, Tally};
 use super::chance::{Odds, Scales};
 use super::culprit::{Range, range};
 use super::flakiness::{Flakiness, count_flips, flakiness};
@@ -33,12 +34,24 @@ impl<'h> Inference<'h> {
         let flakiness = flakiness(&testimony.admitted, failure, &history.head, policy);
         let odds = if history.is_pair { Odds::Never } else { flakiness.rate.map_or(Odds::Once, Odds::Rate) };
         let mut inference = Self { history, failure, policy, testimony, flakiness, odds, neighbours: OnceCell::new() };
-        if let Some(Flips { failures, runs, .. }) = inference.flips_in_old_code() {
-            // Trials stop at a failure, so their count errs low. One standard deviation makes up for that.
-            let rate = (failures as f64 + (failures as f64).sqrt()) / (runs + 1) as f64;
-            inference.odds = Odds::Rate(rate.max(flakiness.rate.unwrap_or(0.0)));
+        if let Some(rate) = inference.rate_with_trials() {
+            inference.odds = Odds::Rate(rate);
         }
         inference
+    }
+
+    /// How often the old code fails by chance, where trials of it add to what trunk's runs say.
+    fn rate_with_trials(&self) -> Option<f64> {
+        let head = &self.history.head;
+        let of_old_code = self.samples().filter(|one| one.is_trial_of_old_code() && one.tried_for() == Some(head.code));
+        let trials: Tally = of_old_code.map(|trial| Shown::of(trial.observation, self.failure)).collect();
+        let (runs, tried) = (self.flakiness.flips.runs as f64, f64::from(trials.red + trials.clean));
+        let pooled = self.flakiness.rate.map(|rate| (rate * runs + f64::from(trials.red)) / (runs + tried));
+        // Trials stop at a failure, so their count errs low. One standard deviation makes up for that.
+        let by_trials =
+            |Flips { failures, runs, .. }: Flips| (failures as f64 + (failures as f64).sqrt()) / (runs + 1) as f64;
+        let pooled = if self.odds == Odds::Never { None } else { pooled };
+        [pooled, self.flips_in_old_code().map(by_trials)].into_iter().flatten().reduce(f64::max)
     }
 
     /// The same, without the failures that no run of a tracked branch has reported.
@@ -132,12 +145,14 @@ impl<'h> Inference<'h> {
         here.filter(lacks_failure).or_else(|| nearest_first().find(lacks_failure)).map(Citation::from)
     }
 
-    /// Whether a commit has failed only once, and the next run has passed.
+    /// Whether a commit's one failure may be chance: in another job's trial, or in a run that a pass has followed.
     pub fn may_be_flip(&self, red: Citation) -> bool {
-        let scales = self.scales();
-        let has_passed_next =
-            scales.row(red.code, red.environment).and_then(|row| row.next).is_some_and(Sample::is_clean);
-        has_passed_next && !scales.has_repeated(red.code, red.environment)
+        let (scales, head) = (self.scales(), self.history.head.code);
+        let is_in_doubt = match red.is_trial {
+            true => !self.samples().any(|trial| trial.run == red.run && trial.tried_for() == Some(head)),
+            false => scales.row(red.code, red.environment).and_then(|row| row.next).is_some_and(Sample::is_clean),
+        };
+        is_in_doubt && !scales.has_repeated(red.code, red.environment)
     }
 
     /// Whether any run is of older code than the head.

@@ -73,9 +73,9 @@ impl Neighbours {
         } else {
             // The failure that may still be there.
             let last_pass = before_here.filter(|point| !point.is_red).map(Point::position);
-            let earlier =
+            let mut earlier =
                 self.commits.iter().filter(|point| point.position() <= position && Some(point.position()) > last_pass);
-            red = Vec::from_iter(earlier.filter(|point| point.is_red).next_back().map(|point| point.cited));
+            red = Vec::from_iter(earlier.rfind(|point| point.is_red).map(|point| point.cited));
             Presence::Unknown(Missing::Run)
         };
         Inferred { presence, basis: Basis::Neighbours, red, clean }

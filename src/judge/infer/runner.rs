@@ -34,16 +34,15 @@ pub fn runner_evidence(samples: &[Sample], failure: FailureId, head: &Sample) ->
     let old_code_fails = failures.len() > STEADY_FAILURES as usize
         && failures.iter().any(|red| red.is_trial_of_old_code() && red.tried_for() == Some(head.code));
     // Unless a trial tested the head's code again, or something that nobody records has changed on every runner.
-    let other_job_fails = failures.iter().any(|red| red.code != head.code && !red.is_trial());
-    let is_amid_failures = |pass: &&Sample| {
-        failures.iter().any(|red| red.code <= pass.code)
-            && failures.iter().any(|red| red.code.position >= pass.code.position)
+    let on_runner = samples.iter().filter(|red| red.runner == head.runner && red.shows(failure) && !red.is_trial());
+    let other_job = on_runner.filter(|red| red.code != head.code).map(|red| red.turn).min();
+    let is_spared_since = |since: usize| {
+        let later = all.iter().filter(|sample| sample.turn > since && sample.runner != head.runner);
+        later.clone().next().is_some() && later.clone().all(|sample| sample.is_clean())
     };
-    let is_spared_since =
-        stretch.iter().skip_while(|sample| sample.is_clean()).filter(|sample| sample.is_clean()).any(is_amid_failures);
     let on_trunk = Vec::from_iter(stretch.iter().filter(|sample| sample.source == Source::Trunk));
     let comings = on_trunk.chunk_by(|a, b| a.is_clean() == b.is_clean()).filter(|row| !row[0].is_clean()).count();
-    if old_code_fails && (head_passes_elsewhere || (other_job_fails && is_spared_since)) {
+    if old_code_fails && (head_passes_elsewhere || other_job.is_some_and(is_spared_since)) {
         RunnerEvidence::Proof
     } else if comings >= 2 {
         RunnerEvidence::Doubt

@@ -76,9 +76,12 @@ impl OldCodeTrial<'_> {
         // On trunk, where no cause turns a run green, the run is its own witness.
         let is_own_witness = self.trial.tried_for() == Some(self.head) && !self.head.is_proposed();
         let mut witnesses = self.others().filter(|other| other.shows(self.failure) && !other.is_trial());
-        // A flake that trunk has had is not bound to one environment.
+        // A flake that another job has had is not bound to one environment.
+        let is_other_job_s = |other: &Sample| other.code != self.head && other.code.is_proposed() && !other.is_trial();
+        let has_shown_in_peer = self.samples.iter().any(|other| is_other_job_s(other) && other.shows(self.failure));
+        let has_flipped = || episodes(self.samples, self.failure).iter().any(|episode| episode.is_flip);
         let is_known_flake =
-            old.clean + new.clean > 0 && episodes(self.samples, self.failure).iter().any(|episode| episode.is_flip);
+            (old.clean > 0 && new.clean > 0 && has_shown_in_peer) || (old.clean + new.clean > 0 && has_flipped());
         if is_own_witness || is_known_flake || witnesses.any(|witness| !self.is_gone(self.passes_between(witness))) {
             return None;
         }

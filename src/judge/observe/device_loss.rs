@@ -30,7 +30,25 @@ pub fn blamed_for_loss(results: &RunResults<'_>, run: RunIndex) -> HashSet<TestI
 
 /// Whether the device worked in a run, and then went. With no pass, it may never have been there.
 pub fn has_lost_device(results: &RunResults<'_>, run: RunIndex) -> bool {
-    !results.incidents(run).losers.is_empty() && results.run(run).counts.matching(Status::is_passing) > 0
+    !results.incidents(run).losers.is_empty() && (has_passes(results, run) || has_struck_other_runner(results, run))
+}
+
+fn has_passes(results: &RunResults<'_>, run: RunIndex) -> bool {
+    results.run(run).counts.matching(Status::is_passing) > 0
+}
+
+/// Whether two runners that have worked now lose the device before any pass, with no pass on trunk in between.
+fn has_struck_other_runner(results: &RunResults<'_>, run: RunIndex) -> bool {
+    let runner = |run: RunIndex| results.run(run).runner(None);
+    let has_worked =
+        |name: &&str| results.line.iter().any(|old| runner(*old) == Some(name) && has_passes(results, *old));
+    let at = results.line.iter().position(|other| *other == run).unwrap_or(results.earlier.len());
+    let (before, after) = results.line.split_at(at);
+    let loses_at_once =
+        |other: &&RunIndex| !has_passes(results, **other) && !results.incidents(**other).losers.is_empty();
+    let row = before.iter().rev().take_while(loses_at_once).chain(after.iter().take_while(loses_at_once));
+    let runners: HashSet<&str> = row.filter_map(|other| runner(*other)).collect();
+    runners.into_iter().filter(has_worked).count() > 1
 }
 
 /// Whether a test lost the device again in its job's repeats, and the device still worked for another test or commit.

@@ -370,7 +370,7 @@ impl<'t, 'a> Position<'t, 'a> {
             later
                 .iter()
                 .take(LATER)
-                .last()
+                .next_back()
                 .into_iter()
                 .flat_map(|last| self.timeline.line(&last.commit))
                 .take(LONGEST_RANGE),

@@ -33,7 +33,11 @@ impl Share {
 
 impl fmt::Display for Share {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} ({:.1}%)", self.bad, self.all, self.percent())
+        if self.all == 0 {
+            write!(f, "none")
+        } else {
+            write!(f, "{} of {} ({:.1}%)", self.bad, self.all, self.percent())
+        }
     }
 }
 

@@ -85,7 +85,7 @@ pub enum Reason {
     ControlUnfinished(Sha),
     /// This commit failed alike, and the base has no run in this environment.
     FailedNearBase(Sha),
-    /// The base failed alike, but only once, and trunk passed next.
+    /// The base failed alike, but only once.
     FailedOnceAtBase,
     /// Every trial on this runner fails, of old code too, and the same code passes on another.
     OnlyOnRunner(String),

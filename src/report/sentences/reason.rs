@@ -74,7 +74,7 @@ impl Display for Reason {
             Self::FailedNearBase(old) => {
                 write!(f, "The base has no run in this environment, and trunk failed alike at {}.", old.short())
             }
-            Self::FailedOnceAtBase => f.write_str("The base failed alike once, and trunk's next run passed."),
+            Self::FailedOnceAtBase => f.write_str("The base has failed alike, but only once."),
             Self::OnlyOnRunner(runner) => write!(
                 f,
                 "It fails every repeat on runner {runner}, with the old code too, and passes on another runner."

@@ -121,7 +121,7 @@ impl OnLane {
         let level_at = |at: usize| if runs.len() - at <= PLOTTED { Want::Durations } else { Want::Statuses };
         let mut wanted: BTreeMap<RunId, Want> = (0..runs.len()).map(|at| (runs[at].id, level_at(at))).collect();
         wanted.extend(speaking.iter().map(|run| (*run, Want::Everything)));
-        let plotted = if runs.iter().any(|run| run.measured) { &runs[..] } else { &[] };
+        let plotted = if runs.iter().any(|run| run.measured) { runs } else { &[] };
         let with_details = plotted.iter().map(|run| run.id).chain(speaking).collect();
         let mut cases = cases(visit, ids, &Vec::from_iter(wanted), with_details).await?;
 

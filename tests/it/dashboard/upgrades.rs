@@ -98,7 +98,7 @@ fn an_upgrade_is_judged_on_all_of_its_recent_runs() {
         (vec![(red, red); 3], "success"),
         (vec![(green, red), (green, red), (green, red), (green, green)], "failure"),
         (vec![(green, lost[0]), (green, lost[1]), (green, lost[0]), (green, lost[1]), (green, green)], "failure"),
-        ([vec![(green, lost[0]), (green, lost[1])].repeat(3), vec![(green, green); 3]].concat(), "failure"),
+        ([[(green, lost[0]), (green, lost[1])].repeat(3), vec![(green, green); 3]].concat(), "failure"),
         (vec![(red, red), (green, red), (red, red), (green, red)], "incomplete"),
         ([vec![(green, "add; mul xfail; div"); 3], vec![(green, green)]].concat(), "incomplete"),
         (vec![(green, skips); 3], "incomplete"),

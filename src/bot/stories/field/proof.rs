@@ -233,3 +233,40 @@ fn a_nightly_that_has_lost_its_driver_is_not_taken_for_the_pushes() {
     team.trunk("f", "");
     assert_eq!(team.states(), ["open"]);
 }
+
+#[test]
+fn a_flake_at_one_commit_is_not_named_for_a_steady_failure_at_the_next() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.commit("b");
+    let red = team.trunk("c", GEMM_FAILS);
+    team.trials(red, "c", &[GEMM_FAILS; 8]);
+    team.trials(red, "b", &[PASS, PASS, GEMM_FAILS, PASS, PASS, PASS, GEMM_FAILS]);
+    team.trials(red, "a", &[PASS; 30]);
+    assert_eq!(team.culprit(red, "gemm"), None);
+}
+
+#[test]
+fn a_first_test_that_loses_the_device_on_two_runners_is_no_dead_gpu() {
+    for (runners, cause) in
+        [(["r1", "r2"], "new-fail code"), (["r1", "r1"], "new-fail machine"), (["x", "y"], "new-fail machine")]
+    {
+        let mut team = Team::new();
+        team.trunk("a --runner=r1", "");
+        team.trunk("b --runner=r2", "");
+        let first = team.trunk(&format!("c --runner={}", runners[0]), &failing_from("add", LOST));
+        team.trunk(&format!("d --runner={}", runners[1]), &failing_from("add", LOST));
+        assert_eq!(team.of(first, "add"), cause, "{runners:?}");
+    }
+}
+
+#[test]
+fn a_base_that_passes_trial_after_trial_lowers_what_trunk_s_flakes_excuse() {
+    let mut team = Team::new();
+    (0..12).for_each(|at| _ = team.trunk(&format!("c{at}"), if at % 4 == 1 { GEMM_FAILS } else { "" }));
+    let run = team.pr(1, "c11", GEMM_FAILS);
+    team.trials(run, "pr1", &[GEMM_FAILS, PASS, GEMM_FAILS, GEMM_FAILS, PASS, PASS]);
+    assert_eq!(team.gate(1), "success");
+    team.trials(run, "c11", &[PASS; 20]);
+    assert_eq!(team.gate(1), "failure");
+}
