@@ -15,6 +15,7 @@ pub mod runs;
 pub mod search;
 #[cfg(test)]
 pub mod simulation;
+pub mod thresholds;
 
 pub use decide::verdict::judge;
 pub use observe::ResultsByRun;

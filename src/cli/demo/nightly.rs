@@ -2,8 +2,8 @@
 
 use super::story::{COMMITS, Staged, on_trunk};
 use crate::formats::write_junit;
-use crate::judge::search::orders::PATIENCE;
 use crate::judge::search::{Audience, Bench, Point, Search, Shown, Subject};
+use crate::judge::thresholds::PATIENCE;
 use crate::model::{Case, Manifest, Report, RunId, Status};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};

@@ -1,6 +1,7 @@
 //! Changes in a test's numbers that its status does not show.
 
 use crate::judge::observe::{RunResults, TestResult};
+use crate::judge::thresholds::UNUSUAL;
 use crate::model::{Change, Detail, Evidence, Kind, Measurement, MeasurementChange, Reason};
 use std::sync::Arc;
 
@@ -44,6 +45,6 @@ fn is_loosened(before: Measurement, after: Measurement) -> bool {
 }
 
 fn has_drifted(before: Measurement, after: Measurement) -> bool {
-    let (from, to) = (before.value.abs(), after.value.abs());
-    after.limit.is_some_and(|limit| to > from && to >= 2.0 * from && to > limit / 2.0)
+    let (from, to, factor) = (before.value.abs(), after.value.abs(), f64::from(UNUSUAL));
+    after.limit.is_some_and(|limit| to > from && to >= factor * from && to > limit / factor)
 }

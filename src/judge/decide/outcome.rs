@@ -7,6 +7,7 @@ use super::kind::change_kind;
 use crate::judge::infer::{Citation, Inference, Missing, Presence, RunnerEvidence};
 use crate::judge::observe::{Face, FailureId, Fault, HEAD, Observer, TestHistory, TestResult};
 use crate::judge::runs::context::Mode;
+use crate::judge::thresholds::REPEATED;
 use crate::model::{Cause, Evidence, Flips, Kind, Reason, Stage, Status, TestId};
 use hashbrown::HashSet;
 use std::sync::Arc;
@@ -151,7 +152,7 @@ impl<'o, 'a> TestJudge<'o, 'a> {
             Presence::Present if was_repeated => None,
             _ if inference.flakiness.rate.is_some() => Some(inference.flakiness.flips),
             // Trials can show in one job what trunk would take weeks to.
-            Presence::Sometimes { red: failures @ 2.., of, .. } if was_repeated => {
+            Presence::Sometimes { red: failures @ REPEATED.., of, .. } if was_repeated => {
                 Some(Flips { commits: 1, failures, runs: of })
             }
             _ => None,

@@ -1,5 +1,6 @@
 //! Which runs to ask for. GPU time is scarce: nothing is asked for twice, and each thread has a budget.
 
+use crate::judge::thresholds::PATIENCE;
 use crate::model::{
     Ask, Cause, Environment, Issue, Judgement, Lane, Onset, Policy, Progress, Request, RequestKey, Run, Sha, Standing,
     Thread,
@@ -7,8 +8,6 @@ use crate::model::{
 use jiff::{SignedDuration, Timestamp};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
-/// Enough for any flaky test to pass, or for its failure to stand.
-pub const MOST_ATTEMPTS: u32 = 12;
 
 /// Which of the runs that were asked for become requests, and why the others do not.
 #[derive(Debug, Default, PartialEq)]
@@ -152,7 +151,7 @@ pub fn needed<'a>(
             .map(|other| &other.run)
             .max_by_key(|run| run.order_in_commit())
             .unwrap_or(run);
-        if !awaiting.is_empty() && latest.attempt < MOST_ATTEMPTS {
+        if !awaiting.is_empty() && latest.attempt < PATIENCE {
             let (lane_key, commit) = (|| lane.clone(), || run.commit.clone());
             let key = |job: usize| match latest.attempt {
                 1 => {

@@ -1,8 +1,9 @@
 //! The state of a test on a lane, and of a lane. Pages, badges, JSON and CSV only show these.
 
 use crate::judge::runs::timeline::Timeline;
+use crate::judge::thresholds::{STALE_DAYS, STALE_PAUSES, days};
 use crate::model::{Conclusion, Counts, Gist, Kind, Run, RunId, Status, Tally};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -193,9 +194,9 @@ pub fn lane_state(environments: &[EnvironmentState], is_stale: bool) -> Option<L
     Some(LaneState { condition: if is_stale && has_no_trouble { Condition::Stale } else { worst.condition }, ..worst })
 }
 
-/// Whether a lane has been silent for two days, and for three times its longest recent pause.
+/// Whether a lane has been silent for far longer than it has lately paused.
 pub fn is_stale(runs: &[&Run], now: Timestamp) -> bool {
     let longest = runs.windows(2).map(|pair| pair[1].time.duration_since(pair[0].time).abs()).max().unwrap_or_default();
-    let allowed = (longest * 3).clamp(SignedDuration::from_hours(48), SignedDuration::from_hours(30 * 24));
+    let allowed = (longest * STALE_PAUSES).clamp(days(STALE_DAYS[0]), days(STALE_DAYS[1]));
     runs.iter().map(|run| run.time).max().is_some_and(|last| now.duration_since(last) > allowed)
 }

@@ -2,9 +2,10 @@
 
 use super::recent::RecentRuns;
 use crate::judge::infer::odds::is_improbable;
-use crate::judge::infer::{Basis, Inference, Lately, Missing, Presence, STEADY_FAILURES};
+use crate::judge::infer::{Basis, Inference, Lately, Missing, Presence};
 use crate::judge::observe::{Face, FailureId, Observer, ResultsByRun, TestResult};
 use crate::judge::runs::context::Context;
+use crate::judge::thresholds::{REPEATED, STEADY_FAILURES};
 use crate::model::{Environment, Policy, Run, RunId, Status, TestId};
 use hashbrown::{HashMap, HashSet};
 
@@ -50,7 +51,7 @@ fn setback(old: Lately, new: Lately, policy: &Policy) -> Option<Setback> {
             let has_never_gone = new.red == new.of;
             (is_more_frequent || has_never_gone).then_some(is_more_frequent)?
         }
-        (Presence::Absent | Presence::Unknown(_), own) => own == Presence::Present || new.red > 1,
+        (Presence::Absent | Presence::Unknown(_), own) => own == Presence::Present || new.red >= REPEATED,
     };
     Some(Setback { stands, red: new.red, of: new.of })
 }

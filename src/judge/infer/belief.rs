@@ -1,11 +1,10 @@
 //! A belief over the first bad point on a line, and over how often the failure shows from there on.
 
 use crate::judge::observe::{FailureId, Observation};
+use crate::judge::thresholds::{CONFIDENCE, REPEATED};
 use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
 
-/// A search stops once it is this sure.
-pub const CONFIDENCE: f64 = 0.99;
 /// Each rate with its prior weight. More weight on "always" would name wrong commits for failures that come and go.
 const RATES: [(f64, f64); 8] =
     [(1.0, 0.6), (0.85, 0.1), (0.7, 0.1), (0.5, 0.2), (0.35, 0.1), (0.25, 0.12), (0.1, 0.08), (0.03, 0.04)];
@@ -13,6 +12,10 @@ const RATES: [(f64, f64); 8] =
 const OLD_FLAKES: usize = 40;
 /// So many trials that show nothing rule a point out. One can be a lost device, and repeats are cheap.
 const STRIKES: u32 = 3;
+/// A broken build tends to last: to the next commit with this chance, and for at most so many.
+const BROKEN_BUILD: (f64, usize) = (0.7, 5);
+/// What is left of the other rates' priors for a failure that always shows, so that trials which disagree still add up.
+const TRACE: f64 = 1e-9;
 
 /// What one trial shows of one test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,6 +94,10 @@ impl Tally {
         self.red + self.clean > 0
     }
 
+    pub fn has_repeated(self) -> bool {
+        self.red as usize >= REPEATED
+    }
+
     /// Whether the test has passed here, and never failed.
     pub fn is_clean(self) -> bool {
         self.red == 0 && self.clean > 0
@@ -132,9 +139,9 @@ impl Belief {
         Self::with_priors(tallies, RATES)
     }
 
-    /// For a failure that always shows. Other rates keep a trace, so that trials which disagree still add up.
+    /// For a failure that always shows.
     pub fn deterministic(tallies: &[Tally]) -> Self {
-        Self::with_priors(tallies, RATES.map(|(rate, prior)| (rate, if rate == 1.0 { 1.0 } else { prior * 1e-9 })))
+        Self::with_priors(tallies, RATES.map(|(rate, prior)| (rate, if rate == 1.0 { 1.0 } else { prior * TRACE })))
     }
 
     fn with_priors(tallies: &[Tally], priors: [(f64, f64); RATES.len()]) -> Self {
@@ -212,10 +219,10 @@ impl Belief {
         self.weights.iter().enumerate().map(prospect).collect()
     }
 
-    /// A broken build tends to last for some commits.
     fn chance_to_work(&self, point: usize) -> f64 {
         let is_broken = |other: Option<usize>| other.and_then(|other| self.usable.get(other)) == Some(&false);
-        let distance = (1..6).find(|away| is_broken(point.checked_sub(*away)) || is_broken(Some(point + away)));
-        distance.map_or(1.0, |away| 1.0 - 0.7_f64.powi(away as i32))
+        let (lasts, farthest) = BROKEN_BUILD;
+        let distance = (1..=farthest).find(|away| is_broken(point.checked_sub(*away)) || is_broken(Some(point + away)));
+        distance.map_or(1.0, |away| 1.0 - lasts.powi(away as i32))
     }
 }

@@ -5,12 +5,8 @@ use super::presence::{Basis, Citation, Inferred, Missing, Presence};
 use crate::judge::observe::{FailureId, Observation, Sample};
 use crate::judge::runs::code::Code;
 use crate::judge::runs::environment::EnvironmentId;
+use crate::judge::thresholds::{REPEATED, STEADY_FAILURES};
 use crate::model::Policy;
-
-/// So many failures, with no pass among them, show a failure to be steady on its runner.
-pub const STEADY_FAILURES: u32 = 4;
-/// At any rate that counts as flaky, so many failures in a row are no chance.
-pub const FAILURES_OF_A_FLAKY_TEST: u32 = 10;
 
 /// How likely a failure is by chance.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -77,7 +73,7 @@ impl<'s> Scales<'s> {
         let of = failures + clean.len();
         let is_chance = match self.odds {
             Odds::Never => false,
-            Odds::Once => failures == 1 && of > 1,
+            Odds::Once => failures < REPEATED && !clean.is_empty(),
             Odds::Rate(rate) => !is_improbable(failures, of, rate, self.policy),
         };
         // A known flake needs only to show that it can still pass.
@@ -92,8 +88,9 @@ impl<'s> Scales<'s> {
 
     /// Whether a commit's failure stands, and has shown twice: at that commit, or in the runs that follow it.
     pub fn has_repeated(&self, code: Code, environment: EnvironmentId) -> bool {
-        let is_in_row = self.row(code, environment).is_some_and(|row| row.failures.len() > 1);
-        self.weigh(code, environment).is_some_and(|own| own.presence.stands() && (is_in_row || own.red.len() > 1))
+        let is_in_row = self.row(code, environment).is_some_and(|row| row.failures.len() >= REPEATED);
+        self.weigh(code, environment)
+            .is_some_and(|own| own.presence.stands() && (is_in_row || own.red.len() >= REPEATED))
     }
 
     /// The longest row that a commit's failures are part of: in their environment, or through all environments.

@@ -1,10 +1,11 @@
 //! The commits that can have brought a failure to trunk. One is named only once it is proved.
 
-use super::belief::{Belief, CONFIDENCE, Shown, Tally};
-use super::chance::{FAILURES_OF_A_FLAKY_TEST, STEADY_FAILURES, Scales};
+use super::belief::{Belief, Shown, Tally};
+use super::chance::Scales;
 use super::flakiness::episodes;
 use super::odds::is_improbable;
 use crate::judge::observe::{FailureId, Observation, Sample};
+use crate::judge::thresholds::{CONFIDENCE, FAILURES_OF_A_FLAKY_TEST, REPEATED, STEADY_FAILURES};
 
 /// The positions that hold a failure's first bad commit.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -90,6 +91,6 @@ fn has_flipped(samples: &[Sample], failure: FailureId) -> bool {
     let passes_too = |red: &Sample| {
         samples.iter().any(|pass| pass.is_clean() && (pass.code, pass.environment) == (red.code, red.environment))
     };
-    episodes(samples, failure).iter().filter(|episode| episode.is_flip).count() > 1
+    episodes(samples, failure).iter().filter(|episode| episode.is_flip).count() >= REPEATED
         || samples.iter().filter(|sample| sample.shows(failure)).any(passes_too)
 }

@@ -1,11 +1,9 @@
 //! A test's flaky history: the short times for which it was red on trunk, and then passed again.
 
 use crate::judge::observe::{FailureId, Sample};
+use crate::judge::thresholds::LONGEST_EPISODE;
 use crate::model::{Flips, Policy};
 use std::collections::BTreeSet;
-
-/// A longer row of failures between two passes was a break, and its fix.
-const LONGEST_EPISODE: usize = 4;
 
 /// A short row of failures in one environment.
 pub struct Episode<'s> {

@@ -12,6 +12,7 @@ use super::testimony::{Testimony, testimony};
 use crate::judge::observe::{FailureId, Observation, RunIndex, Sample, Source, TestHistory, Why};
 use crate::judge::runs::code::Code;
 use crate::judge::runs::environment::EnvironmentId;
+use crate::judge::thresholds::REPEATED;
 use crate::model::{Flips, Policy};
 use std::cell::OnceCell;
 
@@ -107,7 +108,7 @@ impl<'h> Inference<'h> {
         // Only a change of code can have fixed it.
         let (failures, since) = runs.split_at(runs.len() - passes);
         let went_by_itself =
-            red > 1 && failures.last().zip(since.first()).is_some_and(|(red, pass)| red.code == pass.code);
+            red >= REPEATED && failures.last().zip(since.first()).is_some_and(|(red, pass)| red.code == pass.code);
         let needed = match rate {
             Some(_) => passes_to_disprove(flips, self.policy),
             None if went_by_itself => passes_to_disprove(Flips { commits: 1, failures: red, runs: of }, self.policy),
@@ -117,8 +118,8 @@ impl<'h> Inference<'h> {
             None => Presence::Unknown(Missing::Run),
             Some(_) if red == 0 || passes >= needed => Presence::Absent,
             Some(Presence::Present) if rows.len() == 1 || rate.is_some() => Presence::Present,
-            Some(_) if rows.len() > 1 || went_by_itself || count_flips(&runs) > 0 => {
-                Presence::Sometimes { red, of, is_chance: red == 1 }
+            Some(_) if rows.len() >= REPEATED || went_by_itself || count_flips(&runs) > 0 => {
+                Presence::Sometimes { red, of, is_chance: red < REPEATED }
             }
             Some(own @ Presence::Sometimes { .. }) => own,
             Some(_) => Presence::Unknown(Missing::Repeat),

@@ -12,7 +12,6 @@ mod presence;
 mod runner;
 mod testimony;
 
-pub use chance::{FAILURES_OF_A_FLAKY_TEST, STEADY_FAILURES};
 pub use culprit::Range;
 pub use inference::Inference;
 pub use presence::{Basis, Citation, Inferred, Lately, Missing, Presence};

@@ -6,6 +6,7 @@
 use super::presence::{Basis, Citation, Inferred, Missing, Presence};
 use crate::judge::runs::code::Code;
 use crate::judge::runs::environment::EnvironmentId;
+use crate::judge::thresholds::REPEATED;
 use hashbrown::HashSet;
 
 /// Code that has the failure in some environment, or lacks it, by its own results.
@@ -66,9 +67,9 @@ impl Neighbours {
         };
         let (mut red, clean) = (cite([before, after, change], true), cite([before_here, after_here, change], false));
         let has_passed_since = [after, passing_change].iter().flatten().any(|point| !point.is_red);
-        let presence = if !is_skipped && (red.len() >= 2 || (failed_before && !has_passed_since)) {
+        let presence = if !is_skipped && (red.len() >= REPEATED || (failed_before && !has_passed_since)) {
             Presence::Present
-        } else if clean.len() >= 2 && red.is_empty() && failing_change.is_none() {
+        } else if clean.len() >= REPEATED && red.is_empty() && failing_change.is_none() {
             Presence::Absent
         } else {
             // The failure that may still be there.
@@ -122,7 +123,7 @@ impl Neighbours {
         let since = self.commits.iter().filter(|point| point.position() > position);
         let following = Vec::from_iter(since.take_while(|point| point.is_red == point.is_in(environment)));
         let goings = Vec::from_iter(following.windows(2).filter(|pair| pair[0].is_red && !pair[1].is_red));
-        (goings.len() >= 2).then(|| goings[0][1].cited)
+        (goings.len() >= REPEATED).then(|| goings[0][1].cited)
     }
 }
 

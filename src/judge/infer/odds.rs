@@ -1,9 +1,7 @@
 //! How likely failures are by chance.
 
+use crate::judge::thresholds::HIGHEST_RATE;
 use crate::model::{Flips, Policy};
-
-/// A test that fails more often than this by chance is weighed as if it did not, or nothing would ever stand.
-const HIGHEST_RATE: f64 = 0.6;
 
 /// Whether a test that fails at `rate` would too seldom fail so many of its attempts, or more.
 pub fn is_improbable(failures: usize, attempts: usize, rate: f64, policy: &Policy) -> bool {

@@ -1,7 +1,7 @@
 //! Whether a failure follows the machine that it showed on, before trunk has shown that machine to be bad.
 
-use super::chance::STEADY_FAILURES;
 use crate::judge::observe::{FailureId, Sample, Source};
+use crate::judge::thresholds::{REPEATED, STEADY_FAILURES};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RunnerEvidence {
@@ -44,7 +44,7 @@ pub fn runner_evidence(samples: &[Sample], failure: FailureId, head: &Sample) ->
     let comings = on_trunk.chunk_by(|a, b| a.is_clean() == b.is_clean()).filter(|row| !row[0].is_clean()).count();
     if old_code_fails && (head_passes_elsewhere || other_job.is_some_and(is_spared_since)) {
         RunnerEvidence::Proof
-    } else if comings >= 2 {
+    } else if comings >= REPEATED {
         RunnerEvidence::Doubt
     } else if head_passes_elsewhere {
         RunnerEvidence::Hint

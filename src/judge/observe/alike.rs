@@ -2,12 +2,8 @@
 
 use super::results::{RunResults, TestResult};
 use super::sample::FailureId;
+use crate::judge::thresholds::{NEAREST, SWITCHES};
 use crate::model::{Extent, FAR_WORSE, Likeness, Sizes, Status, signature_digest};
-
-/// How often trunk must have switched between two messages for them to be one failure.
-const SWITCHES: usize = 3;
-/// How many of trunk's failures, nearest the head, give the range of a failure's size.
-const NEAREST: usize = 3;
 
 /// What a failure says: its status, and the digest of its signature.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

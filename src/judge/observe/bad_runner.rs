@@ -3,6 +3,7 @@
 use super::alike::Face;
 use super::results::{RunResults, TestResult};
 use super::sample::RunIndex;
+use crate::judge::thresholds::REPEATED;
 use crate::model::{Reason, TestId};
 use hashbrown::HashSet;
 
@@ -42,7 +43,7 @@ pub fn case_against_runner(results: &RunResults<'_>, failure: TestResult) -> Opt
     // One row of failures can be a real break, and its fix.
     let rows = between.windows(2).filter(|pair| pair[0] && !pair[1]).count();
     let passes_elsewhere = between.len() + 1 - failures;
-    (failures >= needed && rows >= 2.min(needed)).then(|| Reason::BadRunner {
+    (failures >= needed && rows >= REPEATED.min(needed)).then(|| Reason::BadRunner {
         runner: runner.to_owned(),
         failures,
         passes_elsewhere,

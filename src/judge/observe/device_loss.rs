@@ -3,6 +3,7 @@
 use super::results::RunResults;
 use super::sample::RunIndex;
 use crate::judge::infer::odds::is_improbable;
+use crate::judge::thresholds::REPEATED;
 use crate::model::{Status, TestId};
 use hashbrown::HashSet;
 
@@ -48,7 +49,7 @@ fn has_struck_other_runner(results: &RunResults<'_>, run: RunIndex) -> bool {
         |other: &&RunIndex| !has_passes(results, **other) && !results.incidents(**other).losers.is_empty();
     let row = before.iter().rev().take_while(loses_at_once).chain(after.iter().take_while(loses_at_once));
     let runners: HashSet<&str> = row.filter_map(|other| runner(*other)).collect();
-    runners.into_iter().filter(has_worked).count() > 1
+    runners.into_iter().filter(has_worked).count() >= REPEATED
 }
 
 /// Whether a test lost the device again in its job's repeats, and the device still worked for another test or commit.
@@ -92,6 +93,6 @@ fn stands_on_pr(results: &RunResults<'_>, run: RunIndex) -> bool {
     let on_trunk = results.earlier.clone().filter(|old| has_lost_device(results, *old)).count();
     let rate = on_trunk as f64 / results.earlier.len() as f64;
     !results.line.contains(&run)
-        && losses > 1
+        && losses >= REPEATED
         && (on_trunk < policy.flake_flips || is_improbable(losses, reruns.len() + 1, rate, policy))
 }

@@ -1,11 +1,12 @@
 //! The rows of failures that a lost, absent or poisoned device brings about, by one run's own results.
 
+use crate::judge::thresholds::MOST_LOSERS;
 use crate::model::text::shorten;
 use crate::model::{DeviceError, IncidentTrigger, Outcomes, Policy, Run, Status, TestId, statement};
 use hashbrown::HashMap;
 
-/// More tests than this that say "device lost" are one loss and its echo.
-const FEW: usize = 5;
+/// How much of a message an incident quotes, in bytes.
+const LONGEST_QUOTE: usize = 300;
 
 /// The incidents of one run.
 #[derive(Debug, Default)]
@@ -79,7 +80,7 @@ impl Incidents {
 
     /// Whether few tests lost the device, and the same ones in both runs.
     pub fn has_same_few_losers(&self, other: &Self) -> bool {
-        self.losers.len() <= FEW
+        self.losers.len() <= MOST_LOSERS
             && self.losers.len() == other.losers.len()
             && self.losers.iter().all(|test| other.losers.contains(test))
     }
@@ -97,7 +98,7 @@ fn failed_health_check(run: &Run, position: u64) -> Option<&str> {
 }
 
 fn trigger(error: DeviceError, message: &str) -> IncidentTrigger {
-    let said = shorten(statement(message), 300);
+    let said = shorten(statement(message), LONGEST_QUOTE);
     match error {
         DeviceError::Absent => IncidentTrigger::NoDevice(said),
         DeviceError::Lost => IncidentTrigger::DeviceLost(said),

@@ -4,6 +4,7 @@ use super::code::{Code, Line};
 use super::coverage::UsualCount;
 use super::environment::window;
 use super::timeline::{Anchor, Timeline};
+use crate::judge::thresholds::NEAREST;
 use crate::model::{Policy, Role, Run, RunId, Sha, Status};
 use hashbrown::HashSet;
 use std::collections::BTreeMap;
@@ -11,14 +12,14 @@ use std::collections::BTreeMap;
 /// How many runs of each environment but the head's are looked at, beyond the lane's latest.
 const ELSEWHERE: usize = 5;
 /// How many later runs can revise a failure's cause.
-const LATER: usize = 10;
+pub const LATER: usize = 10;
 /// A nightly on a quiet branch adds an attempt every day; the latest are evidence enough.
 const RERUNS: usize = 60;
 const PEERS: usize = 20;
+/// No walk along trunk goes past so many runs or commits.
+const FARTHEST: usize = 1000;
 /// The most commits that a range lists.
 pub const LONGEST_RANGE: usize = 250;
-/// How many of the nearest earlier runs have their trials looked at.
-const TRIED_EARLIER: usize = 3;
 /// How many commits a peer's base can be after the head's, or before the last one that was tested.
 pub const NEAR_BASE: usize = 10;
 /// How many trunk runs, on each side of a PR's own time, tell how the runners were then.
@@ -212,7 +213,7 @@ impl<'a> Context<'a> {
 
     /// The runs whose messages a verdict is likely to read, and the rest.
     pub fn near_and_far_runs(&self) -> (Vec<RunId>, Vec<RunId>) {
-        let distant = &self.earlier[..self.earlier.len().saturating_sub(TRIED_EARLIER)];
+        let distant = &self.earlier[..self.earlier.len().saturating_sub(NEAREST)];
         let far = Vec::from_iter(distant.iter().filter(|run| !run.device_trouble).map(|run| run.id));
         (self.runs().map(|run| run.id).filter(|run| !far.contains(run)).collect(), far)
     }
@@ -220,7 +221,7 @@ impl<'a> Context<'a> {
     /// The runs whose trials can bear on the verdict. A PR's trials are evidence for that PR alone.
     pub fn tried_runs(&self) -> Vec<RunId> {
         let attempts = || self.runs().filter(|run| run.same_code(self.head));
-        let nearest = self.earlier.iter().rev().take(TRIED_EARLIER).chain(self.later.first()).copied();
+        let nearest = self.earlier.iter().rev().take(NEAREST).chain(self.later.first()).copied();
         let runs = attempts().chain(nearest.filter(|run| self.on_trunk.contains(&run.id)));
         let has_red = attempts().any(|run| red_count(run) > 0);
         runs.filter(|run| has_red && red_count(run) > 0).map(|run| run.id).collect()
@@ -350,14 +351,14 @@ impl<'t, 'a> Position<'t, 'a> {
         let mut later: Vec<&Run> = following.by_ref().take(if is_steady { 1 } else { LATER }).collect();
         // An environment that runs seldom still gets its next run.
         if !later.iter().any(|run| same(run, self.head)) {
-            later.extend(following.take(100 * LATER).find(|run| same(run, self.head)));
+            later.extend(following.take(FARTHEST).find(|run| same(run, self.head)));
         }
         later
     }
 
     /// The base's ancestors back to a little before the last one that was tested.
     fn ancestry(&self, base: &'a Sha, earlier: &[&'a Run]) -> Vec<&'a Sha> {
-        let known = Vec::from_iter(self.timeline.line(base).take(1000));
+        let known = Vec::from_iter(self.timeline.line(base).take(FARTHEST));
         let claimed = Vec::from_iter(std::iter::once(base).chain(&self.head.base_ancestors));
         let mut line = if known.len() > claimed.len() { known } else { claimed };
         let last_tested = earlier.last().and_then(|run| line.iter().position(|commit| **commit == run.commit));

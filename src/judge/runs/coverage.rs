@@ -1,11 +1,10 @@
 //! Coverage: whether a run tested what its lane normally tests.
 
+use crate::judge::thresholds::{NOTICEABLE, UNUSUAL};
 use crate::model::{Counts, Problem, Run, RunId, Status};
 
 /// The keys that say that there was a device.
 const DEVICE_KEYS: [&str; 2] = ["gpu", "driver"];
-/// A run with fewer tests missing than this has not shrunk.
-const NOTICEABLE: usize = 10;
 
 /// What a lane's latest trunk run with coverage had.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -24,7 +23,7 @@ pub fn as_expected(counts: &Counts) -> usize {
 
 /// Whether too few tests went as expected, beside the `usual` number.
 pub fn has_shrunk(count: usize, usual: usize) -> bool {
-    2 * count < usual && count + NOTICEABLE <= usual
+    usize::from(UNUSUAL) * count < usual && count + NOTICEABLE <= usual
 }
 
 fn device_keys(run: &Run) -> [bool; 2] {

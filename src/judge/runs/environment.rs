@@ -1,8 +1,9 @@
 //! The same environment: which runs can be compared.
 
+use crate::judge::thresholds::days;
 use crate::model::{Environment, Policy, Run};
 use hashbrown::HashMap;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use std::cell::RefCell;
 
 /// Equal for environments that differ in nothing but soft keys.
@@ -48,7 +49,7 @@ impl<'a> EnvironmentIds<'a> {
 
 /// Whether an environment that was last used at `last_use` is retired by the time of a run that began at `now`.
 pub fn is_retired(last_use: Timestamp, now: Timestamp, policy: &Policy) -> bool {
-    now.duration_since(last_use) > SignedDuration::from_hours(24 * i64::from(policy.retire_days))
+    now.duration_since(last_use) > days(policy.retire_days)
 }
 
 /// A lane's latest runs, oldest first: the last `overall`, and for each environment that is not retired as many as
@@ -60,13 +61,13 @@ pub fn window<'a>(
     policy: &'a Policy,
 ) -> Vec<&'a Run> {
     // Every run in a window is loaded, so a lane with an environment for each run must not fill it.
-    let most = 4 * overall;
+    const MOST_WINDOWS: usize = 4;
     let (ids, mut taken, mut newest) = (EnvironmentIds::new(policy), Vec::new(), Timestamp::MIN);
     let mut counts: HashMap<EnvironmentId, usize> = HashMap::new();
     for run in runs {
         newest = newest.max(run.time);
         let is_recent = taken.len() < overall;
-        if !is_recent && (is_retired(run.time, newest, policy) || taken.len() == most) {
+        if !is_recent && (is_retired(run.time, newest, policy) || taken.len() == MOST_WINDOWS * overall) {
             break;
         }
         let count = counts.entry(ids.id(&run.environment)).or_default();

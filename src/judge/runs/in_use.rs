@@ -3,6 +3,7 @@
 use super::attempts::earlier_attempts;
 use super::coverage::{has_lost_device_key, may_lack_device};
 use super::environment::{EnvironmentId, EnvironmentIds, is_retired};
+use crate::judge::thresholds::{REPEATED, UNUSUAL};
 use crate::model::{Policy, Run};
 use hashbrown::{HashMap, HashSet};
 use std::collections::BTreeSet;
@@ -93,8 +94,9 @@ fn times_left<'a>(runs: &[&'a Run], group_of: &[usize], group: usize, policy: &P
         let pauses = Vec::from_iter(own.split(|index| group_of[*index] == group).skip(1).map(count_times));
         let (now, before) = pauses.split_last()?;
         // A pool comes back to each of its environments, so a pause counts once it is far longer than before.
-        let is_habit = !are_named || before.len() > 1;
-        let is_usual = is_habit && before.iter().rev().take(policy.baseline_window).any(|pause| *now <= 2 * pause);
+        let is_habit = !are_named || before.len() >= REPEATED;
+        let longest = before.iter().rev().take(policy.baseline_window).max();
+        let is_usual = is_habit && longest.is_some_and(|pause| *now <= usize::from(UNUSUAL) * pause);
         Some(if is_usual { 0 } else { *now })
     };
     // Nobody runs it again by hand to show that it is gone.

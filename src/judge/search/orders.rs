@@ -1,9 +1,8 @@
 //! What a job should search for, by a run's verdict.
 
+use crate::judge::thresholds::PATIENCE;
 use crate::model::{Cause, Change, IncidentTrigger, Reason, Run, Sha, Status, Verdict};
 
-/// So many clean repeats settle a new failure as chance. A race that shows half the time gets through one time in 4,000.
-pub const PATIENCE: u32 = 12;
 /// A day on which more than this many tests break needs no search of each.
 pub const MOST_TESTS: usize = 50;
 /// Known failures cost two trials together, so far more of them are checked.

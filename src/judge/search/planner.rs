@@ -3,8 +3,8 @@
 use super::blame::{Blame, KnownRun, blame};
 use super::control;
 use super::trial::{Answer, Bench, GOOD_END, Next, Point, Subject, Trial};
-use crate::judge::infer::belief::{Belief, CONFIDENCE, Shown, Tally};
-use crate::judge::infer::{FAILURES_OF_A_FLAKY_TEST, STEADY_FAILURES};
+use crate::judge::infer::belief::{Belief, Shown, Tally};
+use crate::judge::thresholds::{CONFIDENCE, FAILURES_OF_A_FLAKY_TEST, REPEATED, STEADY_FAILURES};
 use crate::model::Policy;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 /// How many repeats at one point are weighed against a move.
 const STAYS: [i32; 6] = [1, 2, 4, 8, 16, 32];
 /// The bad end is built already, and how often it fails tells how many passes clear another point.
-const FIRST_REPEATS: u32 = 5;
+const FIRST_REPEATS: u32 = 1 + STEADY_FAILURES;
 /// Where a build costs fewer trials than this, those repeats could use up a job's time before its base is tried.
 const CHEAP_BUILD: f64 = 2.0;
 /// While the bad end seems to fail so many times as often as the good one, each gets up to so many trials.
@@ -184,11 +184,11 @@ impl Search {
         match tallies[&self.bad_end] {
             tally if self.is_deterministic => Some(tally.clean == 0),
             // The good end's failure is as good as a repeat.
-            tally if !is_flaky && tally.red > 1 && tallies.get(&GOOD_END).is_some_and(|good| good.red > 0) => {
+            tally if !is_flaky && tally.has_repeated() && tallies.get(&GOOD_END).is_some_and(|good| good.red > 0) => {
                 Some(true)
             }
             tally if tally.red + tally.clean < FIRST_REPEATS && tally.is_usable() => None,
-            tally if tally.red >= if is_flaky { FAILURES_OF_A_FLAKY_TEST } else { 2 } => Some(true),
+            tally if tally.red >= if is_flaky { FAILURES_OF_A_FLAKY_TEST } else { REPEATED as u32 } => Some(true),
             tally if tally.clean < self.patience && tally.is_usable() => None,
             // The old code must show whether a flaky test has always failed so often.
             tally => Some(tally.red >= STEADY_FAILURES),
@@ -213,7 +213,7 @@ impl Search {
             let [good, bad] = [GOOD_END, self.bad_end].map(|end| tallies.get(&end));
             let goes_to_good_end_early = (subject.has_witness || bench.build_price < CHEAP_BUILD)
                 && good.is_none()
-                && bad.is_some_and(|bad| bad.red > 1 && bad.clean == 0);
+                && bad.is_some_and(|bad| bad.has_repeated() && bad.clean == 0);
             match self.is_reproduced(subject, &tallies) {
                 _ if subject.has_witness && good.is_some_and(|good| good.red > 0) => {}
                 None if goes_to_good_end_early => unchecked.extend(tests),

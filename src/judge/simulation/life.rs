@@ -4,7 +4,7 @@ use super::service::Service;
 use super::settling::{Settler, Spent};
 use super::world::{FaultId, Job, Knobs, Symptom, TESTS, World};
 use super::world::{commit_number, trunk_commit};
-use crate::judge::decide::requests::MOST_ATTEMPTS;
+use crate::judge::thresholds::PATIENCE;
 use crate::model::{Cause, Change, Conclusion, Manifest, RunId, Sha, Shard, Verdict};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet};
@@ -191,7 +191,7 @@ impl Life {
         // The bot asks for these itself.
         let awaits_retest =
             self.service.verdict(run, &self.service.timeline()).changes.iter().any(Change::awaits_retest);
-        if awaits_retest && self.prs[index].runs.len() < MOST_ATTEMPTS as usize {
+        if awaits_retest && self.prs[index].runs.len() < PATIENCE as usize {
             self.run_pr(index);
         }
     }

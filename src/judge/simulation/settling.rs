@@ -3,8 +3,9 @@
 use super::service::Service;
 use super::world::{FaultId, test_name};
 use super::world::{World, commit_number, trunk_commit};
-use crate::judge::search::orders::{PATIENCE, questions};
+use crate::judge::search::orders::questions;
 use crate::judge::search::{Audience, Bench, FARTHEST_CONTROL, Point, Search, TargetFailure};
+use crate::judge::thresholds::PATIENCE;
 use crate::model::{Change, Manifest, RunId, Sha};
 
 /// What the trials have cost.

@@ -1,6 +1,7 @@
 //! One card for each cause, as the overview and triage list them.
 
 use super::posts::{Heading, with_headings};
+use crate::judge::runs::context::LONGEST_RANGE;
 use crate::model::{Card, Cause, Lane, Patch, PostKey, RunId, Search, Sha, Status};
 use crate::report::stage::{Stage, Underway, stage};
 use crate::store::Want;
@@ -12,7 +13,6 @@ use std::collections::BTreeSet;
 
 /// So many cards have their range drawn.
 pub const DRAWN: usize = 8;
-const LONGEST_RANGE: usize = 250;
 
 #[derive(Serialize, JsonSchema)]
 pub struct OpenIssue {

@@ -1,8 +1,9 @@
 //! The issue that something new goes into.
 
 use super::sameness::{belongs, same_origin};
+use crate::judge::thresholds::days;
 use crate::model::{Finding, Issue, IssueState, Policy};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 /// The open issue that has the same cause, or else a new one, or else the day's overflow.
 pub fn home(
@@ -67,7 +68,7 @@ fn is_day_full(issues: &[Issue], policy: &Policy, now: Timestamp) -> bool {
 }
 
 fn is_of_today(issue: &Issue, now: Timestamp) -> bool {
-    now.duration_since(issue.opened) < SignedDuration::from_hours(24)
+    now.duration_since(issue.opened) < days(1)
 }
 
 /// It was closed from the start, so GitHub has not been told of it.

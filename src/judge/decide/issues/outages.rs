@@ -1,14 +1,13 @@
 //! Lane issues: for a lane that has lost its coverage, or gone silent.
 
 use super::home::{home, reopen};
+use super::sameness::was_closed_lately;
 use super::trunk::{Judged, Trunk};
+use crate::judge::thresholds::{RUNS_WITHOUT_COVERAGE, UNUSUAL, days};
 use crate::model::{Finding, Issue, IssueState, Lane, Outage, Pattern, Policy, Problem, Run, Sha, Standing, Symptom};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::HashMap;
 use std::mem::discriminant;
-
-/// So many trunk runs in a row without coverage are an outage.
-const RUNS_WITHOUT_COVERAGE: usize = 3;
 
 /// Opens or closes the outage of a lane whose runs lack coverage.
 pub(super) fn reconcile_coverage(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
@@ -75,7 +74,7 @@ fn longest_silence(runs: &[&Run], policy: &Policy) -> SignedDuration {
     let mut gaps: Vec<SignedDuration> = runs.windows(2).map(|pair| pair[1].time.duration_since(pair[0].time)).collect();
     gaps.sort_unstable();
     let usual_gap = gaps.get(gaps.len().saturating_sub(1) / 2).copied().unwrap_or_default();
-    SignedDuration::from_hours(24 * i64::from(policy.silent_days)).max(2 * usual_gap)
+    days(policy.silent_days).max(i32::from(UNUSUAL) * usual_gap)
 }
 
 /// Whether a job that began then has had the time that a PR would give it.
@@ -99,12 +98,9 @@ fn begin(issues: &mut Vec<Issue>, outage: Outage, told_in: Option<usize>, policy
         return;
     }
     let is_to_reopen = |issue: &Issue| {
-        let is_recent = |closed: Timestamp| {
-            now.duration_since(closed) <= SignedDuration::from_hours(24 * i64::from(policy.reopen_days))
-        };
         issue.findings.is_empty()
             && issue.outages.iter().any(is_same)
-            && matches!(issue.state, IssueState::Closed(at) if is_recent(at))
+            && matches!(issue.state, IssueState::Closed(at) if was_closed_lately(at, policy, now))
     };
     // One dead GPU takes all its suites with it, and one commit all its devices.
     let shares_cause = |held: &Outage| {

@@ -1,7 +1,8 @@
 //! Whether two findings have one cause.
 
+use crate::judge::thresholds::days;
 use crate::model::{Cause, EnvironmentChange, Finding, Issue, IssueState, Pattern, Policy, Standing, signature};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 /// Whether `finding` shares its branch, kind and origin with the issue's upheld findings. False if it has none.
 pub fn belongs(finding: &Finding, issue: &Issue) -> bool {
@@ -25,9 +26,7 @@ pub fn has_come_back(finding: &Finding, issue: &Issue, held: &Finding, policy: &
         IssueState::Open => true,
         // A person has closed it knowing that it fails.
         IssueState::ClosedByPerson(_) if !held.standing.is_settled() => true,
-        IssueState::Closed(at) | IssueState::ClosedByPerson(at) => {
-            now.duration_since(at) <= SignedDuration::from_hours(24 * i64::from(policy.reopen_days))
-        }
+        IssueState::Closed(at) | IssueState::ClosedByPerson(at) => was_closed_lately(at, policy, now),
     };
     // The excerpt serves a finding whose signature an earlier release has made.
     let is_alike = || {
@@ -39,6 +38,11 @@ pub fn has_come_back(finding: &Finding, issue: &Issue, held: &Finding, policy: &
     let has_other_home =
         matches!(finding.pattern, Pattern::OnRunner(_)) && matches!(held.standing, Standing::Disproved(_));
     held.kind == finding.kind && !has_other_home && (is_same_start || (is_recent && is_alike()))
+}
+
+/// Whether the return of its trouble reopens an issue.
+pub fn was_closed_lately(closed: Timestamp, policy: &Policy, now: Timestamp) -> bool {
+    now.duration_since(closed) <= days(policy.reopen_days)
 }
 
 /// Both came from one comparison of two runs, with one result.

@@ -1,6 +1,7 @@
 //! One branch of one lane, as issues see it.
 
 use crate::judge::Timeline;
+use crate::judge::runs::context::LATER;
 use crate::judge::runs::environment::{EnvironmentId, EnvironmentIds, window};
 use crate::judge::runs::in_use::in_use;
 use crate::model::{
@@ -47,14 +48,12 @@ pub fn review_window<'a>(
 ) -> Vec<&'a Run> {
     /// After an import of older history, what broke further back than this opens no issue.
     const MOST_UNSEEN: usize = 200;
-    /// How many earlier verdicts a new run can revise.
-    const REVISED: usize = 10;
     let mut findings = issues.iter().filter(|issue| issue.is_open()).flat_map(|issue| &issue.findings);
     let has_flakes = findings.any(|finding| matches!(finding.pattern, Pattern::Flaky(_)));
     let in_each_environment = policy.baseline_window.max(policy.clean_runs);
     // A flake's passes count in any environment, so its longer window is needed only once.
     let recent = in_each_environment.max(if has_flakes { policy.flake_window } else { 0 });
-    let unseen = runs.iter().rev().take(MOST_UNSEEN).rposition(|run| is_unseen(run)).map_or(0, |age| age + 1 + REVISED);
+    let unseen = runs.iter().rev().take(MOST_UNSEEN).rposition(|run| is_unseen(run)).map_or(0, |age| age + 1 + LATER);
     let latest = window(runs.iter().rev().copied(), recent.max(unseen), |_| in_each_environment, policy);
     // A control run can prove a culprit long after its break.
     let unproved = issues.iter().filter(|issue| issue.is_open()).flat_map(|issue| issue.findings.first());
