@@ -115,7 +115,13 @@ pub fn replaced_by<'a>(pr: &Run, trunk: &[&'a Run], policy: &Policy) -> Option<&
     let rank = |run: &Run| (!run.is_push(), run.event.as_deref() == Some("workflow_dispatch"));
     let first = trunk.iter().map(|run| rank(run)).min()?;
     let usual = Vec::from_iter(trunk.iter().copied().filter(|run| rank(run) == first));
-    let in_use = Vec::from_iter(in_use(&usual, policy).into_iter().flatten().flat_map(Run::environments));
-    let is_usual = |own| in_use.iter().any(|other| policy.soft_environment.same_environment(own, other));
+    let asked_for = in_use(&usual, policy).concat();
+    // An alarm outlasts a rollback by some runs, and an excuse must not.
+    let still_run =
+        Vec::from_iter(environments(trunk, policy).into_iter().filter(|one| !one.is_replaced).flat_map(|one| one.runs));
+    let is_among = |runs: &[&Run], own| {
+        runs.iter().flat_map(|run| run.environments()).any(|other| policy.soft_environment.same_environment(own, other))
+    };
+    let is_usual = |own| is_among(&asked_for, own) && is_among(&still_run, own);
     if pr.environments().all(is_usual) { None } else { usual.last().copied() }
 }

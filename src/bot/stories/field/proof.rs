@@ -192,14 +192,16 @@ fn shards_from_two_drivers_are_no_whole_where_trunk_runs_all_on_each() {
 
 #[test]
 fn a_pr_answers_for_bringing_back_a_driver_that_was_rolled_back_or_only_tried_by_hand() {
-    for (usual, tried, since) in [("push", "push", "d e f"), ("schedule", "workflow_dispatch", "f")] {
+    for (usual, tried, since) in
+        [("push", "push", "d e f"), ("push", "push", "f"), ("schedule", "workflow_dispatch", "f")]
+    {
         let mut team = Team::new();
         team.trunk(&format!("a --event={usual}"), "");
         team.trunks("b c", &format!("{NEW} --event={tried}"), FFT_FAILS);
         team.trunks(since, &format!("--event={usual}"), "");
         team.pr(1, &format!("f {NEW} --changed=Dockerfile"), FFT_FAILS);
         team.trunk(&format!("f {NEW} --control"), FFT_FAILS);
-        assert_eq!(team.gate(1), "failure", "{tried}");
+        assert_eq!(team.gate(1), "failure", "{tried}, then {since}");
     }
 }
 
