@@ -97,9 +97,10 @@ impl Lab {
         let on_green_day = self.glance().await?;
         let mut cpu = self.send(BEFORE_UPGRADE + 1, &red(1), "failure").await?;
         cpu += self.send(BEFORE_UPGRADE + 2, &red(2), "incomplete").await?;
-        let issues = self.server.json(&format!("/api/v1/repos/{REPO}")).await?["open_issues"].take();
+        let issues = self.server.json(&format!("/api/v1/repos/{REPO}")).await?["causes"].take();
         ensure!(
-            issues[0]["title"].as_str().is_some_and(|title| title.contains("0000 tests fail")) && issues[1].is_null(),
+            issues[0]["issue"]["title"].as_str().is_some_and(|title| title.contains("0000 tests fail"))
+                && issues[1].is_null(),
             "{issues}"
         );
         if shows_pages {

@@ -8,8 +8,8 @@ use super::problem::Problem;
 use super::session;
 use super::site::{Layout, Site};
 use crate::bot::Bot;
-use crate::store::Outline;
-use crate::store::{LaneHistory, Repo, StoredLane};
+use crate::model::{Card, IssueId};
+use crate::store::{LaneHistory, Outline, Repo, StoredLane};
 use askama::Template;
 use axum::Json;
 use axum::extract::{FromRequestParts, Query};
@@ -44,6 +44,7 @@ pub struct Visit {
     /// It is for a spreadsheet, where lists are not cut to fit a page.
     pub export: bool,
     is_signed_in: bool,
+    cards: OnceCell<Vec<(IssueId, Card)>>,
     outlines: OnceCell<Vec<Outline>>,
     _place: Permit,
 }
@@ -53,6 +54,7 @@ impl FromRequestParts<App> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
         Ok(Self {
+            cards: OnceCell::new(),
             outlines: OnceCell::new(),
             app: app.clone(),
             access: Readable::from_request_parts(parts, app).await?,
@@ -65,7 +67,13 @@ impl FromRequestParts<App> for Visit {
 }
 
 impl Visit {
-    /// What each open issue is about.
+    /// Each open issue in brief, newest first.
+    pub async fn cards(&self) -> Result<&[(IssueId, Card)], Problem> {
+        let (bot, repo) = self.parts();
+        Ok(self.cards.get_or_try_init(|| bot.store.cards(repo.id)).await?)
+    }
+
+    /// What each open issue is about. These grow with the number of red tests, and cards do not.
     pub async fn outlines(&self) -> Result<&[Outline], Problem> {
         let (bot, repo) = self.parts();
         let load =

@@ -16,7 +16,8 @@ pub struct Card {
     pub tests: usize,
     /// How many findings are skipped or marked, and so not fixed.
     pub disabled: usize,
-    pub has_outage: bool,
+    /// The lanes that have lost their coverage, or gone silent.
+    pub outages: BTreeSet<Lane>,
     pub has_xpass: bool,
     pub bad_runner: Option<String>,
     /// The fewest clean runs in a row of any finding.
@@ -65,7 +66,7 @@ impl Card {
                 .filter(|finding| finding.standing == Standing::Disabled)
                 .flat_map(|finding| finding.tests())
                 .count(),
-            has_outage: outages().next().is_some(),
+            outages: outages().map(|outage| outage.lane.clone()).collect(),
             has_xpass: issue.still_red().any(|finding| finding.kind == Kind::NewXpass),
             bad_runner: open().find_map(|finding| {
                 if let Pattern::OnRunner(runner) = &finding.pattern { Some(runner.clone()) } else { None }

@@ -55,7 +55,7 @@ impl OpenIssue {
     /// Newest first.
     pub async fn all(visit: &Visit) -> Result<Vec<Self>, Problem> {
         let (bot, repo) = visit.parts();
-        let cards = with_headings(visit, bot.store.cards(repo.id).await?, |card: &Card| card.home).await?;
+        let cards = with_headings(visit, visit.cards().await?.to_vec(), |card: &Card| card.home).await?;
         let (requests, mut found) = (bot.store.requests(repo.id, None).await?, Vec::new());
         for (id, issue, card) in cards.into_iter().take(visit.room(200)) {
             let is_searched =

@@ -36,8 +36,8 @@ impl LaneState {
         recent: usize,
     ) -> Result<Self, Problem> {
         let ((bot, repo), runs) = (visit.parts(), timeline.latest(branch, recent));
-        let has_outage = branch == repo.default_branch
-            && visit.outlines().await?.iter().any(|outline| outline.outages.contains(lane));
+        let has_outage =
+            branch == repo.default_branch && visit.cards().await?.iter().any(|(_, card)| card.outages.contains(lane));
         let (now, gists) = (
             bot.states().branch_state(repo, timeline, branch, has_outage).await?,
             bot.verdicts().gists(repo, timeline, &runs).await?,
