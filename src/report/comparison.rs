@@ -171,7 +171,7 @@ pub fn with_shift(mut latest: Vec<(Effect, String)>, shift: Shift, said: &str) -
         |Setback { red, of, .. }: Setback| if red < of { format!(" (in {red} of {of} runs)") } else { String::new() };
     latest.retain(|(effect, _)| match effect {
         Effect::Breaks | Effect::Flaky => false,
-        Effect::XfailCanGo => !shift.keeps_mark,
+        Effect::XfailCanGo => shift.mark_can_go,
         Effect::Fixed => shift.failure.is_none(),
         _ => true,
     });

@@ -25,8 +25,8 @@ pub struct Shift {
     pub failure: Option<(Setback, RunId)>,
     /// It is skipped, absent, or marked as failing.
     pub loss: Option<Setback>,
-    /// Its passes are no evidence that its mark can go.
-    pub keeps_mark: bool,
+    /// It is marked, and its passes show that it need not be.
+    pub mark_can_go: bool,
 }
 
 /// One lane, before and after.
@@ -79,7 +79,7 @@ impl Upgrade<'_> {
             *by_leader.entry(leader).or_insert_with(|| Shift {
                 failure: self.new_failure(&observer, leader),
                 loss: self.loss(results, leader),
-                keeps_mark: self.keeps_mark(results, leader),
+                mark_can_go: self.mark_can_go(results, leader),
             })
         };
         tests.iter().map(|test| (*test, shift(*test))).filter(|(_, shift)| *shift != Shift::default()).collect()
@@ -115,12 +115,18 @@ impl Upgrade<'_> {
             Some(status) if status.ran() => Some(status == Status::Xfail),
             _ => (run.is_whole() && !self.cut_short.contains(&run.id)).then_some(true),
         };
+        if !self.new.runs.iter().any(|run| is_left_out(run) == Some(true)) {
+            return None;
+        }
         let [old, new] = [&self.old, &self.new].map(|side| side.trouble(is_left_out));
         let has_run_before = old.red < old.of;
         if has_run_before { setback(old, new, self.policy) } else { None }
     }
 
-    fn keeps_mark(&self, results: &ResultsByRun<'_>, test: TestId) -> bool {
+    fn mark_can_go(&self, results: &ResultsByRun<'_>, test: TestId) -> bool {
+        if !self.all.iter().any(|run| matches!(results[&run.id].status(test), Some(Status::Xfail | Status::Xpass))) {
+            return false;
+        }
         let status =
             |run: &Run| results[&run.id].status(test).filter(|status| !(run.hides_xfail && *status == Status::Pass));
         let [old, new] = [&self.old, &self.new].map(|side| side.failure(status));
@@ -128,6 +134,6 @@ impl Upgrade<'_> {
         let pass_rate = 1.0 - old.red as f64 / old.of as f64;
         let is_luck =
             self.old.passes_by_chance(status) && !is_improbable(new.of - new.red, new.of, pass_rate, self.policy);
-        is_luck || new.presence != Presence::Absent
+        !is_luck && new.presence == Presence::Absent
     }
 }

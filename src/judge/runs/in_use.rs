@@ -60,7 +60,10 @@ fn groups(runs: &[&Run], policy: &Policy) -> Vec<usize> {
         let belongs_with = if run.missing_shards().is_empty() {
             let distance =
                 |other: &usize| (runs[*other].runner(None) != run.runner(None), runs[*other].event != run.event);
-            let previous = if may_lack_device(run) { earlier().min_by_key(distance) } else { None };
+            // Nearly always the run just before is as near as any, and a page asks this of hundreds.
+            let nearest =
+                || earlier().find(|other| distance(other) == (false, false)).or_else(|| earlier().min_by_key(distance));
+            let previous = if may_lack_device(run) { nearest() } else { None };
             previous.filter(|other| has_lost_device_key(run, runs[group_of[*other]]) && !run.is_accepted)
         } else {
             let retried = earlier_attempts(run, &runs[..index], policy).pop();
