@@ -1,0 +1,41 @@
+//! Each number that decides a verdict and is no setting. Bounds on work stand beside the work, and the planner's prices
+//! and priors in the planner.
+
+use jiff::SignedDuration;
+
+/// What has shown once can be chance, and what has shown so often cannot.
+pub const REPEATED: usize = 2;
+/// So many failures, with no pass among them, show a failure to be steady on its runner.
+pub const STEADY_FAILURES: u32 = 4;
+/// A longer row of failures between two passes was a break, and its fix.
+pub const LONGEST_EPISODE: usize = 4;
+/// At any rate that counts as flaky, so many failures in a row are no chance.
+pub const FAILURES_OF_A_FLAKY_TEST: u32 = 10;
+/// So many repeats or retests settle a failure. A race that shows half the time gets through one time in 4,000.
+pub const PATIENCE: u32 = 12;
+/// A test that fails more often than this by chance is weighed as if it did not, or nothing would ever stand.
+pub const HIGHEST_RATE: f64 = 0.6;
+/// How sure trials must make a culprit, or a control.
+pub const CONFIDENCE: f64 = 0.99;
+
+/// How often trunk must have switched between two messages for them to be one failure.
+pub const SWITCHES: usize = 3;
+/// How many of trunk's nearest runs are read in full: their trials, and the size of their failures.
+pub const NEAREST: usize = 3;
+/// More tests than this that say "device lost" are one loss and its echo.
+pub const MOST_LOSERS: usize = 5;
+
+/// A run with fewer tests missing than this has not shrunk.
+pub const NOTICEABLE: usize = 10;
+/// A count, a pause or an error is unusual at so many times the usual one, or at that fraction of it.
+pub const UNUSUAL: u8 = 2;
+/// So many trunk runs in a row without coverage are an outage.
+pub const RUNS_WITHOUT_COVERAGE: usize = 3;
+/// A lane is stale after so many times its longest recent pause, within `STALE_DAYS`.
+pub const STALE_PAUSES: i32 = 3;
+pub const STALE_DAYS: [u16; 2] = [2, 30];
+
+/// Days of 24 hours, in any time zone.
+pub fn days(count: u16) -> SignedDuration {
+    SignedDuration::from_hours(24 * i64::from(count))
+}
