@@ -5,6 +5,7 @@ use crate::support::checkout::{BUILD, Checkout, git};
 use crate::support::*;
 use serde_json::json;
 use std::fs::{read_to_string, write};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use tempfile::tempdir;
@@ -38,8 +39,17 @@ fn with_build(checkout: &Checkout<'_>, build: &str) -> Command {
 }
 
 /// A search that waits in the build of its good end until the file `../go` exists.
+#[allow(unsafe_code, reason = "a signal's action can be set only through C")]
 fn paused(checkout: &Checkout<'_>) -> Child {
     let mut command = with_build(checkout, "touch ../paused; until [ -e ../go ]; do sleep 0.05; done");
+    // Under nohup the search would inherit an ignored SIGHUP, and outlive it.
+    let heed_hang_up = || {
+        // SAFETY: the default action runs none of our code.
+        unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe { command.pre_exec(heed_hang_up) };
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     wait_until("the search has switched", || checkout.dir.join("../paused").exists());
     child
