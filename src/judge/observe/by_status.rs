@@ -31,10 +31,12 @@ impl StatusObserver {
 
     /// A test's samples, given its status in each run.
     pub fn samples(&self, statuses: impl IntoIterator<Item = Option<Status>>) -> Vec<Sample> {
-        let of_run = |(blank, status): (&Sample, Option<Status>)| {
-            let blank = Sample { status, ..*blank };
-            Observation::of_status(status).iter().map(move |observation| Sample { observation: *observation, ..blank })
-        };
-        self.0.iter().zip(statuses).flat_map(of_run).collect()
+        let mut samples = Vec::with_capacity(self.0.len());
+        for (blank, status) in self.0.iter().zip(statuses) {
+            for &observation in Observation::of_status(status) {
+                samples.push(Sample { status, observation, ..*blank });
+            }
+        }
+        samples
     }
 }
