@@ -2,10 +2,11 @@
 
 use super::options::{Database, print_json};
 use crate::bot::{Bot, Setup};
+use crate::model::clock::days;
 use crate::model::text::count;
 use crate::store::{Pruned, Retention};
 use anyhow::{Result, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,7 +46,7 @@ impl Keep {
     }
 
     fn retention(self) -> Retention {
-        let ago = |days: u16| Timestamp::now() - SignedDuration::from_hours(24 * i64::from(days));
+        let ago = |age: u16| Timestamp::now() - days(age);
         Retention { raw: self.keep_raw.map(ago), closed_prs: self.keep_closed_prs.map(ago) }
     }
 

@@ -1,8 +1,6 @@
 //! Each number that decides a verdict and is no setting. Bounds on work stand beside the work, and the planner's prices
 //! and priors in the planner.
 
-use jiff::SignedDuration;
-
 /// What has shown once can be chance, and what has shown so often cannot.
 pub const REPEATED: usize = 2;
 /// So many failures, with no pass among them, show a failure to be steady on its runner.
@@ -34,8 +32,3 @@ pub const RUNS_WITHOUT_COVERAGE: usize = 3;
 /// A lane is stale after so many times its longest recent pause, within `STALE_DAYS`.
 pub const STALE_PAUSES: i32 = 3;
 pub const STALE_DAYS: [u16; 2] = [2, 30];
-
-/// Days of 24 hours, in any time zone.
-pub fn days(count: u16) -> SignedDuration {
-    SignedDuration::from_hours(24 * i64::from(count))
-}

@@ -31,9 +31,7 @@ impl Outline {
             outline.tests.entry(finding.onset.lane.suite.clone()).or_default().extend(finding.tests());
             outline.lanes.insert(finding.onset.lane.clone());
         }
-        outline.outages.extend(
-            issue.outages.iter().filter(|outage| !outage.standing.is_settled()).map(|outage| outage.lane.clone()),
-        );
+        outline.outages.extend(issue.unsettled_outages().map(|outage| outage.lane.clone()));
         outline.lanes.extend(outline.outages.iter().cloned());
         outline
     }

@@ -3,10 +3,10 @@
 use crate::bot::jobs::outbox::Outbox;
 use crate::bot::jobs::task::Task;
 use crate::bot::setup::Setup;
+use crate::model::clock::days;
 use crate::model::{Issue, IssueId, IssueState, PostKey, PostState};
 use crate::store::{Repo, Store};
 use anyhow::Result;
-use jiff::SignedDuration;
 
 pub struct IssueRecords<'a> {
     pub store: &'a Store,
@@ -17,8 +17,7 @@ pub struct IssueRecords<'a> {
 impl IssueRecords<'_> {
     /// All issues but those that the bot closed too long ago to reopen.
     pub async fn live_issues(&self, repo: &Repo) -> Result<Vec<Issue>> {
-        let days = SignedDuration::from_hours(24 * (i64::from(repo.policy.reopen_days) + 1));
-        self.store.issues(repo.id, self.store.now() - days).await
+        self.store.issues(repo.id, self.store.now() - days(repo.policy.reopen_days) - days(1)).await
     }
 
     /// The live issue that has this number on GitHub, or has its home there. With no GitHub, it goes by its own id.

@@ -1,7 +1,8 @@
 //! The state of a test on a lane, and of a lane. Pages, badges, JSON and CSV only show these.
 
 use crate::judge::runs::timeline::Timeline;
-use crate::judge::thresholds::{STALE_DAYS, STALE_PAUSES, days};
+use crate::judge::thresholds::{STALE_DAYS, STALE_PAUSES};
+use crate::model::clock::days;
 use crate::model::{Conclusion, Counts, Gist, Kind, Run, RunId, Status, Tally};
 use jiff::Timestamp;
 use schemars::JsonSchema;

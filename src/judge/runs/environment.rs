@@ -1,6 +1,6 @@
 //! The same environment: which runs can be compared.
 
-use crate::judge::thresholds::days;
+use crate::model::clock::days;
 use crate::model::{Environment, Policy, Run};
 use hashbrown::HashMap;
 use jiff::Timestamp;

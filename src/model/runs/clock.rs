@@ -1,4 +1,4 @@
-//! When a runner's clock, or a commit's date, is believed.
+//! Time: how long a day is, and when a runner's clock, or a commit's date, is believed.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -6,6 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 const EARLIEST: Timestamp = Timestamp::constant(1_262_304_000, 0);
 /// By how much a runner's clock and a developer's can disagree.
 const SKEW: SignedDuration = SignedDuration::from_hours(1);
+
+/// Days of 24 hours, in any time zone.
+pub fn days(count: u16) -> SignedDuration {
+    SignedDuration::from_hours(24 * i64::from(count))
+}
 
 /// A date, unless it is after `latest` or before any GPU suite.
 pub fn believed_date(date: Option<Timestamp>, latest: Timestamp) -> Option<Timestamp> {

@@ -42,7 +42,6 @@ pub struct Search {
 impl Card {
     pub fn of(issue: &Issue) -> Self {
         let open = || issue.findings.iter().filter(|finding| !finding.standing.is_settled());
-        let outages = || issue.outages.iter().filter(|outage| !outage.standing.is_settled());
         let search = || {
             let onset = issue.narrowest_range()?;
             let finding = issue.findings.iter().find(|finding| std::ptr::eq(&*finding.onset, onset))?;
@@ -56,8 +55,10 @@ impl Card {
                 left: onset.range.clone(),
             })
         };
-        let lanes: BTreeSet<&Lane> =
-            open().map(|finding| &finding.onset.lane).chain(outages().map(|outage| &outage.lane)).collect();
+        let lanes: BTreeSet<&Lane> = open()
+            .map(|finding| &finding.onset.lane)
+            .chain(issue.unsettled_outages().map(|outage| &outage.lane))
+            .collect();
         Self {
             lanes: lanes.into_iter().cloned().collect(),
             causes: open().map(|finding| finding.cause).collect(),
@@ -66,7 +67,7 @@ impl Card {
                 .filter(|finding| finding.standing == Standing::Disabled)
                 .flat_map(|finding| finding.tests())
                 .count(),
-            outages: outages().map(|outage| outage.lane.clone()).collect(),
+            outages: issue.unsettled_outages().map(|outage| outage.lane.clone()).collect(),
             has_xpass: issue.still_red().any(|finding| finding.kind == Kind::NewXpass),
             bad_runner: open().find_map(|finding| {
                 if let Pattern::OnRunner(runner) = &finding.pattern { Some(runner.clone()) } else { None }

@@ -170,6 +170,10 @@ impl Issue {
         self.findings.iter().any(|finding| finding.onset.is_backfill)
     }
 
+    pub fn unsettled_outages(&self) -> impl Iterator<Item = &Outage> {
+        self.outages.iter().filter(|outage| !outage.standing.is_settled())
+    }
+
     /// How each of its findings and outages stands.
     pub fn standings(&self) -> impl Iterator<Item = &Standing> {
         self.findings.iter().map(|finding| &finding.standing).chain(self.outages.iter().map(|outage| &outage.standing))

@@ -1,7 +1,7 @@
 //! The issue that something new goes into.
 
 use super::sameness::{belongs, same_origin};
-use crate::judge::thresholds::days;
+use crate::model::clock::days;
 use crate::model::{Finding, Issue, IssueState, Policy};
 use jiff::Timestamp;
 

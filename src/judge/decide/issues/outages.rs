@@ -3,7 +3,8 @@
 use super::home::{home, reopen};
 use super::sameness::was_closed_lately;
 use super::trunk::{Judged, Trunk};
-use crate::judge::thresholds::{RUNS_WITHOUT_COVERAGE, UNUSUAL, days};
+use crate::judge::thresholds::{RUNS_WITHOUT_COVERAGE, UNUSUAL};
+use crate::model::clock::days;
 use crate::model::{Finding, Issue, IssueState, Lane, Outage, Pattern, Policy, Problem, Run, Sha, Standing, Symptom};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::HashMap;

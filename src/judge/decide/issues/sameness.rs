@@ -1,6 +1,6 @@
 //! Whether two findings have one cause.
 
-use crate::judge::thresholds::days;
+use crate::model::clock::days;
 use crate::model::{Cause, EnvironmentChange, Finding, Issue, IssueState, Pattern, Policy, Standing, signature};
 use jiff::Timestamp;
 
