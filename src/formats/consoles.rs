@@ -5,16 +5,23 @@ use super::crash::blame;
 use super::file_report::{FileReport, Format, Source};
 use super::lines::{LineReader, Margin, without_test_number};
 use super::native::opencl_cts::run_conformance;
+use super::native::table::{self, Harnesses};
 use super::native::{
-    backend_ops, backend_ops_table, deqp, deqp_console, deqp_qpa, gtest, lit, opencl_cts, pytest, unittest,
+    amend, backend_ops, backend_ops_table, deqp, deqp_console, deqp_qpa, gtest, julia, lit, opencl_cts, pytest,
+    unittest,
 };
+use super::sanitizer::Watch;
 use super::tidy::tidy;
 use super::{Fault, Harness};
+use crate::model::text::Excerpt;
 use crate::model::{Case, Report, Status};
 
 patterns! {
     /// What a shell prints when a signal has ended a program.
-    DEATH = r"^(?:\S+: line \d+: +\d+ )?(?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating point exception|Killed)(?:$|: \d+$| +\(core dumped\)|  )";
+    DEATH = r"^(?:\S+: line \d+: +\d+ )?(?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating point exception|Killed|Abort trap|Trace/\w+ trap)(?:$|: \d+(?:$| )| +\(core dumped\)|  )|^timeout: the monitored command dumped core";
+    /// Python's own word of a signal, or of a fault as it shuts down.
+    PYTHON_DEATH = r"^(?:Fatal Python error|Windows fatal exception): ";
+    PYTHON_DUMP = r"^(?:$|  |Current thread |Thread 0x|Python runtime state: )";
 }
 
 /// A line-based format.
@@ -48,9 +55,8 @@ impl LogKind {
         self.harness == Harness::CTest
     }
 
-    /// Its tests' output can tell of other programs' deaths.
-    fn runs_programs(&self) -> bool {
-        matches!(self.harness, Harness::CTest | Harness::Lit | Harness::Pytest)
+    fn is_table(&self) -> bool {
+        self.harness == Harness::Table
     }
 
     /// ctest's reader needs the numbers, to tell whose output a line is.
@@ -71,6 +77,9 @@ static KINDS: &[LogKind] = &[
     LogKind::console::<deqp_console::Console>(Format::Deqp, Harness::DeqpBinary, deqp_console::opens),
     LogKind::results::<deqp_qpa::Log>(Format::Deqp, Harness::DeqpBinary, deqp_qpa::opens),
     LogKind::results::<deqp::Csv>(Format::Deqp, Harness::Deqp, deqp::opens),
+    LogKind::console::<julia::Console>(Format::Julia, Harness::Julia, julia::opens),
+    // `Harnesses` knows these formats and their first lines.
+    LogKind::console::<table::Console>(Format::Custom, Harness::Table, |_| false),
 ];
 
 /// The lines of one harness.
@@ -80,22 +89,49 @@ struct Stretch {
     report: Report,
     /// How many cases there were when a shell last said that a program had died.
     cases_at_death: Option<usize>,
+    /// The row of a crash after the summary, and Python's dump while it goes on.
+    dump: Option<(usize, Excerpt)>,
 }
 
 impl Stretch {
-    fn line(&mut self, line: &str) -> Result<(), Fault> {
+    fn line(&mut self, line: &str, watch: &mut Watch) -> Result<(), Fault> {
         let line = self.kind.text_of(line);
-        self.reader.line(line, &mut self.report)?;
-        if self.kind.runs_programs() || !DEATH.is_match(line) {
+        if self.kind.is_ctest() && !self.reader.is_between_runs() {
+            return self.reader.line(line, &mut self.report);
+        }
+        watch.line(line, self.reader.as_mut(), &mut self.report)?;
+        self.notice_death(line)
+    }
+
+    fn notice_death(&mut self, line: &str) -> Result<(), Fault> {
+        match &mut self.dump {
+            Some((_, dump)) if PYTHON_DUMP.is_match(line) => dump.push_line(line),
+            _ => self.end_dump()?,
+        }
+        let is_over = self.reader.is_between_runs();
+        // Their tests' output can tell of other programs' deaths.
+        let may_be_quoted = match self.kind.harness {
+            Harness::CTest | Harness::Lit => true,
+            Harness::Pytest => !is_over,
+            _ => false,
+        };
+        let is_python = is_over && PYTHON_DEATH.is_match(line);
+        if may_be_quoted || !(is_python || DEATH.is_match(line)) {
             return Ok(());
         }
         // GPU runtimes often crash at exit, after a summary that says all is well.
-        if self.reader.is_between_runs() && self.report.is_complete() {
+        if is_over && self.report.is_complete() {
             self.report.problem("a program crashed after the harness's summary");
-            self.report.push(None, tidy(Case::new(Case::HARNESS, Status::Error).with_message(line)))?;
+            let row = self.report.push(None, tidy(Case::new(Case::HARNESS, Status::Error).with_message(line)))?;
+            self.dump = is_python.then(|| (row, Excerpt::default()));
         }
         self.cases_at_death = Some(self.report.len());
         Ok(())
+    }
+
+    fn end_dump(&mut self) -> Result<(), Fault> {
+        let Some((row, mut dump)) = self.dump.take() else { return Ok(()) };
+        amend(&mut self.report, None, row, |case| case.detail.message.extend(["\n", &dump.finish()]))
     }
 
     /// Whether another harness's first line starts a new stretch, rather than being a test's output.
@@ -109,6 +145,8 @@ pub struct Consoles {
     asked: Option<Format>,
     /// ctest, whose tests can print any of the other kinds. `None` inside one of them.
     outer: Option<&'static LogKind>,
+    harnesses: Harnesses,
+    watch: Watch,
     margin: Margin,
     current: Option<Stretch>,
     /// The stretches that have ended.
@@ -125,6 +163,11 @@ impl Consoles {
         Self::default()
     }
 
+    /// Also looks for the harnesses that the settings describe.
+    pub fn looking_for(self, harnesses: Harnesses) -> Self {
+        Self { harnesses, ..self }
+    }
+
     pub fn has_begun(&self) -> bool {
         self.current.is_some()
     }
@@ -135,7 +178,8 @@ impl Consoles {
 
     fn may_begin(&self, kind: &LogKind) -> bool {
         let is_console = kind.source == Source::Console;
-        let is_wanted = self.asked.is_none_or(|asked| asked == kind.format);
+        let is_wanted =
+            self.asked.is_none_or(|asked| asked == kind.format || (kind.is_table() && asked != Format::Ctest));
         let fits_here = self.outer.is_some() || is_console;
         // ctest's lines are never taken for the output of another harness's test.
         let has_turn = self.current.as_ref().is_none_or(|stretch| {
@@ -148,11 +192,15 @@ impl Consoles {
     /// The kind of log that begins with this line, and its margin.
     fn beginning(&self, line: &str) -> Option<(&'static LogKind, Margin)> {
         let unindented = line.trim_start();
+        let opens = |kind: &LogKind, line: &str| match kind.text_of(line) {
+            text if kind.is_table() => self.harnesses.opened_by(text).is_some(),
+            text => (kind.opens)(text),
+        };
         self.outer.into_iter().chain(KINDS).filter(|kind| !line.is_empty() && self.may_begin(kind)).find_map(|kind| {
-            if (kind.opens)(kind.text_of(line)) {
+            if opens(kind, line) {
                 return Some((kind, Margin::default()));
             }
-            let opens_unindented = unindented.len() < line.len() && (kind.opens)(kind.text_of(unindented));
+            let opens_unindented = unindented.len() < line.len() && opens(kind, unindented);
             opens_unindented.then(|| (kind, Margin::of(line)))
         })
     }
@@ -161,16 +209,23 @@ impl Consoles {
         if let Some((kind, margin)) = self.beginning(line) {
             self.end_stretch()?;
             self.margin = margin;
-            self.current =
-                Some(Stretch { kind, reader: (kind.new_reader)(), report: Report::default(), cases_at_death: None });
+            let mut reader = (kind.new_reader)();
+            reader.look_for(&self.harnesses);
+            self.current = Some(Stretch { kind, reader, report: Report::default(), cases_at_death: None, dump: None });
         }
         let line = self.margin.strip(line);
-        self.current.as_mut().map_or(Ok(()), |stretch| stretch.line(line))
+        match &mut self.current {
+            Some(stretch) => stretch.line(line, &mut self.watch)?,
+            None => self.watch.loose_line(without_test_number(line)),
+        }
+        Ok(())
     }
 
     fn end_stretch(&mut self) -> Result<(), Fault> {
-        let Some(Stretch { kind, mut reader, mut report, .. }) = self.current.take() else { return Ok(()) };
-        reader.finish(&mut report)?;
+        let Some(mut stretch) = self.current.take() else { return Ok(()) };
+        stretch.end_dump()?;
+        let Stretch { kind, mut reader, mut report, .. } = stretch;
+        self.watch.finish(reader.as_mut(), &mut report)?;
         let Some(earlier) = &mut self.earlier else {
             let is_failures_csv = kind.harness == Harness::Deqp && report.failures_only;
             let source = if is_failures_csv { Source::Failures } else { kind.source };
@@ -183,8 +238,20 @@ impl Consoles {
         Ok(earlier.report.append(report)?)
     }
 
-    /// All the cases, under the first harness; `None` if there was no harness that we read.
+    /// All the cases, under the first harness; `None` if there was no harness that we read, and no sanitizer.
     pub fn finish(mut self) -> Result<Option<FileReport>, Fault> {
-        self.end_stretch().map(|()| self.earlier)
+        self.end_stretch()?;
+        let mut read = self.earlier;
+        if read.is_none() && self.watch.scanner.has_spoken {
+            let mut report = Report::default();
+            if self.watch.scanner.awaits_count {
+                report.problem("the log is cut short: compute-sanitizer's summary is missing");
+            }
+            read = Some(FileReport { harness: Harness::Sanitizer, source: Source::Console, report });
+        }
+        if let Some(read) = &mut read {
+            self.watch.unowned().fail_harness(&mut read.report)?;
+        }
+        Ok(read)
     }
 }

@@ -20,6 +20,14 @@ pub enum Format {
     Ctest,
     Gtest,
     Unittest,
+    Julia,
+    Benchdnn,
+    Clblast,
+    Magma,
+    Igt,
+    NcclTests,
+    /// Those of the settings' `[[read.harness]]`.
+    Custom,
 }
 
 /// How much a kind of file can tell, least first.

@@ -21,6 +21,11 @@ pub enum Harness {
     BackendOps,
     OpenclCts,
     PassFail,
+    Julia,
+    /// One that patterns describe.
+    Table,
+    /// A log with no tests, only a sanitizer's output.
+    Sanitizer,
 }
 
 impl Harness {

@@ -2,6 +2,7 @@
 
 use super::Fault;
 use super::input::Input;
+use super::native::table::Harnesses;
 use super::tidy::without_colour;
 use crate::model::Report;
 use std::io::BufRead;
@@ -27,6 +28,32 @@ pub trait LineReader {
     /// A run's summary has come and no other run has begun, so another harness's output may follow.
     fn is_between_runs(&self) -> bool {
         false
+    }
+
+    /// Whose output a line is that is not the harness's own.
+    fn speaker(&self) -> Speaker {
+        Speaker::Harness
+    }
+
+    /// Tells a new reader which harnesses patterns describe.
+    fn look_for(&mut self, _: &Harnesses) {}
+}
+
+#[derive(PartialEq)]
+pub enum Speaker {
+    /// No test is running, or several are.
+    Harness,
+    /// The test whose case the reader will add next.
+    NextCase,
+    /// A test's id, or pytest's heading for it.
+    Named(String),
+    /// The harness is quoting a test, and its reader sees to all that is in the text.
+    Nested,
+}
+
+impl Speaker {
+    pub fn next_case_if(is_running: bool) -> Self {
+        if is_running { Self::NextCase } else { Self::Harness }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Merges two kinds of file that describe one run, such as lit's XML and its JSON.
 
-use super::Harness;
 use super::file_report::Source;
+use super::{Harness, supplement};
 use crate::model::limits::Limit;
 use crate::model::{Case, Cases, Report, Status};
 use std::cmp::Reverse;
@@ -55,6 +55,8 @@ fn merge_cases(rough: &Cases, exact: &Cases, harness: Harness, source: Source) -
         case.detail.measurements.append(&mut other.detail.measurements);
         if case.detail.message.is_empty() {
             case.detail.message = other.detail.message;
+        } else if other.status.is_failing() {
+            supplement::case(case, &other.detail.message);
         }
     }
     let mut merged = Cases::default();

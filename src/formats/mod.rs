@@ -14,6 +14,7 @@ mod merge;
 mod native;
 mod number;
 mod omissions;
+mod parts;
 pub mod probe;
 mod properties;
 mod reading;
@@ -21,7 +22,9 @@ mod recognise;
 mod rename;
 #[cfg(test)]
 mod samples;
+mod sanitizer;
 pub mod secrets;
+mod supplement;
 #[cfg(test)]
 mod tests;
 mod tidy;
@@ -35,6 +38,7 @@ pub use input::{Budget, unzip};
 pub use junit::write as write_junit;
 pub use omissions::omission;
 pub use reading::Reading;
+pub use supplement::findings_in;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {

@@ -1,5 +1,7 @@
 //! What a harness prints as it ends, and leaves out of a report that then looks whole.
 
+use super::native::pytest;
+use super::tidy::without_colour;
 use crate::model::Report;
 
 patterns! {
@@ -12,6 +14,9 @@ patterns! {
 pub fn omission(log_tail: &str, report: &Report) -> Option<String> {
     if PYTEST_STOPPED.is_match(log_tail) {
         return Some("pytest stopped at its limit of failures; run it without -x or --maxfail".to_owned());
+    }
+    if let Some(problem) = log_tail.lines().find_map(|line| pytest::gave_up(&without_colour(line))) {
+        return Some(problem);
     }
     let suite = &GTEST_SUITE_FAILED.captures(log_tail)?[1];
     // Later versions of GoogleTest write such a failure as a case without a name.

@@ -5,12 +5,16 @@ use super::file_report::{FileReport, Format, Source};
 use super::input::{Budget, Input, Stop};
 use super::merge::merge;
 use super::recognise;
-use super::{Harness, ReadError, rename};
+use super::sanitizer::Findings;
+use super::{Harness, ReadError, rename, supplement};
 use crate::model::limits::{self, Limit};
-use crate::model::{Manifest, ReadSettings, Report, Unfinished};
+use crate::model::{Manifest, ReadSettings, Report};
 use std::collections::BTreeMap;
 use std::io::Read;
 use strum::VariantNames;
+
+/// More than the runner keeps of a console.
+const CONSOLE_BYTES: u64 = 32 << 20;
 
 pub struct Reading {
     format: Option<Format>,
@@ -22,6 +26,8 @@ pub struct Reading {
     kinds: BTreeMap<Harness, BTreeMap<Source, Report>>,
     /// A PASS or FAIL log does not name its program, so among several its file does.
     programs: Vec<(String, Report)>,
+    /// Logs with a sanitizer's output and no tests.
+    sanitizer_logs: Report,
     /// Other files of this run come in other uploads.
     sharded: bool,
     /// How the command ended, if it was ours to run and ended badly.
@@ -46,6 +52,7 @@ impl Reading {
             cases: 0,
             kinds: BTreeMap::new(),
             programs: Vec::new(),
+            sanitizer_logs: Report::default(),
             sharded: false,
             ending: None,
             has_stopped_short: false,
@@ -88,6 +95,9 @@ impl Reading {
             return Err(over(Limit::Cases));
         }
         report.problems.iter_mut().for_each(|problem| *problem = format!("{name}: {problem}"));
+        if harness == Harness::Sanitizer {
+            return self.sanitizer_logs.append(report).map_err(over);
+        }
         if harness == Harness::PassFail {
             self.programs.push((
                 name.trim_end_matches(".gz").trim_end_matches(".log").trim_end_matches(".txt").to_owned(),
@@ -112,7 +122,8 @@ impl Reading {
         self.finish_run(&Manifest::default(), None::<&[u8]>)
     }
 
-    /// `console` is the command's output, if that is not among the reports. It is asked only where the command stopped.
+    /// `console` is the command's output, if that is not among the reports. It is asked where the command stopped,
+    /// and for what no report tells.
     pub fn finish_run(mut self, manifest: &Manifest, console: Option<impl Read>) -> Result<Report, ReadError> {
         let finish = move || {
             // One harness's filter says nothing to another.
@@ -123,10 +134,24 @@ impl Reading {
             };
             let mut whole = self.combine()?;
             let unblamed = if self.has_stopped_short { None } else { self.ending.as_ref() };
-            if let Some(ending) = unblamed.filter(|ending| !ending.is_explained_by(&whole, manifest)) {
-                let place = console.and_then(|console| self.where_stopped(console));
+            let unexplained = unblamed.filter(|ending| !ending.is_explained_by(&whole, manifest));
+            let mut output = Vec::new();
+            // What can be read of a damaged console is still of use.
+            _ = console.map(|console| console.take(CONSOLE_BYTES).read_to_end(&mut output));
+            let has_more = supplement::may_be_in(&output);
+            let console = if has_more || unexplained.is_some() { self.read_console(&output) } else { None };
+            if let Some(ending) = unexplained {
+                let place = console.as_ref().and_then(|console| console.unfinished.clone());
                 ending.blame(&mut whole, place, manifest.log_tail.as_deref().unwrap_or_default())?;
             }
+            let mut unowned = match &console {
+                _ if !has_more => Findings::default(),
+                Some(console) => supplement::report(&mut whole, console)?,
+                None => supplement::findings_in(&output[..]),
+            };
+            unowned.append(supplement::report(&mut Report::default(), &self.sanitizer_logs)?);
+            unowned.fail_harness(&mut whole)?;
+            self.sanitizer_logs.problems.iter().for_each(|problem| whole.problem(problem));
             let mut whole = rename::apply_settings(whole, &self.settings)?;
             whole.filtered |= whole.failures_only;
             whole.selector = selector;
@@ -137,10 +162,10 @@ impl Reading {
         finish().map_err(|limit: Limit| ReadError::new("the reports", limit))
     }
 
-    fn where_stopped(&self, console: impl Read) -> Option<Unfinished> {
-        let read = recognise::read(&mut Input::new(console, &self.budget), None, &self.settings).ok()?;
+    fn read_console(&self, output: &[u8]) -> Option<Report> {
+        let read = recognise::read(&mut Input::new(output, &self.budget), None, &self.settings).ok()?;
         // Any output can pass for a PASS or FAIL log, and its headings are not the reports' ids.
-        if read.harness != Harness::PassFail { read.report.unfinished } else { None }
+        (read.harness != Harness::PassFail).then_some(read.report)
     }
 
     fn combine(&mut self) -> Result<Report, Limit> {

@@ -4,7 +4,9 @@ use super::consoles::{Consoles, LogKind};
 use super::file_report::{FileReport, Format, Source};
 use super::input::Input;
 use super::lines::{LineReader, Lines, without_test_number};
+use super::native::table::Harnesses;
 use super::native::{catch2, ctest, hecbench, lit, meson, opencl_cts, pass_fail};
+use super::sanitizer::Watch;
 use super::unread::Unread;
 use super::{Fault, Harness, junit};
 use crate::model::{ReadSettings, Report};
@@ -58,11 +60,17 @@ fn read_junit(input: &mut Input<'_>) -> Result<FileReport, Fault> {
 }
 
 fn feed(reader: &mut dyn LineReader, input: &mut Input<'_>) -> Result<Report, Fault> {
-    let (mut report, mut lines) = (Report::default(), Lines::default());
+    let (mut report, mut lines, mut watch) = (Report::default(), Lines::default(), Watch::default());
     while let Some(line) = lines.next(input) {
-        reader.line(without_test_number(line), &mut report)?;
+        watch.line(without_test_number(line), reader, &mut report)?;
     }
-    reader.finish(&mut report).map(|()| report)
+    finish(reader, watch, report)
+}
+
+fn finish(reader: &mut dyn LineReader, mut watch: Watch, mut report: Report) -> Result<Report, Fault> {
+    watch.finish(reader, &mut report)?;
+    watch.unowned().fail_harness(&mut report)?;
+    Ok(report)
 }
 
 fn read_log(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettings) -> Result<FileReport, Fault> {
@@ -71,8 +79,9 @@ fn read_log(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettin
     if matches!(format, Some(Format::PassFail | Format::Hecbench)) {
         return feed(&mut verdicts, input).map(of_program);
     }
-    let (mut consoles, mut lines) = (Consoles::new(format, &CTEST), Lines::default());
-    let (mut last_resort, mut unread) = (Report::default(), Unread::default());
+    let mut consoles = Consoles::new(format, &CTEST).looking_for(Harnesses::new(format, settings));
+    let (mut lines, mut unread) = (Lines::default(), Unread::default());
+    let (mut last_resort, mut watch) = (Report::default(), Watch::default());
     loop {
         let ahead = input.peek(16);
         let at_xml = ahead.starts_with(b"<?xml") || ahead.starts_with(b"<testsuite");
@@ -93,16 +102,17 @@ fn read_log(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettin
             unread.line_after_harness(line);
         } else {
             unread.line_before_harness(line);
-            verdicts.line(line, &mut last_resort)?;
+            watch.line(line, &mut verdicts, &mut last_resort)?;
         }
     }
     match consoles.finish()? {
-        Some(read) => unread.vet(read),
+        Some(read) if read.harness != Harness::Sanitizer => unread.vet(read),
+        _ if let Some(refusal) = unread.refusal() => Err(refusal),
+        _ if verdicts.recognised => finish(&mut verdicts, watch, last_resort).map(of_program),
+        Some(only_sanitizer) => Ok(only_sanitizer),
         None if format.is_some() => {
             Err(Fault::Unreadable("nothing in it is in the format that was asked for".to_owned()))
         }
-        None if let Some(refusal) = unread.refusal() => Err(refusal),
-        None if verdicts.recognised => verdicts.finish(&mut last_resort).map(|()| of_program(last_resort)),
         None => Err(Fault::Unreadable(
             "not a report in any known format, and it has no PASS or FAIL line; --format names the format".to_owned(),
         )),

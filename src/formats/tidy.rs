@@ -7,7 +7,8 @@ use crate::model::{Case, Status};
 use std::borrow::Cow;
 
 patterns! {
-    ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]";
+    /// Colours, the cursor's moves, and Buildkite's timestamps.
+    ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b_bk;[^\x07\n]*\x07";
     CARRIAGE_RETURN = r"\r+\n|\r";
 }
 

@@ -37,8 +37,8 @@ pub use runs::run::{Commit, HealthFailure, Part, Run};
 pub use runs::selector::{MOST_FILTERED_TESTS, Selection, Selector, picks_pytest_cases, plain_command};
 pub use settings::expectation::{Expectation, Lapse, LapsedExpectation, Tests};
 pub use settings::{
-    Api, CommentWhen, Library, Metric, Policy, ProbeSettings, ReadSettings, Settings, SettingsError, SettingsPart,
-    Tolerance, Toolkit,
+    Api, CommentWhen, HarnessPatterns, Library, Metric, Policy, ProbeSettings, ReadSettings, Settings, SettingsError,
+    SettingsPart, Tolerance, Toolkit,
 };
 pub use tracking::background::{Background, RangeCommit, SourceMark};
 pub use tracking::card::{Card, Search};

@@ -10,9 +10,10 @@ const LONG_LINE: usize = 512;
 /// Stands where the middle of a message was.
 pub const GAP: &str = "\n[… cut …]\n";
 
-/// How GoogleTest, the C++ runtime, compilers and test-backend-ops open a failure and then go on printing.
+/// How GoogleTest, the C++ runtime, compilers, sanitizers and test-backend-ops open a failure and then go on printing.
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u): Failure\b|what\(\): |: error: |: fatal error: |[ m]FAIL\b").expect("a fixed pattern")
+    Regex::new(r"(?-u): Failure\b|what\(\): |: (?:fatal |runtime )?error: |: \w+Sanitizer: |[ m]FAIL\b")
+        .expect("a fixed pattern")
 });
 
 /// The first and last 8 KiB of a text of any length, gathered piece by piece. A first failure that lies

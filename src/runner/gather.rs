@@ -3,7 +3,7 @@
 use super::execute::{Ending, Executed};
 use crate::formats::bundle::{self, OUTPUT};
 use crate::formats::secrets::Masker;
-use crate::formats::{Fault, Reading, omission};
+use crate::formats::{Fault, Reading, findings_in, omission};
 use crate::model::{Manifest, ReadSettings, Report, Status};
 use anyhow::{Context, Result};
 use std::fs::File;
@@ -67,8 +67,8 @@ impl Gathering<'_> {
         }
 
         // As much of it as the bundle keeps, so that the server finds the same.
-        let console = File::open(&output)?;
-        let console = (!from_output).then(|| last(&console, KEPT_BYTES)).transpose()?;
+        let whole_output = File::open(&output)?;
+        let console = (!from_output).then(|| kept_output(&whole_output)).transpose()?;
         let mut report = reading.finish_run(manifest, console)?;
         let any_red = report.counts().matching(Status::is_red) > 0;
         manifest.problems.splice(0..0, executed.ending.problem(any_red));
@@ -90,7 +90,7 @@ impl Gathering<'_> {
             };
         }
         if !from_output {
-            keep(&mut writer, OUTPUT, &output)?;
+            io::copy(&mut kept_output(&whole_output)?, writer.file(OUTPUT)?)?;
         }
         for (name, text) in self.probes {
             self.masker.copy_file(&text[..], writer.file(&format!("probes/{name}"))?)?.whole()?;
@@ -139,6 +139,14 @@ pub fn tail(output: &File) -> io::Result<String> {
 /// A file, placed so that at most its last `bytes` are read.
 fn last(mut file: &File, bytes: u64) -> io::Result<&File> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes))).map(|_| file)
+}
+
+/// The end of the output, after any sanitizer's reports from the part that is left out.
+fn kept_output(file: &File) -> io::Result<impl Read> {
+    let left_out = file.metadata()?.len().saturating_sub(KEPT_BYTES);
+    let findings = findings_in(last(file, u64::MAX)?.take(left_out));
+    let reports = if findings.is_empty() { String::new() } else { findings.text() + "\n\n" };
+    Ok(io::Cursor::new(reports).chain(last(file, KEPT_BYTES)?))
 }
 
 fn keep(writer: &mut bundle::Writer<impl Write + Seek>, name: &str, path: &Path) -> io::Result<u64> {

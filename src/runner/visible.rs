@@ -6,7 +6,7 @@ use crate::model::{Backend, Device, Machine, Tool};
 fn ignored_by(tool: Tool) -> &'static [&'static [&'static str]] {
     const HIP: &[&str] = &["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
     match tool {
-        Tool::NvidiaQuery | Tool::NvidiaSmi => &[&["CUDA_VISIBLE_DEVICES"]],
+        Tool::NvidiaQuery | Tool::NvidiaSmi | Tool::NvidiaList => &[&["CUDA_VISIBLE_DEVICES"]],
         Tool::AmdSmi | Tool::RocmSmi => &[&["ROCR_VISIBLE_DEVICES"], HIP],
         Tool::Rocminfo => &[HIP],
         Tool::XpuSmi => &[&["ZE_AFFINITY_MASK"]],

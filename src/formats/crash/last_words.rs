@@ -10,7 +10,7 @@ patterns! {
         r"|(?-u:\b)SIG(?:SEGV|ABRT|BUS|FPE|ILL|KILL|IOT)(?-u:\b)|Fatal Python error|Windows fatal exception|^INTERNALERROR>",
         r"|terminate called|terminating (?:due to|with) uncaught|Assertion .* failed|Assertion failed: |panicked at ",
         r"|double free|(?:free|malloc|munmap_chunk)\(\): |corrupted (?:size|double-linked)|stack smashing detected",
-        r"|ERROR: \w+Sanitizer|LLVM ERROR: |Abort was called at|Unhandled exception",
+        r"|ERROR: \w+Sanitizer|process didn't terminate successfully|LLVM ERROR: |Abort was called at|Unhandled exception",
         // ggml
         r"|GGML_ASSERT|GGML_ABORT|ggml_abort|ggml\S*:\d+: fatal error|(?-u:\b)(?:CUDA|ROCm|MUSA|SYCL) error(?-u:\b)|Exception caught at file",
     );

@@ -5,6 +5,7 @@ pub mod last_words;
 #[cfg(test)]
 mod tests;
 
+use super::sanitizer::Findings;
 use super::tidy::tidy;
 use crate::model::limits::Limit;
 use crate::model::{Case, Report, Status};
@@ -49,7 +50,8 @@ pub fn blame(report: &mut Report, known: Option<&Crash>) -> Result<(), Limit> {
     let unfinished = report.unfinished.take().unwrap_or_default();
     let words = last_words::without_sequel(&unfinished.output);
     let (status, reason) = match (known, last_words::status(words)) {
-        (None, None) => return Ok(()),
+        (None, None) if Findings::of(words).is_empty() => return Ok(()),
+        (None, None) => (Status::Fail, ""),
         (None, Some(told)) => (told, ""),
         (Some(crash), Some(told)) if *crash == Crash::unexplained() => (told, ""),
         // A watchdog ends the process by a signal or an exit code like any other.
@@ -73,7 +75,7 @@ pub fn blame_earlier_run(report: &mut Report) -> Result<(), Limit> {
 }
 
 /// Among cases that all have a device, one without would make a lane of its own.
-fn usual_device(report: &Report) -> Option<String> {
+pub fn usual_device(report: &Report) -> Option<String> {
     let mut devices = report.devices.iter().filter(|(_, cases)| !cases.is_empty()).map(|(device, _)| device);
     let first = devices.next()?.as_ref()?;
     Some(devices.flatten().next_back().unwrap_or(first).clone())

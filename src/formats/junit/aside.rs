@@ -1,6 +1,7 @@
 //! What is known of a case that junit-parser has no field for.
 
 use crate::formats::Harness;
+use crate::formats::sanitizer::Findings;
 use std::rc::Rc;
 
 #[derive(Debug, Default)]
@@ -22,4 +23,6 @@ pub struct Aside {
     pub timed: bool,
     /// Catch2's mark on a failure that was expected.
     pub may_fail: bool,
+    /// The sanitizers' reports in its output.
+    pub findings: Findings,
 }

@@ -1,10 +1,12 @@
 //! Gathers junit-parser's cases into a report.
 
-use super::aside::Aside;
+use super::aside::{Aside, Suite};
 use super::{dialect, status};
+use crate::formats::native::{amend, pytest};
 use crate::formats::properties::measure;
+use crate::formats::sanitizer::Findings;
 use crate::formats::tidy::tidy;
-use crate::formats::{Fault, Harness};
+use crate::formats::{Fault, Harness, parts};
 use crate::model::{Case, Report, Status};
 use junit_parser::TestCase;
 
@@ -15,6 +17,10 @@ pub struct Gatherer {
     /// The suite being read, and the row of its first case.
     suite: (usize, usize),
     beyond_collection: bool,
+    /// The suite of the last case, and its row.
+    last: Option<(usize, usize)>,
+    /// Sanitizers' reports in the output of whole suites.
+    unowned: Findings,
 }
 
 impl Gatherer {
@@ -34,6 +40,7 @@ impl Gatherer {
             let line = parsed.line.map(|line| line + u64::from(suite.harness == Harness::Pytest));
             (case.detail.file, case.detail.line) = (parsed.file.clone(), line.and_then(|line| line.try_into().ok()));
         }
+        aside.findings.fail(&mut case);
         let case = tidy(case);
         if suite.harness == Harness::Pytest {
             let cases = self.report.cases(None)?;
@@ -41,15 +48,30 @@ impl Gatherer {
                 self.suite = (suite.number, cases.len());
             }
             if let Some(row) = cases.find(&case.id).filter(|row| *row >= self.suite.1) {
-                cases.replace(row, pytest_repeat(cases.get(row), case));
+                cases.replace(row, tidy(pytest_repeat(cases.get(row), case)));
                 return Ok(());
             }
         }
-        self.report.push(suite.device.as_deref(), case)?;
+        self.last = Some((suite.number, self.report.push(suite.device.as_deref(), case)?));
         Ok(())
     }
 
-    pub fn finish(mut self) -> (Harness, Report) {
+    /// The output of a suite with one case is that case's, as in the file that Bazel writes for a plain program.
+    pub fn add_suite_output(&mut self, suite: &Suite, cases: usize, output: &str) -> Result<(), Fault> {
+        let findings = Findings::of(output);
+        let Some((_, row)) = self.last.filter(|(number, _)| *number == suite.number && cases == 1) else {
+            self.unowned.append(findings);
+            return Ok(());
+        };
+        amend(&mut self.report, suite.device.as_deref(), row, |case| {
+            if case.status.is_failing() && status::says_nothing(&case.detail.message) {
+                case.detail.message.extend(["\n", status::without_preamble(output)]);
+            }
+            findings.fail(case);
+        })
+    }
+
+    pub fn finish(mut self) -> Result<(Harness, Report), Fault> {
         let report = &mut self.report;
         report.hides_xfail = matches!(self.harness, Harness::Lit | Harness::Deqp);
         match self.harness {
@@ -60,14 +82,20 @@ impl Gatherer {
             }
             _ => {}
         }
-        (self.harness, self.report)
+        self.unowned.fail_harness(&mut self.report)?;
+        Ok((self.harness, self.report))
     }
 }
 
 /// pytest writes a test again for a teardown error, and once, bare, for each failed try of a rerun.
-fn pytest_repeat(earlier: Case, later: Case) -> Case {
+fn pytest_repeat(mut earlier: Case, later: Case) -> Case {
     match (earlier.status, later.status) {
         (Status::Pass | Status::Flaky, Status::Pass) => Case { status: Status::Flaky, ..later },
+        (status, Status::Error) if status.is_failing() && later.detail.message.starts_with("failed on teardown") => {
+            let name = format!("ERROR at teardown of {}", pytest::heading(&later.id));
+            parts::add(&mut earlier.detail.message, &name, &later.detail.message);
+            earlier
+        }
         (status, _) if status.is_failing() => earlier,
         (Status::Xpass, status) if !status.is_failing() => earlier,
         _ => later,

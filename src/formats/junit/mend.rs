@@ -7,9 +7,11 @@
 use super::aside::{Aside, Suite};
 use super::dialect;
 use super::gather::Gatherer;
+use crate::formats::native::pytest;
+use crate::formats::sanitizer::Findings;
 use crate::formats::tidy::with_line_feeds;
 use crate::formats::xml::{Attributes, Visitor};
-use crate::formats::{Fault, Harness, number};
+use crate::formats::{Fault, Harness, number, parts};
 use crate::model::limits::{self, Limit};
 use crate::model::text::{Excerpt, excerpt, shorten};
 use quick_xml::escape::escape;
@@ -25,6 +27,8 @@ struct Group {
     suite: Rc<Suite>,
     claimed_failures: usize,
     seen_failures: usize,
+    cases: usize,
+    output: Excerpt,
 }
 
 /// A `<skipped>`, `<failure>` or `<error>`. The later in that list outranks the earlier.
@@ -50,7 +54,8 @@ struct OpenCase {
 
 impl OpenCase {
     fn new(start: usize, suite: Rc<Suite>, of_suite: bool) -> Self {
-        let aside = Aside { suite, class: None, declared: None, timed: false, may_fail: false };
+        let aside =
+            Aside { suite, class: None, declared: None, timed: false, may_fail: false, findings: Findings::default() };
         Self { start, aside, outcome: Outcome::default(), flaky: None, properties: 0, of_suite }
     }
 }
@@ -61,6 +66,7 @@ enum Element {
     Case,
     Result,
     Output,
+    SuiteOutput,
     Property,
     /// A wrapper, whose children are read as if it were not there.
     Other,
@@ -147,11 +153,22 @@ impl Mender {
             }),
             claimed_failures: count("failures").saturating_add(count("errors")),
             seen_failures: 0,
+            cases: 0,
+            output: Excerpt::default(),
         });
     }
 
-    fn close_group(&mut self) {
-        let Some(Group { suite, claimed_failures: claimed, seen_failures: seen }) = self.groups.pop() else { return };
+    fn close_group(&mut self) -> Result<(), Fault> {
+        let Some(Group { suite, claimed_failures: claimed, seen_failures: seen, cases, mut output }) =
+            self.groups.pop()
+        else {
+            return Ok(());
+        };
+        let output = output.finish();
+        if !output.is_empty() {
+            self.flush()?;
+            self.gatherer.add_suite_output(&suite, cases, &output)?;
+        }
         // Catch2 counts assertions, of which a case can have many.
         let lacking = if suite.harness == Harness::Catch2 { seen == 0 && claimed > 0 } else { claimed > seen };
         if lacking {
@@ -164,10 +181,14 @@ impl Mender {
             Some(parent) => parent.seen_failures = parent.seen_failures.saturating_add(seen.max(claimed)),
             None => self.root = dialect::Root::default(),
         }
+        Ok(())
     }
 
     fn open_case(&mut self, attributes: Option<&Attributes<'_>>) -> Result<(), Fault> {
         let suite = self.groups.last().map(|group| group.suite.clone()).unwrap_or_default();
+        if let Some(group) = self.groups.last_mut() {
+            group.cases += 1;
+        }
         let mut case = OpenCase::new(self.batch.len(), suite, attributes.is_none());
         if self.batch.is_empty() {
             self.batch.push_str("<testsuite>");
@@ -203,12 +224,24 @@ impl Mender {
         let Some(case) = &mut self.case else { return Element::Ignored };
         let message = attributes.text("message");
         case.aside.may_fail |= rank == 1 && message == "TEST_CASE tagged with !mayfail";
-        if rank < case.outcome.rank {
-            return Element::Ignored;
-        }
-        if rank > case.outcome.rank {
+        let is_further_failure = rank > 1 && case.outcome.rank > 1;
+        if is_further_failure {
+            if pytest::only_counts_subtests(message) {
+                return Element::Ignored;
+            }
+            // These two write an element for each assertion, whose text repeats the message.
+            if !matches!(case.aside.suite.harness, Harness::GoogleTest | Harness::Catch2) {
+                self.result_text.push(format!("\n{}\n{message}", parts::heading(RESULTS[rank])));
+            }
+            self.result_text.push("\n");
+            if rank > case.outcome.rank {
+                (case.outcome.rank, case.outcome.kind) = (rank, shorten(attributes.text("type"), 200));
+            }
+        } else if rank > case.outcome.rank {
             self.result_text = Excerpt::default();
             case.outcome = Outcome { rank, kind: shorten(attributes.text("type"), 200), message: excerpt(message) };
+        } else if rank < case.outcome.rank {
+            return Element::Ignored;
         } else {
             self.result_text.push("\n");
         }
@@ -235,7 +268,7 @@ impl Mender {
     }
 
     fn close_case(&mut self) -> Result<(), Fault> {
-        let Some(case) = self.case.take() else { return Ok(()) };
+        let Some(mut case) = self.case.take() else { return Ok(()) };
         if case.outcome.rank < 2 && case.aside.declared.is_some_and(|status| status.is_red()) {
             self.count_failure();
         }
@@ -256,9 +289,10 @@ impl Mender {
             xml.push_str("/>");
         }
         text_element(xml, "system-err", &self.result_text.finish());
-        let output = std::mem::take(&mut self.output);
+        let output = self.output.finish();
+        case.aside.findings = Findings::of(&output);
         if case.outcome.rank > 0 || case.aside.declared.is_some() {
-            text_element(xml, "system-out", &{ output }.finish());
+            text_element(xml, "system-out", &output);
         }
         if xml.len() == children {
             xml.insert(children - 1, '/');
@@ -340,7 +374,10 @@ impl Mender {
             ("property", Some(Harness::Catch2 | Harness::Kernelwatch)) => {
                 report.filtered |= attributes.text("name") == "filters"
             }
-            ("system-out" | "system-err", _) => return Ok(Element::Ignored),
+            ("system-out" | "system-err", _) => {
+                self.groups.last_mut().into_iter().for_each(|group| group.output.push("\n"));
+                return Ok(Element::SuiteOutput);
+            }
             _ => {}
         }
         Ok(Element::Other)
@@ -351,7 +388,7 @@ impl Visitor for Mender {
     fn open(&mut self, name: &str, attributes: &Attributes<'_>) -> Result<(), Fault> {
         let element = match self.path.last() {
             // Markup inside a message is part of the message.
-            Some(inside @ (Element::Result | Element::Output | Element::Ignored)) => *inside,
+            Some(inside @ (Element::Result | Element::Output | Element::SuiteOutput | Element::Ignored)) => *inside,
             Some(Element::Property) => Element::Ignored,
             _ if self.case.is_some() => self.open_in_case(name, attributes)?,
             _ => self.open_in_suite(name, attributes)?,
@@ -363,7 +400,7 @@ impl Visitor for Mender {
 
     fn close(&mut self) -> Result<(), Fault> {
         match self.path.pop() {
-            Some(Element::Group) => self.close_group(),
+            Some(Element::Group) => self.close_group()?,
             Some(Element::Case) => self.close_case()?,
             Some(Element::Property) => self.close_property(),
             Some(Element::Result)
@@ -381,6 +418,7 @@ impl Visitor for Mender {
         match self.path.last()? {
             Element::Result => Some(&mut self.result_text),
             Element::Output => Some(&mut self.output),
+            Element::SuiteOutput => Some(&mut self.groups.last_mut()?.output),
             Element::Property => Some(&mut self.property.1),
             _ => None,
         }

@@ -25,5 +25,5 @@ pub fn read(input: &mut Input<'_>) -> Result<(Harness, Report), Fault> {
         return Err(Fault::Unreadable(format!("not a JUnit report: {why}")));
     };
     cases.report.problems.splice(..0, cut);
-    Ok(cases.finish())
+    cases.finish()
 }

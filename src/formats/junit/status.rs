@@ -6,6 +6,20 @@ use crate::formats::native::{deqp, lit, pytest};
 use crate::model::{Report, Status};
 use junit_parser::{TestCase, TestStatus};
 
+patterns! {
+    HOW_IT_ENDED = r"(?i)\b(?:exit|return)(?:ed)?\b.*\d\W*$|non-?zero|\bsignal\b|timed out|^(?:test )?(?:failed|failure|error)\W*$";
+    BAZEL_PREAMBLE = r"^Generated test\.log .*\s+(?:exec \$\{PAGER.*\n)?(?:Executing tests from .*\n)?(?:-{20,}\n)?";
+}
+
+/// Whether a failure's message tells no more than how the program ended, so that the reason is in its output.
+pub fn says_nothing(message: &str) -> bool {
+    message.is_empty() || (message.len() < 200 && message.lines().all(|line| HOW_IT_ENDED.is_match(line)))
+}
+
+pub fn without_preamble(output: &str) -> &str {
+    &output[BAZEL_PREAMBLE.find(output).map_or(0, |preamble| preamble.end())..]
+}
+
 /// A result element's type and message attributes, and its text.
 fn parts(case: &TestCase) -> (&str, &str, &str) {
     let text = case.system_err.as_deref().unwrap_or_default();
@@ -124,6 +138,9 @@ pub fn message(case: &TestCase, harness: Harness) -> String {
         // These say why a test failed in its output only.
         Harness::CTest | Harness::Meson | Harness::Piglit => [message, text, output],
         _ if message.is_empty() && text.is_empty() => ["", "", output],
+        _ if !case.status.is_skipped() && says_nothing(message) && says_nothing(text) => {
+            [if text.starts_with(message) { "" } else { message }, text, without_preamble(output)]
+        }
         _ if text.starts_with(message) || message.strip_prefix("Failed: ") == Some(text) => ["", text, ""],
         _ => [message, text, ""],
     };

@@ -62,3 +62,15 @@ fn every_kind_of_line_ending_is_a_line_break() {
         assert_eq!(read[1].status, Status::Xpass, "{ending:?}");
     }
 }
+
+#[test]
+fn an_exit_code_is_explained_by_the_output() {
+    use crate::formats::samples::{fixture, message, read};
+    let said = "exited with error code 1\ncompiling the fused module\nERROR: could not find the device library for this target";
+    assert_eq!(message(&read(&fixture("field/bazel-exit-code.xml")), "kernels/fusion_test"), said);
+    for (failure, expected) in [("exit status 2", "exit status 2\nno device"), ("wrong sum", "wrong sum")] {
+        let xml =
+            format!("<testcase name='a'><failure message='{failure}'/><system-err>no device</system-err></testcase>");
+        assert_eq!(message(&read(&xml), "a"), expected);
+    }
+}

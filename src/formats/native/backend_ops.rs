@@ -3,7 +3,7 @@
 
 use super::add;
 use crate::formats::crash::{blame_earlier_run, last_words};
-use crate::formats::lines::LineReader;
+use crate::formats::lines::{LineReader, Speaker};
 use crate::formats::{Fault, number};
 use crate::model::text::Excerpt;
 use crate::model::{Case, Measurement, Report, Status, Unfinished};
@@ -223,6 +223,11 @@ impl LineReader for Console {
             self.finish_if_dead(line, report)?;
         }
         Ok(())
+    }
+
+    fn speaker(&self) -> Speaker {
+        // Newer versions name a case only once it has run.
+        Speaker::next_case_if(self.open)
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {

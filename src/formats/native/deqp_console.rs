@@ -3,7 +3,7 @@
 use super::deqp_qpa::case;
 use super::{ENDED_EARLY, add, blame_stop, parse_count, stop_short};
 use crate::formats::Fault;
-use crate::formats::lines::LineReader;
+use crate::formats::lines::{LineReader, Speaker};
 use crate::model::text::Excerpt;
 use crate::model::{Report, Status};
 
@@ -83,6 +83,10 @@ impl LineReader for Console {
             self.output.push_line(line);
         }
         Ok(())
+    }
+
+    fn speaker(&self) -> Speaker {
+        Speaker::next_case_if(self.started.is_some())
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {

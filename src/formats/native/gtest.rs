@@ -2,7 +2,7 @@
 
 use super::{ENDED_EARLY, add, blame_stop, parse_count, stop_short};
 use crate::formats::Fault;
-use crate::formats::lines::LineReader;
+use crate::formats::lines::{LineReader, Speaker};
 use crate::model::text::Excerpt;
 use crate::model::{Case, Report, Status};
 use std::collections::HashSet;
@@ -205,6 +205,10 @@ impl LineReader for Console {
             self.text(line);
         }
         Ok(())
+    }
+
+    fn speaker(&self) -> Speaker {
+        Speaker::next_case_if(self.started.is_some())
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {

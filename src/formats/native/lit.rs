@@ -2,7 +2,7 @@
 
 use super::{add, amend};
 use crate::formats::input::Input;
-use crate::formats::lines::LineReader;
+use crate::formats::lines::{LineReader, Speaker};
 use crate::formats::{Fault, json, properties};
 use crate::model::Detail;
 use crate::model::text::Excerpt;
@@ -87,6 +87,7 @@ pub struct Console {
     accounted: usize,
     /// The row that a block belongs to.
     last: Option<usize>,
+    last_id: Option<String>,
     block: Option<Block>,
     list: Option<&'static str>,
 }
@@ -153,6 +154,7 @@ impl LineReader for Console {
             self.announced = header[1].parse().ok();
             report.filtered |= header.get(2).is_some();
         } else if let Some(result) = RESULT.captures(line) {
+            self.last_id = Some(result[2].to_owned());
             self.last = status(&result[1], report)
                 .map(|status| add(report, None, Case::new(&result[2], status)))
                 .transpose()?;
@@ -178,6 +180,15 @@ impl LineReader for Console {
         }
         self.open = true;
         Ok(())
+    }
+
+    fn speaker(&self) -> Speaker {
+        match (&self.block, &self.last_id) {
+            (Some(_), _) => Speaker::Nested,
+            // Under `-a` a passing test's output follows its result.
+            (None, Some(id)) if !self.in_summary => Speaker::Named(id.clone()),
+            (None, _) => Speaker::Harness,
+        }
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {

@@ -2,6 +2,7 @@
 
 use super::add;
 use crate::formats::input::Input;
+use crate::formats::sanitizer::Findings;
 use crate::formats::{Fault, json};
 use crate::model::{Case, Report, Status};
 use serde::Deserialize;
@@ -39,9 +40,12 @@ pub fn read(input: &mut Input<'_>) -> Result<Report, Fault> {
         // The log does not say which tests speak TAP, so subtests stand for a test only if they add up to its result.
         let red = subtests.iter().any(|case| case.status.is_red());
         let explained = whole && matches!((status, red), (Status::Pass | Status::Skip, false) | (Status::Fail, true));
-        if !explained {
-            let said = format!("{stdout}\n{}", test.stderr.unwrap_or_default());
-            add(report, None, Case { seconds: test.duration, ..Case::new(test.name, status).with_message(said) })?;
+        let said = format!("{stdout}\n{}", test.stderr.unwrap_or_default());
+        let findings = Findings::of(&said);
+        if !explained || !findings.is_empty() {
+            let mut case = Case { seconds: test.duration, ..Case::new(test.name, status).with_message(said) };
+            findings.fail(&mut case);
+            add(report, None, case)?;
         }
         if !explained && !status.is_failing() {
             return Ok(());

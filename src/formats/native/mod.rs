@@ -9,11 +9,13 @@ pub mod deqp_console;
 pub mod deqp_qpa;
 pub mod gtest;
 pub mod hecbench;
+pub mod julia;
 pub mod lit;
 pub mod meson;
 pub mod opencl_cts;
 pub mod pass_fail;
 pub mod pytest;
+pub mod table;
 pub mod unittest;
 
 use super::Fault;
@@ -30,7 +32,12 @@ fn add(report: &mut Report, device: Option<&str>, case: Case) -> Result<usize, F
 }
 
 /// Changes a case that has been added.
-fn amend(report: &mut Report, device: Option<&str>, row: usize, change: impl FnOnce(&mut Case)) -> Result<(), Fault> {
+pub(super) fn amend(
+    report: &mut Report,
+    device: Option<&str>,
+    row: usize,
+    change: impl FnOnce(&mut Case),
+) -> Result<(), Fault> {
     let cases = report.cases(device)?;
     let mut case = cases.get(row);
     change(&mut case);

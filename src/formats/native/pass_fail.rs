@@ -3,7 +3,7 @@
 
 use super::{add, stop_short};
 use crate::formats::Fault;
-use crate::formats::lines::LineReader;
+use crate::formats::lines::{LineReader, Speaker};
 use crate::model::text::Excerpt;
 use crate::model::{Case, ReadSettings, Report, Status};
 use regex::Regex;
@@ -14,7 +14,7 @@ patterns! {
     LAST_WORD = r"(?:PASS|FAIL)(?:ED|URE)?[.!\]) ]*$";
     // What differs between runs, or is there only in a failing one, cannot name a test.
     UNSTEADY = r"(?i)\b\d|\btime\b|elapsed|error|mismatch|warning|expected|\bnan\b|\binf\b|^##\[|^[^a-z]*$";
-    CRASH = r"Segmentation fault|core dumped|^Aborted|^Killed|^Terminated|^Bus error|^Illegal instruction|^Floating point exception|terminate called|Assertion .* failed|^Memory access fault by GPU";
+    CRASH = r"Segmentation fault|core dumped|^Aborted|^Killed|^Terminated|^Bus error|^Illegal instruction|^Floating point exception|terminate called|Assertion .* failed|^Memory access fault by GPU|^==\d+==ABORTING";
     EXCEPTION_TEXT = r"^what\(\):";
 }
 
@@ -141,6 +141,10 @@ impl LineReader for Verdicts {
         };
         self.recognised |= self.custom || LAST_WORD.is_match(line);
         self.take_verdict(status, &line[..found.start()], report)
+    }
+
+    fn speaker(&self) -> Speaker {
+        Speaker::NextCase
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {

@@ -2,8 +2,8 @@
 //! only the failed ones are named.
 
 use super::{add, amend, parse_count, stop_short};
-use crate::formats::lines::LineReader;
-use crate::formats::{Fault, number};
+use crate::formats::lines::{LineReader, Speaker};
+use crate::formats::{Fault, number, parts};
 use crate::model::text::Excerpt;
 use crate::model::{Case, Report, Status};
 use std::collections::{HashMap, HashSet};
@@ -13,7 +13,7 @@ patterns! {
     START = r"^ *([\w.-]+) \((\w+(?:\.[\w<>-]+)+)\)(?:( [\[(].*?[\])])? \.\.\.(?: |$)|$)";
     FIRST_START = r"^(?:test|runTest|setUp)\S* \(\w+(?:\.[\w<>-]+)+\)(?: \.\.\.|$)";
     OUTCOME = r#"(ok|FAIL|ERROR|expected failure|unexpected success|skipped ['"].*|skip: .*?|skip)(?: \(([\d.]+)s\))?$"#;
-    HEADING = r"^(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: ([\w.-]+) \(([\w.<>-]+)\)";
+    HEADING = r"^(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: ([\w.-]+) \(([\w.<>-]+)\)(.*)";
     FIRST_HEADING = r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?:test[\w.-]* \([\w<>-]+\.|(?:setUp|tearDown)(?:Class|Module) \()[\w.<>-]+\)";
     RULE = r"^(?:={70}|-{70})$";
     RAN = r"^Ran (\d+) tests? in [\d.]+s$";
@@ -91,9 +91,9 @@ pub struct Console {
     passes: HashSet<String>,
     /// Tests with no outcome, and so far no traceback.
     undecided: HashSet<String>,
-    /// The row whose traceback is being printed.
-    explained: Option<usize>,
-    /// Rows whose message is a traceback. The first one stays.
+    /// The row whose traceback is being printed, the traceback's name, and whether it is a subtest's.
+    explained: Option<(usize, String, bool)>,
+    /// Rows whose message is made of tracebacks.
     have_traceback: HashSet<usize>,
     text: Excerpt,
     headings: usize,
@@ -146,11 +146,19 @@ impl Console {
 
     fn end_traceback(&mut self, report: &mut Report) -> Result<(), Fault> {
         let traceback = self.text.finish();
-        let Some(row) = self.explained.take().filter(|row| self.have_traceback.insert(*row)) else { return Ok(()) };
-        amend(report, None, row, |case| case.detail.message = traceback)
+        let Some((row, name, is_subtest)) = self.explained.take() else { return Ok(()) };
+        let is_first = self.have_traceback.insert(row);
+        amend(report, None, row, |case| {
+            if is_first {
+                case.detail.message.clear();
+            }
+            let add = if is_subtest { parts::add_named } else { parts::add };
+            add(&mut case.detail.message, &name, &traceback);
+        })
     }
 
-    fn heading(&mut self, status: Status, id: String, report: &mut Report) -> Result<(), Fault> {
+    fn heading(&mut self, heading: &regex::Captures<'_>, report: &mut Report) -> Result<(), Fault> {
+        let (status, id) = (status_of(&heading[1]), test_id(&heading[2], &heading[3]));
         self.end_test(report)?;
         self.end_traceback(report)?;
         self.stage = Stage::Tracebacks;
@@ -160,7 +168,7 @@ impl Console {
             Some(row) => *row,
             None => self.add_case(Case::new(id, status), report)?,
         };
-        self.explained = Some(row);
+        self.explained = Some((row, [&heading[2], &heading[4]].concat(), !heading[4].is_empty()));
         if self.have_traceback.contains(&row) {
             return Ok(());
         }
@@ -209,13 +217,21 @@ impl LineReader for Console {
             self.end_traceback(report)?;
             self.stage = Stage::Totals(parse_count(&ran[1]));
         } else if let Some(heading) = HEADING.captures(line) {
-            self.heading(status_of(&heading[1]), test_id(&heading[2], &heading[3]), report)?;
+            self.heading(&heading, report)?;
         } else if self.stage == Stage::Tracebacks {
             self.text.push_line(line);
         } else {
             self.progress(line, report)?;
         }
         Ok(())
+    }
+
+    fn speaker(&self) -> Speaker {
+        match &self.started {
+            _ if self.stage == Stage::Tracebacks => Speaker::Nested,
+            Some(test) if test.outcome.is_none() => Speaker::Named(test.id.clone()),
+            _ => Speaker::Harness,
+        }
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {
@@ -258,6 +274,12 @@ mod tests {
         assert!(report.is_complete() && !report.filtered);
         assert!(message(&report, "TestOps.test_cast").ends_with("AssertionError: 1 != 2"));
         assert_eq!(message(&report, "TestOps.test_fp8"), "no fp8");
+    }
+
+    #[test]
+    fn every_failed_subtest_is_a_part_of_the_message() {
+        let log = "FAIL: test_a (m.T) (n=1)\nodd\nFAIL: test_a (m.T) (n=3)\nlarge\nRan 1 test in 0.1s\n\nFAILED (failures=2)\n";
+        assert_eq!(message(&read_text(log), "m.T.test_a"), "___ test_a (n=1) ___\nodd\n___ test_a (n=3) ___\nlarge");
     }
 
     #[test]

@@ -10,6 +10,11 @@ patterns! {
     ROW = r"(?m)^\|\s+\d+\s+(\S.*?)\s+(?:On|Off|N/A|TCC|WDDM|MCDM|ERR!)\s*\|\s+(?:[0-9A-Fa-f]+:[0-9A-Fa-f]{2}:|N/A)";
     /// The query's columns, when `noheader` left them unnamed.
     BARE_ROW = r"(?m)^\d+, [^,\n]+, \d{3}\.\d+(?:\.\d+)?(?:, [^,\n]+)?$";
+    /// `nvidia-smi -L`. The MIG instances under a card are parts of it, not devices.
+    LISTED = r"(?m)^GPU \d+: (.+) \(UUID: ([^)]+)\)$";
+    XML_DRIVER = r"<(?:driver|kmd)_version>(\d[^<]*)<";
+    XML_NAME = r"<product_name>([^<]*)<";
+    XML_UUID = r"<uuid>(GPU-[^<]*)<";
 }
 
 pub fn read(text: &str, _: &Value, machine: &mut Machine) {
@@ -18,6 +23,19 @@ pub fn read(text: &str, _: &Value, machine: &mut Machine) {
         let driver = first(&DRIVER, text);
         let rows = ROW.captures_iter(text).map(|row| Device::gpu(Tool::NvidiaSmi, Backend::Cuda, &row[1]));
         machine.devices.extend(rows.map(|device| Device { driver: driver.clone(), ..device }));
+    }
+    for card in LISTED.captures_iter(text) {
+        machine
+            .devices
+            .push(Device { uuid: known(&card[2]), ..Device::gpu(Tool::NvidiaList, Backend::Cuda, &card[1]) });
+    }
+    if text.contains("<nvidia_smi_log>") {
+        let driver = first(&XML_DRIVER, text);
+        machine.devices.extend(text.split("<gpu id=").skip(1).map(|card| Device {
+            driver: driver.clone(),
+            uuid: first(&XML_UUID, card),
+            ..Device::gpu(Tool::NvidiaQuery, Backend::Cuda, &first(&XML_NAME, card).unwrap_or_default())
+        }));
     }
     let is_header = |line: &&str| {
         let names: Vec<&str> = cells(line);

@@ -69,3 +69,12 @@ fn a_placeholder_does_not_take_another_cards_name() {
         assert!(choice(&outputs).doubt.unwrap().contains("amd-radeon-graphics, rx-7900-xtx"));
     }
 }
+
+#[test]
+fn a_card_with_mig_instances_is_one_device() {
+    let list = include_str!("../../../tests/fixtures/field/mig-list.txt");
+    let query = include_str!("../../../tests/fixtures/field/mig-query.xml");
+    let read: Vec<_> = machine(&[list, query]).devices.into_iter().map(|card| (card.name, card.driver)).collect();
+    let [a100, h100, driver] = ["NVIDIA A100-SXM4-40GB", "NVIDIA H100 80GB HBM3", "550.90.07"].map(String::from);
+    assert_eq!(read, [(a100, None), (h100, Some(driver))]);
+}

@@ -40,6 +40,8 @@ pub enum Tool {
     #[strum(to_string = "nvidia-smi")]
     NvidiaQuery,
     NvidiaSmi,
+    #[strum(to_string = "nvidia-smi")]
+    NvidiaList,
     Nvcc,
     Rocminfo,
     Hipconfig,

@@ -3,6 +3,7 @@
 mod canary;
 pub mod expectation;
 mod file;
+mod harness;
 mod policy;
 mod probing;
 mod read;
@@ -10,6 +11,7 @@ mod rename;
 
 pub use canary::{Api, CanarySettings, Metric, Tolerance};
 pub use file::{Settings, SettingsError, SettingsPart};
+pub use harness::HarnessPatterns;
 pub use policy::{CommentWhen, Policy};
 pub use probing::{Library, ProbeSettings, Toolkit};
 pub use read::ReadSettings;

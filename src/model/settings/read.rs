@@ -1,11 +1,14 @@
 //! The settings' `[read]` table.
 
+use super::HarnessPatterns;
 use super::rename::{Rename, regex};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error};
 
 /// Each is tried on every id.
 const RENAMES: usize = 50;
+/// Each is tried on every line of a log.
+const HARNESSES: usize = 20;
 
 /// How reports are read.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -18,14 +21,16 @@ pub struct ReadSettings {
     pub pass: Option<Regex>,
     #[serde(deserialize_with = "regex")]
     pub fail: Option<Regex>,
-    #[serde(deserialize_with = "renames")]
+    #[serde(deserialize_with = "at_most::<RENAMES, _, _>")]
     pub rename: Vec<Rename>,
+    #[serde(deserialize_with = "at_most::<HARNESSES, _, _>")]
+    pub harness: Vec<HarnessPatterns>,
 }
 
-fn renames<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Rename>, D::Error> {
-    let renames = Vec::deserialize(input)?;
-    if renames.len() > RENAMES {
-        return Err(D::Error::custom(format!("there can be at most {RENAMES} entries")));
+fn at_most<'de, const N: usize, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {
+    let entries = Vec::deserialize(input)?;
+    if entries.len() > N {
+        return Err(D::Error::custom(format!("there can be at most {N} entries")));
     }
-    Ok(renames)
+    Ok(entries)
 }

@@ -184,3 +184,19 @@ fn a_job_whose_own_code_does_not_build_again_fails() {
     assert_has(&ran.err, &["another commit's build"]);
     assert_eq!(ran.code, 2);
 }
+
+#[test]
+fn a_sanitizer_that_speaks_only_on_the_console_blocks_and_is_in_the_bundle() {
+    let dir = tempdir().unwrap();
+    let script = "echo '<testsuite><testcase name=\"reverse\"/></testsuite>' >r.xml
+                  echo '========= Error: Race reported between Write access at reverse()+0xb0'
+                  yes chatter | head -n $1";
+    // The second has more output than a bundle keeps.
+    for lines in ["1", "2200000"] {
+        let mut command = kernelwatch(dir.path());
+        command.args(["run", "--suite=kernels", "--device=pocl", "--gate", "--report=r.xml", "--bundle=run.zip"]);
+        assert_eq!(run(command.args(["--", "sh", "-c", script, "sh", lines])).code, 1);
+        let read = run(kernelwatch(dir.path()).args(["read", "run.zip"])).ok();
+        assert_has(&read.out, &["(harness)", "1 pass, 1 fail"]);
+    }
+}

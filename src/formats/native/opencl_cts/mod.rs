@@ -9,7 +9,7 @@ mod tests;
 use super::{add, amend};
 use crate::formats::Fault;
 use crate::formats::crash::blame_earlier_run;
-use crate::formats::lines::LineReader;
+use crate::formats::lines::{LineReader, Speaker};
 use crate::model::{Case, Report, Status};
 use open_tests::OpenTests;
 pub use results_file::ResultsFile;
@@ -116,6 +116,10 @@ impl LineReader for Console {
             self.open.output(line);
         }
         Ok(())
+    }
+
+    fn speaker(&self) -> Speaker {
+        Speaker::next_case_if(self.open.newest().is_some())
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {

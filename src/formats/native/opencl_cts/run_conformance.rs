@@ -5,7 +5,7 @@
 
 use crate::formats::Fault;
 use crate::formats::crash::{Crash, blame, blame_earlier_run};
-use crate::formats::lines::LineReader;
+use crate::formats::lines::{LineReader, Speaker};
 use crate::formats::native::add;
 use crate::model::text::{Excerpt, shorten};
 use crate::model::{Case, Report, Status, Unfinished};
@@ -164,6 +164,12 @@ impl LineReader for Log {
             entry.line(line)?;
         }
         Ok(())
+    }
+
+    fn speaker(&self) -> Speaker {
+        let Some(entry) = &self.entry else { return Speaker::Harness };
+        let inner = entry.inner.as_ref().and_then(|(console, _)| console.open.newest());
+        Speaker::Named(inner.map_or_else(|| entry.name.clone(), |test| entry.inner_id(&test)))
     }
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {

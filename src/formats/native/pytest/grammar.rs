@@ -3,7 +3,9 @@
 use crate::model::Status;
 const WORD: &str = concat!(
     r"(?<word>PASSED|FAILED|ERROR|XFAIL|XPASS|SKIPPED|RERUN|\('RERUN', \{.*?\}\)",
-    r"|SUB(?:PASS|FAIL|SKIP|XFAIL)[A-Z]*(?: ?\[.*?\])?(?: ?\(.*?\))?)",
+    r"|SUB(?:PASS|FAIL|SKIP|XFAIL|XPASS)[A-Z]*(?: ?\[.*?\])?(?: ?\(.*?\))?",
+    // The plugin pytest-subtests describes the subtest first.
+    r"|(?:\[.*?\] |\(.*?\) )+(?<subtest>SUB(?:PASS|FAIL|SKIP|XFAIL|XPASS)))",
 );
 /// PyTorch's conftest puts it after every outcome word.
 const DURATION: &str = r"(?: \[(?<seconds>\d+\.\d+)s\])?";
@@ -24,6 +26,10 @@ patterns! {
     OUTCOME_FIRST = &format!(
         r"^(?:\[gw\d+\] (?:(?:\[[ \d%/]+\]|[\d.]+[um]?s) +)?)?{WORD}{DURATION} (?:at (?:setup|teardown) of )?(?<rest>[^\s\[]+(?:\.py|::).*)$"
     );
+    /// A worker's outcome or its end, which xdist prints without regard for what is on the line already.
+    FROM_WORKER = &format!(r"\[gw\d+\] (?:node down: |\[[ \d%/]+\] {WORD})");
+    SUBTEST_COUNT = r"^[Cc]ontains \d+ failed subtests?$";
+    GAVE_UP = r"^(?:=+ xdist: )?(maximum crashed workers reached: \d+|worker gw\d+ crashed and worker restarting disabled)";
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +55,7 @@ pub struct Outcome {
 
 impl Outcome {
     fn of(found: &regex::Captures<'_>) -> Self {
-        let word = match &found["word"] {
+        let word = match found.name("subtest").map_or(&found["word"], |word| word.as_str()) {
             "PASSED" => Word::Passed,
             "ERROR" => Word::Error,
             "XFAIL" => Word::Xfail,
@@ -110,6 +116,22 @@ pub fn outcome_first(line: &str) -> Option<(Outcome, &str, &str)> {
     let (id, message) =
         text.match_indices(" - ").find(is_outside).map_or((text, ""), |(at, _)| (&text[..at], &text[at + 3..]));
     Some((Outcome::of(&found), id, message))
+}
+
+/// Parts a line from the xdist worker's line that ends it.
+pub fn split_worker_line(line: &str) -> Option<(&str, &str)> {
+    let start = line.contains("[gw").then(|| FROM_WORKER.find(line))??.start();
+    Some((line[..start].trim_end(), &line[start..]))
+}
+
+/// What pytest says of a test in which only subtests failed.
+pub fn only_counts_subtests(message: &str) -> bool {
+    SUBTEST_COUNT.is_match(message)
+}
+
+/// The problem, if the line says that xdist will not replace a crashed worker.
+pub fn gave_up(line: &str) -> Option<String> {
+    Some(format!("xdist gave up, so some tests may not have run: {}", &GAVE_UP.captures(line)?[1]))
 }
 
 /// How xdist's message for a crash starts.

@@ -4,6 +4,7 @@ use super::grammar::{self, Outcome, Word};
 use super::session::{LogSection, Session};
 use crate::formats::Fault;
 use crate::formats::crash::last_words;
+use crate::formats::lines::Speaker;
 use crate::model::text::Excerpt;
 use crate::model::{Report, Unfinished};
 use std::collections::HashSet;
@@ -31,41 +32,45 @@ struct Current {
 pub struct Progress {
     /// The session's header is over.
     has_begun: bool,
-    is_parallel: bool,
     current: Option<Current>,
     running_in_parallel: HashSet<String>,
-    /// A worker that has crashed, and its last words. Its test's outcome comes next.
-    crashed_worker: Option<(String, String)>,
+    /// A worker that has crashed. Its test's outcome comes next.
+    crashed_worker: Option<String>,
     /// Since the last outcome, not since the id: a line of standard error can overtake the unfinished line of the id.
     output: Excerpt,
 }
 
 impl Progress {
     pub fn line(&mut self, line: &str, session: &mut Session, report: &mut Report) -> Result<(), Fault> {
-        self.is_parallel |= XDIST.is_match(line);
+        session.is_parallel |= XDIST.is_match(line);
         if let Some((id, rest)) = grammar::started(line) {
             self.end_test(session, report)?;
             self.has_begun = true;
-            if !self.is_parallel {
+            if !session.is_parallel {
                 self.current = Some(Current { id: id.to_owned(), outcome: None });
             } else if self.running_in_parallel.len() < RUNNING_AT_ONCE {
                 self.running_in_parallel.insert(id.to_owned());
             }
-            self.text(rest);
+            self.text(rest, session);
         } else if let Some((outcome, id, _)) = line.starts_with("[gw").then(|| grammar::outcome_first(line)).flatten() {
-            self.worker_outcome(outcome, id, session, report)?;
+            // Another worker's output can follow on the line.
+            let length = if self.running_in_parallel.contains(id) { id.len() } else { grammar::name_length(id) };
+            self.worker_outcome(outcome, &id[..length], session, report)?;
+            self.text(id[length..].trim_start(), session);
         } else if let Some(down) = NODE_DOWN.captures(line) {
-            self.crashed_worker = Some((down[1].to_owned(), self.output.finish()));
+            self.crashed_worker = Some(down[1].to_owned());
+            self.output = Excerpt::default();
+            session.crashes.worker_died();
         } else if COLLECTED.is_match(line) || line.starts_with("scheduling tests via ") {
             self.has_begun = true;
         } else if self.has_begun || last_words::status(line).is_some() {
             self.has_begun = true;
-            self.text(line);
+            self.text(line, session);
         }
         Ok(())
     }
 
-    fn text(&mut self, text: &str) {
+    fn text(&mut self, text: &str, session: &mut Session) {
         let is_verbose = self.current.is_some();
         let awaiting = self.current.as_mut().filter(|test| test.outcome.is_none_or(|outcome| !outcome.is_certain));
         let said = match awaiting.and_then(|test| Some((test, grammar::outcome(text)?))) {
@@ -80,6 +85,9 @@ impl Progress {
         };
         if !said.is_empty() {
             self.output.push_line(said);
+            if !is_verbose {
+                session.crashes.text(said);
+            }
         }
     }
 
@@ -95,12 +103,15 @@ impl Progress {
         }
         let crash = self.crashed_worker.take();
         let crash = if outcome.word == Word::Failed { crash } else { None };
-        let message = crash.map(|(worker, said)| {
-            let words = last_words::in_tail(&said).unwrap_or_default();
-            format!("worker '{worker}' crashed while running '{id}'\n{words}")
-        });
+        let message = crash.map(|worker| format!("worker '{worker}' crashed while running '{id}'"));
+        session.crashes.test_ended();
         self.output = Excerpt::default();
         session.record(LogSection::Progress, outcome, id, &message.unwrap_or_default(), report)
+    }
+
+    pub fn speaker(&self) -> Speaker {
+        let only_running = self.running_in_parallel.iter().next().filter(|_| self.running_in_parallel.len() == 1);
+        self.current.as_ref().map(|test| &test.id).or(only_running).cloned().map_or(Speaker::Harness, Speaker::Named)
     }
 
     pub fn end_test(&mut self, session: &mut Session, report: &mut Report) -> Result<(), Fault> {

@@ -1,8 +1,8 @@
 //! The results of one pytest session. A test can be named several times: as it runs, per phase, and in the summary.
 
-use super::grammar::{Outcome, Word};
-use super::grammar::{WORKER_CRASHED, failure};
-use super::tracebacks::Tracebacks;
+use super::crashes::Crashes;
+use super::grammar::{Outcome, WORKER_CRASHED, Word, failure};
+use super::tracebacks::{Tracebacks, heading};
 use crate::formats::Fault;
 use crate::formats::native::{add, amend};
 use crate::model::{Case, Report, Status};
@@ -17,6 +17,9 @@ pub enum LogSection {
 #[derive(Default)]
 pub struct Session {
     pub tracebacks: Tracebacks,
+    pub crashes: Crashes,
+    pub is_parallel: bool,
+    pub is_sugared: bool,
     first_row: usize,
     /// The rows of tests that an earlier session in the log had too.
     repeated: HashMap<String, usize>,
@@ -95,7 +98,10 @@ impl Session {
         report.filtered |= count(&["deselected"]) > 0;
         let cases = report.cases(None)?;
         let may_have_passed = |row: &usize| !matches!(cases.status(*row), Status::Fail | Status::Skip);
-        if count(&["passed", "xfailed", "xpassed"]) > (self.first_row..cases.len()).filter(may_have_passed).count() {
+        // pytest-sugar lists a pass whose teardown erred as a failure.
+        let listed_as_failed = if self.is_sugared { count(&["error"]) } else { 0 };
+        let passed = count(&["passed", "xfailed", "xpassed"]).saturating_sub(listed_as_failed);
+        if passed > (self.first_row..cases.len()).filter(may_have_passed).count() {
             report.failures_only = true;
             report.note("this pytest log does not name every test; run it with -rA");
         }
@@ -105,15 +111,31 @@ impl Session {
     /// Gives the failures their tracebacks, and marks the tests that passed when run again.
     pub fn end(mut self, report: &mut Report) -> Result<(), Fault> {
         self.tracebacks.end();
-        for (row, (id, mentions)) in std::mem::take(&mut self.red) {
-            let failures: Vec<String> = (0..mentions.max(1)).map_while(|_| self.tracebacks.take(&id, false)).collect();
-            let error = || self.tracebacks.take(&id, true);
-            let Some(message) = failures.into_iter().next().or_else(error) else { continue };
-            amend(report, None, row, |case| {
+        let mut namesakes: HashMap<String, usize> = HashMap::new();
+        self.red.values().for_each(|(id, _)| *namesakes.entry(heading(id)).or_default() += 1);
+        let mut crashed = Vec::new();
+        for (row, (id, mentions)) in &self.red {
+            let said = &report.cases(None)?.detail(*row).message;
+            let crash =
+                self.tracebacks.crashed.remove(id).or_else(|| said.starts_with(WORKER_CRASHED).then(|| said.clone()));
+            if let Some(crash) = crash {
+                crashed.push((*row, id.as_str(), crash));
+                continue;
+            }
+            let most = if namesakes[&heading(id)] > 1 { (*mentions).max(1) } else { usize::MAX };
+            let Some((message, is_error)) = self.tracebacks.take(id, most) else { continue };
+            amend(report, None, *row, |case| {
                 if case.status == Status::Fail {
-                    case.status = failure(&message).unwrap_or(Status::Fail);
+                    // pytest-sugar's summary calls an error a failure.
+                    case.status = if is_error { Status::Error } else { failure(&message).unwrap_or(Status::Fail) };
                 }
                 case.detail.message = message;
+            })?;
+        }
+        let ids: Vec<&str> = crashed.iter().map(|(_, id, _)| *id).collect();
+        for ((row, _, crash), words) in crashed.iter().zip(std::mem::take(&mut self.crashes).of_tests(&ids)) {
+            amend(report, None, *row, |case| {
+                (case.status, case.detail.message) = (Status::Error, format!("{crash}\n{words}"))
             })?;
         }
         for id in &self.rerun {

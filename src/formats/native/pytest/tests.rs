@@ -1,5 +1,5 @@
-use crate::formats::samples::{assert_no_prefix_is_complete, fixture, message, read, statuses};
-use crate::model::{Report, signature};
+use crate::formats::samples::{assert_no_prefix_is_complete, fixture, message, read, read_run, statuses};
+use crate::model::{Manifest, Report, signature};
 
 const HEADER: &str = "=== test session starts ===\ntimeout: 9.0s\ncollected 3 items\n\n";
 
@@ -36,7 +36,7 @@ fn reruns_subtests_and_native_tracebacks_are_read() {
     );
     assert!(report.is_complete());
     assert!(message(&report, "test_ops.py::test_mul").starts_with("AssertionError: assert 6 == 7\nTraceback"));
-    assert!(message(&report, "test_ops.py::test_sub").starts_with("AssertionError: assert ('fail' != 'fail' or 0)"));
+    assert!(message(&report, "test_ops.py::test_sub").contains(" ___\nAssertionError: assert ('fail' != 'fail' or 0)"));
 }
 
 #[test]
@@ -134,4 +134,87 @@ fn a_log_that_is_merely_cut_blames_nobody() {
     assert_eq!(statuses(&read(&format!("{HEADER}t.py::a PASSED [ 1%]\nt.py::b "))), ["t.py::a pass"]);
     let in_traceback = format!("{HEADER}t.py::a FAILED [ 1%]\n=== FAILURES ===\n_ a _\nE   CUDA error: out of memory");
     assert_eq!(statuses(&read(&in_traceback)), ["t.py::a fail"]);
+}
+
+fn headings(message: &str) -> Vec<&str> {
+    message.lines().filter_map(|line| line.strip_prefix("___ ")?.strip_suffix(" ___")).collect()
+}
+
+#[test]
+fn every_failed_subtest_is_a_part_of_the_message() {
+    for log in ["subtests-9", "subtests-plugin", "subtests-plugin-dots", "subtests-plugin-xdist"] {
+        let report = recorded(log);
+        assert_eq!(statuses(&report), ["tests/test_s.py::test_sub fail", "tests/test_s.py::T::test_u fail"], "{log}");
+        let said = message(&report, "tests/test_s.py::test_sub");
+        assert_eq!(headings(&said), ["test_sub [msg] (i=1)", "test_sub [msg] (i=2)", "test_sub (<subtest>)"], "{log}");
+        assert!(!said.contains("failed subtests") && report.is_complete(), "{log}");
+    }
+    let said = message(&read(&fixture("pytest-consoles/subtests-9.xml")), "tests/test_s.py::test_sub");
+    assert!(said.contains("___ failure ___\nassert 2 == 0\n") && !said.contains("failed subtests"), "{said}");
+}
+
+#[test]
+fn a_teardown_s_error_stands_beside_the_failure() {
+    for file in ["passes.log", "passes.xml", "sugar.log", "sugar-verbose.log", "sugar-xdist.log"] {
+        let report = read(&fixture(&format!("pytest-consoles/{file}")));
+        let said = message(&report, "tests/test_a.py::test_both");
+        assert_eq!(headings(&said), ["ERROR at teardown of test_both"], "{file}");
+        assert!(said.starts_with("ValueError: both") && said.ends_with("RuntimeError: leaked"), "{file}: {said}");
+        for case in ["test_both fail", "test_late error", "test_early error", "TestK::test_bad[a.b c] fail"] {
+            assert!(statuses(&report).contains(&format!("tests/test_a.py::{case}")), "{file}: {case}");
+        }
+        assert!(report.is_complete(), "{file}");
+    }
+}
+
+#[test]
+fn pytest_sugar_names_every_test_only_when_verbose() {
+    let (verbose, plain) = (recorded("sugar-verbose"), recorded("sugar"));
+    for case in ["test_ok pass", "test_skip skip", "test_xf xfail", "test_xp xpass"] {
+        assert!(statuses(&verbose).contains(&format!("tests/test_a.py::{case}")), "{case}");
+    }
+    assert_eq!((verbose.len(), verbose.filtered, plain.len(), plain.filtered), (9, false, 4, true));
+    assert_no_prefix_is_complete(&fixture("pytest-consoles/sugar-verbose.log"), "3 passed");
+}
+
+#[test]
+fn a_worker_s_dump_goes_to_the_test_that_it_names() {
+    let (xml, log) = (fixture("pytest-consoles/two-crashes.xml"), fixture("pytest-consoles/two-crashes.log"));
+    let swapped =
+        log.replace("in test_abort", "in @").replace("in test_segv", "in test_abort").replace('@', "test_segv");
+    assert!(message(&read(&swapped), "tests/test_c.py::test_segv").contains("error: Aborted"));
+    let manifest = Manifest::default();
+    for report in [read(&log), read_run(&manifest, &[&xml], Some(&log)), read_run(&manifest, &[&xml, &log], None)] {
+        let said = message(&report, "tests/test_c.py::test_segv");
+        assert!(said.contains("Segmentation fault\nCurrent thread") && !said.contains("Aborted"), "{said}");
+    }
+}
+
+#[test]
+fn a_line_that_two_workers_share_is_parted() {
+    let report = recorded("glued-crash");
+    assert_eq!(statuses(&report), ["tests/test_topk.py::test_small_k pass", "tests/test_topk.py::test_large_k error"]);
+    assert!(message(&report, "tests/test_topk.py::test_large_k").contains("Segmentation fault"));
+
+    let log = fixture("pytest-consoles/glued-progress.log").replace("\nPASSED tests/test_conv.py::test_depthwise", "");
+    let report = read(&log);
+    assert!(!message(&report, "tests/test_conv.py::test_winograd").contains("gw1"));
+    assert_eq!(statuses(&report)[2], "tests/test_conv.py::test_depthwise pass");
+}
+
+#[test]
+fn a_run_that_xdist_gave_up_is_incomplete() {
+    let log = fixture("pytest-consoles/xdist-gives-up.log");
+    assert!(read(&log).problems[0].contains("maximum crashed workers"));
+    assert!(crate::formats::omission(&log, &Report::default()).unwrap().contains("xdist gave up"));
+}
+
+#[test]
+fn a_crash_after_the_totals_goes_to_the_harness() {
+    let dump = "Fatal Python error: Aborted\n\nCurrent thread 0x7f (most recent call first):\n  <no Python frame>";
+    for words in ["ci.sh: line 1: 162 Segmentation fault      pytest -v", dump] {
+        let report = read(&format!("{HEADER}t.py::a PASSED\n=== 1 passed in 1s ===\n{words}\nuploading\n"));
+        assert_eq!((statuses(&report)[1].as_str(), report.is_complete()), ("(harness) error", false));
+        assert!(message(&report, "(harness)").ends_with(words.lines().last().unwrap()));
+    }
 }
