@@ -133,25 +133,11 @@ impl Reading {
                 None
             };
             let mut whole = self.combine()?;
-            let unblamed = if self.has_stopped_short { None } else { self.ending.as_ref() };
-            let unexplained = unblamed.filter(|ending| !ending.is_explained_by(&whole, manifest));
             let mut output = Vec::new();
             // What can be read of a damaged console is still of use.
             _ = console.map(|console| console.take(CONSOLE_BYTES).read_to_end(&mut output));
-            let has_more = supplement::may_be_in(&output);
-            let console = if has_more || unexplained.is_some() { self.read_console(&output) } else { None };
-            if let Some(ending) = unexplained {
-                let place = console.as_ref().and_then(|console| console.unfinished.clone());
-                ending.blame(&mut whole, place, manifest.log_tail.as_deref().unwrap_or_default())?;
-            }
-            let mut unowned = match &console {
-                _ if !has_more => Findings::default(),
-                Some(console) => supplement::report(&mut whole, console)?,
-                None => supplement::findings_in(&output[..]),
-            };
-            unowned.append(supplement::report(&mut Report::default(), &self.sanitizer_logs)?);
-            unowned.fail_harness(&mut whole)?;
-            self.sanitizer_logs.problems.iter().for_each(|problem| whole.problem(problem));
+            let unowned = self.consult_console(&mut whole, manifest, &output)?;
+            self.add_sanitizer_logs(&mut whole, unowned)?;
             let mut whole = rename::apply_settings(whole, &self.settings)?;
             whole.filtered |= whole.failures_only;
             whole.selector = selector;
@@ -160,6 +146,34 @@ impl Reading {
             Ok(whole)
         };
         finish().map_err(|limit: Limit| ReadError::new("the reports", limit))
+    }
+
+    /// Returns the sanitizers' findings that belong to none of the reports' tests.
+    fn consult_console(&self, whole: &mut Report, manifest: &Manifest, output: &[u8]) -> Result<Findings, Limit> {
+        let unblamed = if self.has_stopped_short { None } else { self.ending.as_ref() };
+        let unexplained = unblamed.filter(|ending| !ending.is_explained_by(whole, manifest));
+        let has_more = supplement::may_be_in(output);
+        let console = if has_more || unexplained.is_some() { self.read_console(output) } else { None };
+        if let Some(ending) = unexplained {
+            let place = console.as_ref().and_then(|console| console.unfinished.clone());
+            ending.blame(whole, place, manifest.log_tail.as_deref().unwrap_or_default())?;
+        }
+        match &console {
+            _ if !has_more => Ok(Findings::default()),
+            Some(console) => supplement::report(whole, console),
+            None => Ok(supplement::findings_in(output)),
+        }
+    }
+
+    fn add_sanitizer_logs(&self, whole: &mut Report, mut unowned: Findings) -> Result<(), Limit> {
+        for cases in self.sanitizer_logs.devices.values() {
+            cases.as_reported().for_each(|case| unowned.append(Findings::of(&case.detail.message)));
+        }
+        self.sanitizer_logs.problems.iter().for_each(|problem| whole.problem(problem));
+        if whole.len() == 0 && unowned.text().contains("ERROR: AddressSanitizer") {
+            whole.problem("AddressSanitizer stopped the program before its first result");
+        }
+        unowned.fail_harness(whole)
     }
 
     fn read_console(&self, output: &[u8]) -> Option<Report> {

@@ -67,10 +67,13 @@ fn compute_line(line: &str) -> Option<regex::Captures<'_>> {
 }
 
 impl Scanner {
+    pub fn may_own(&self, line: &str) -> bool {
+        may_be_in(line.as_bytes()) || (self.has_spoken && line == PREFIX)
+    }
+
     /// What a harness's reader is to see of a line. compute-sanitizer's can be told from all others, and are taken out.
     pub fn without_own<'a>(&self, line: &'a str) -> Option<&'a str> {
-        let may_be_own = may_be_in(line.as_bytes()) || (self.has_spoken && line == PREFIX);
-        match may_be_own.then(|| compute_line(line)?.name("line")).flatten() {
+        match self.may_own(line).then(|| compute_line(line)?.name("line")).flatten() {
             Some(own) => Some(line[..own.start()].trim_end()).filter(|before| !before.is_empty()),
             None => Some(line),
         }

@@ -35,7 +35,8 @@ fn each_tool_s_report_is_a_failure_in_a_plain_program() {
     ] {
         let report = read(&recorded(log));
         assert_eq!(failed(&report), [format!("{id} fail")], "{log}");
-        assert!(message(&report, id).contains(words) && report.is_complete(), "{log}");
+        assert!(message(&report, id).contains(words), "{log}");
+        assert_eq!(report.is_complete(), log != "asan", "{log}");
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Watch {
 impl Watch {
     /// Hands a line to its reader.
     pub fn line(&mut self, line: &str, reader: &mut dyn LineReader, report: &mut Report) -> Result<(), Fault> {
+        if self.owner.is_none() && !self.scanner.may_own(line) {
+            return reader.line(line, report);
+        }
         let Some(rest) = self.scanner.without_own(line) else {
             if reader.speaker() == Speaker::Nested {
                 return reader.line(line, report);
@@ -35,9 +38,7 @@ impl Watch {
         };
         let is_whole = rest.len() == line.len() || reader.speaker() == Speaker::Nested;
         reader.line(if is_whole { line } else { rest }, report)?;
-        if self.owner.is_some() || super::may_be_in(line.as_bytes()) {
-            self.scan(line, reader, report);
-        }
+        self.scan(line, reader, report);
         Ok(())
     }
 

@@ -7,7 +7,7 @@ patterns! {
     PROGRESS = r"^ (?:(?<file>\S+?)(?:::(?<test>.+))? (?<symbols>[✓⨯ₓsxXR?]+))?[ ✓⨯ₓsxXR?]*?\d+%(?:$| [ ▏▎▍▌▋▊▉█]*(?<rest>.*))";
     WORKER = r"^\[gw\d+\] [A-Za-z]+ \S+\.py$";
     RESULTS = r"^Results \([\d.:hms ]+\):$";
-    COUNT = r"^ +(\d+ [a-z]+)$";
+    COUNT = r"^ +(\d+ (?:x?passed|x?failed|error|skipped|rerun|deselected))$";
 }
 
 pub fn opens(line: &str) -> bool {
