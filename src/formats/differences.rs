@@ -1,4 +1,4 @@
-//! Measurements from the messages of torch's `assert_close`, numpy's `assert_allclose` and gtest's `EXPECT_NEAR`.
+//! Measurements from the messages of assertions that compare numbers: torch's, numpy's, pytest's, unittest's and gtest's.
 
 use crate::model::Measurement;
 use regex::Captures;
@@ -6,6 +6,9 @@ use std::collections::BTreeMap;
 
 const ABSOLUTE: &str = "absolute_difference";
 const RELATIVE: &str = "relative_difference";
+/// What was to stay under a bound.
+const VALUE: &str = "value";
+const NUMBER: &str = r"[-+]?\d[\d.]*(?:e[-+]?\d+)?";
 
 patterns! {
     /// Tensors have a "Greatest" difference, scalars a plain one, and exact comparisons no limit.
@@ -20,15 +23,35 @@ patterns! {
         r"The difference between .* is (?<value>\S+), (?:which exceeds .*, )?where\n.*\n.*\n",
         r".* evaluates to (?<limit>\S+?)(?:\.(?:\s|$)| which is smaller)"
     );
+    /// `assertLess` and `assertLessEqual`, a plain `assert`, and `EXPECT_LT` and `EXPECT_LE`.
+    OVER_BOUND = &format!(
+        r"(?m)(?:Error: |Failed: |^(?:E +)?assert |: assert |\) <=? \(.*\), actual: |^){}(?: not less than (?:or equal to )?| <=? | vs ){}(?:$| :)",
+        python_number("value"),
+        python_number("limit")
+    );
+    /// `assertAlmostEqual`, with `delta` or with `places`.
+    ALMOST_EQUAL = &format!(r" within (?:(?<limit>{NUMBER}) delta|(?<places>\d+) places) \((?<value>{NUMBER}) difference\)");
+    /// `pytest.approx`, on either side of `==`, and in a row of its table.
+    APPROX = &format!(
+        r"(?:(?:assert|Obtained:|\|) +{}\s+(?:==|(?:E +)?Expected:|\|) (?<wanted>{NUMBER}) ± (?<limit>{NUMBER}))|assert (?<left>{NUMBER}) ± (?<left_limit>{NUMBER}) == {}",
+        python_number("got"),
+        python_number("right")
+    );
+}
+
+/// numpy 2 and torch wrap a scalar in its type.
+fn python_number(group: &str) -> String {
+    format!(r"(?:(?:np\.\w+|tensor)\()?(?<{group}>{NUMBER})(?:(?:, [^()\n]*)?\))?")
 }
 
 /// The greatest difference of each kind that a message states, with its tolerance.
 pub fn stated_in(message: &str) -> BTreeMap<&'static str, Measurement> {
     let mut greatest = BTreeMap::new();
-    if !message.contains(" difference") {
-        return greatest;
-    }
-    for (name, measured) in torch(message).chain(numpy(message)).chain(gtest(message)) {
+    let with = |signs: &[&str]| if signs.iter().any(|sign| message.contains(sign)) { message } else { "" };
+    let (differences, bounds) = (with(&[" difference"]), with(&[" not less than ", " < ", " <= "]));
+    let of_libraries = torch(differences).chain(numpy(differences)).chain(gtest(differences));
+    let of_harnesses = almost_equal(differences).chain(approx(with(&["±"]))).chain(over_bound(bounds));
+    for (name, measured) in of_libraries.chain(of_harnesses) {
         let held = greatest.entry(name).or_insert(measured);
         if measured.value > held.value {
             *held = measured;
@@ -74,6 +97,29 @@ fn gtest(message: &str) -> impl Iterator<Item = (&'static str, Measurement)> {
         .filter_map(|found| Some((ABSOLUTE, Measurement::new(number(&found, "value")?, number(&found, "limit"))?)))
 }
 
+fn over_bound(message: &str) -> impl Iterator<Item = (&'static str, Measurement)> {
+    OVER_BOUND.captures_iter(message).filter_map(|found| {
+        let (value, limit) = (number(&found, "value")?, number(&found, "limit")?);
+        // Quoted source can have a comparison that holds.
+        (value >= limit).then_some((VALUE, Measurement::new(value, Some(limit))?))
+    })
+}
+
+fn almost_equal(message: &str) -> impl Iterator<Item = (&'static str, Measurement)> {
+    ALMOST_EQUAL.captures_iter(message).filter_map(|found| {
+        let limit = number(&found, "limit").or(number(&found, "places").map(|places| 0.5 / 10f64.powf(places)));
+        Some((ABSOLUTE, Measurement::new(number(&found, "value")?, limit)?))
+    })
+}
+
+fn approx(message: &str) -> impl Iterator<Item = (&'static str, Measurement)> {
+    APPROX.captures_iter(message).filter_map(|found| {
+        let either = |groups: [&str; 2]| groups.into_iter().find_map(|group| number(&found, group));
+        let difference = (either(["got", "right"])? - either(["wanted", "left"])?).abs();
+        Some((ABSOLUTE, Measurement::new(difference, either(["limit", "left_limit"]))?))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -104,6 +150,32 @@ mod tests {
             assert_eq!(stated(&format!("Arrays are not equal\n\n{differences}")), [(1.0, None), (0.001, None)]);
             let almost = format!("Arrays are not almost equal to 2 decimals\n\n{differences}");
             assert_eq!(stated(&almost), [(1.0, Some(0.015)), (0.001, None)]);
+        }
+    }
+
+    #[test]
+    fn a_bound_gives_the_value_that_passed_it() {
+        for message in [
+            "AssertionError: 1001 not less than or equal to 1000",
+            "E   AssertionError: np.float32(1001.0) not less than 1000 : too many",
+            "assert 1001 <= 1000\ndef test():\n    assert 1 < 2\n>   assert count <= 1000\nE   assert 1001 <= 1000",
+            "E       AssertionError: assert tensor(1001., device='cuda:0') < 1000.0",
+            "k.cc:4\nExpected: (count) <= (most), actual: 1001 vs 1000",
+        ] {
+            assert_eq!(stated(message), [(1001.0, Some(1000.0))], "{message}");
+        }
+        assert_eq!(stated("Expected: (count) >= (least), actual: 3 vs 1000\nif a < b"), []);
+    }
+
+    #[test]
+    fn approximate_equality_gives_the_difference() {
+        for message in [
+            "assert 1.5 == 1.0 ± 1.0e-02\n  \n  comparison failed\n  Obtained: 1.5\n  Expected: 1.0 ± 1.0e-02",
+            "E   assert 1.0 ± 0.01 == np.float64(0.5)",
+            "E     Index | Obtained | Expected  \nE     0     | 2.25     | 2.0 ± 0.01\nE     1     | 1.5      | 1.0 ± 0.01",
+            "AssertionError: 1.5 != 1.0 within 0.01 delta (0.5 difference)",
+        ] {
+            assert_eq!(stated(message), [(0.5, Some(0.01))], "{message}");
         }
     }
 

@@ -53,8 +53,8 @@ fn merge_cases(rough: &Cases, exact: &Cases, harness: Harness, source: Source) -
         (case.id, case.status, case.seconds) =
             (other.id, status(case.status, other.status, source), case.seconds.filter(|s| *s > 0.0).or(other.seconds));
         case.detail.measurements.append(&mut other.detail.measurements);
-        if case.detail.message.is_empty() {
-            case.detail.message = other.detail.message;
+        if case.detail.message.is_empty() || other.detail.inner.is_some() {
+            (case.detail.message, case.detail.inner) = (other.detail.message, other.detail.inner);
         } else if other.status.is_failing() {
             supplement::case(case, &other.detail.message);
         }

@@ -44,7 +44,12 @@ fn rename(
 ) -> Result<Report, Limit> {
     let mut last_device = None;
     for (device, cases) in std::mem::take(&mut report.devices) {
-        for case in cases.as_reported() {
+        for mut case in cases.as_reported() {
+            if let Some(inner) = &mut case.detail.inner {
+                for id in inner.victim.iter_mut().chain(&mut inner.failed).chain(&mut inner.passed) {
+                    *id = new_device_and_id(device.as_deref(), id)?.1;
+                }
+            }
             let (device, id) = new_device_and_id(device.as_deref(), &case.id)?;
             // `(harness)` has no device in its name, and must not make a lane of its own.
             last_device = if id == Case::HARNESS { device.or(last_device) } else { device };

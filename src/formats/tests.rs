@@ -87,7 +87,9 @@ proptest! {
             let back = read(&converted).unwrap();
             prop_assert_eq!((back.is_complete(), back.filtered), (report.is_complete(), report.filtered), "{}", name);
             prop_assert_eq!(cases(&back).len(), cases(&report).len(), "{}", name);
-            for (back, case) in cases(&back).into_iter().zip(cases(&report)) {
+            for (back, mut case) in cases(&back).into_iter().zip(cases(&report)) {
+                // JUnit has no place for it, so an outer test is then judged by its whole output.
+                case.1.detail.inner = None;
                 prop_assert_eq!(back, case, "{}", name);
             }
         }

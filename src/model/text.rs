@@ -94,8 +94,13 @@ fn around_first_failure(text: &[u8], kept: usize) -> Option<Range<usize>> {
 
 /// An excerpt's lines, without the stumps that its cuts left. A long line's start still tells something, and stays.
 pub fn telling_lines(excerpt: &str) -> impl Iterator<Item = &str> {
+    telling_pieces(excerpt).flatten()
+}
+
+/// The same, for each piece between the cuts.
+pub fn telling_pieces(excerpt: &str) -> impl Iterator<Item = impl Iterator<Item = &str>> {
     let cuts = excerpt.matches(GAP).count();
-    excerpt.split(GAP).enumerate().flat_map(move |(at, piece)| {
+    excerpt.split(GAP).enumerate().map(move |(at, piece)| {
         let ends_in_stump = |(_, last_line): &(&str, &str)| at < cuts && last_line.len() < LONG_LINE;
         let piece = piece.rsplit_once('\n').filter(ends_in_stump).map_or(piece, |(whole, _)| whole);
         piece.lines().skip(usize::from(at > 0))

@@ -4,7 +4,7 @@ use crate::judge::ResultsByRun;
 use crate::judge::decide::kind::change_kind;
 use crate::judge::decide::state::Stack;
 use crate::judge::decide::upgrade::{Setback, Shift};
-use crate::judge::observe::Face;
+use crate::judge::observe::are_alike;
 use crate::model::text::{duration, number};
 use crate::model::{Cause, Detail, Extent, RunId, Statuses, Verdict};
 use crate::model::{Kind, Outcomes, Status, TestId, statement};
@@ -54,10 +54,8 @@ fn differences(before: &dyn Outcomes, after: &dyn Outcomes, test: TestId, exhaus
     let ([old, new], [was, now]) =
         ([before, after].map(|run| run.detail(test)), [before, after].map(|run| run.status(test)));
     let is_worse = || Extent::of(new).exceeds(&Extent::of(old));
-    let alike = || {
-        was.zip(now).is_some_and(|(was, now)| Face::new(was, &old.message).is_alike(Face::new(now, &new.message)))
-            && !is_worse()
-    };
+    let alike =
+        || was.zip(now).is_some_and(|(was, now)| are_alike([(was, &old.message), (now, &new.message)])) && !is_worse();
     let effect = match change_kind(was, now, exhaustive, alike) {
         Some(Kind::NewFail) => Some((Effect::Breaks, new)),
         Some(Kind::NewXpass) => Some((Effect::XfailCanGo, new)),

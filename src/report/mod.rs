@@ -12,6 +12,7 @@ pub mod reproduce;
 pub mod rollup;
 mod sentences;
 pub mod stage;
+mod subject;
 pub mod title;
 pub mod topic;
 pub mod trend;

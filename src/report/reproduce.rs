@@ -3,6 +3,11 @@
 use crate::model::text::{one_line, shorten};
 use crate::model::{Environment, Lane, Onset, Recipe, Run, Selection, Sha, plain_command};
 
+patterns! {
+    /// The keys that probes give are in lower case.
+    VARIABLE = r"^[A-Z][A-Z0-9_]*$";
+}
+
 /// How a lane was run.
 pub struct Setup<'a> {
     lane: &'a Lane,
@@ -48,12 +53,15 @@ impl<'a> Setup<'a> {
         self.recipe.build.as_deref().filter(|build| !build.ends_with('…'))
     }
 
-    /// The machine as comments, and the lines that get the code ready.
+    /// The machine as comments, its recorded variables, and the lines that get the code ready.
     pub fn preparation(&self) -> Vec<String> {
-        let facts = self.environment.0.iter().take(12).map(|(key, value)| shorten(&format!("# {key}: {value}"), 100));
+        let is_variable = |(key, value): &(&String, &String)| VARIABLE.is_match(key) && value.len() <= 200;
+        let (variables, facts): (Vec<_>, Vec<_>) = self.environment.0.iter().partition(is_variable);
+        let facts = facts.into_iter().take(12).map(|(key, value)| shorten(&format!("# {key}: {value}"), 100));
         let mut lines = Vec::from_iter(
             [format!("# on {}", self.lane.short_name())].into_iter().chain(facts).map(|line| one_line(&line)),
         );
+        lines.extend(variables.into_iter().take(12).map(|(name, value)| format!("export {name}={}", quote(value))));
         lines.push(format!("git checkout {}", self.commit));
         lines.extend(self.base.map(|base| format!("git merge {base}")));
         lines.extend(self.build().map(|build| join(&["sh", "-c", build].map(str::to_owned))));
@@ -63,7 +71,7 @@ impl<'a> Setup<'a> {
     /// The line that runs one test, or else a comment that names it.
     pub fn test(&self, test: &str) -> String {
         let Some(words) = self.words() else { return one_line(&format!("# the test: {test}")) };
-        match Selection::of(&words, self.recipe.selector, &[test]) {
+        match Selection::of_one(&words, self.recipe.selector, test) {
             Some(Selection { command, variable: None }) => join(&command),
             Some(Selection { command, variable: Some((name, value)) }) => {
                 format!("{name}={} {}", quote(&value), join(&command))

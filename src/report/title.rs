@@ -1,6 +1,6 @@
 //! An issue's title: what is still broken, where, and since what.
 
-use super::group::{Label, label};
+use super::subject::{Subject, subject};
 use crate::model::count_tests;
 use crate::model::text::{count, shorten};
 use crate::model::{Cause, EnvironmentChange, Finding, Issue, Kind, Lane, Onset, Outage, Pattern, Sha, Symptom};
@@ -53,18 +53,8 @@ fn end_of(subject: &str, room: usize) -> String {
 fn of_findings(findings: &[&Finding], is_spared_elsewhere: bool) -> (String, String) {
     let names: Vec<&str> =
         BTreeSet::from_iter(findings.iter().map(|finding| finding.name.as_str())).into_iter().collect();
-    let total = count_tests(findings.iter().copied());
-    let tests = count(total, "test");
-    let (subject, is_one) = match label(&names) {
-        _ if total > names.len() => (tests, false),
-        Label::One(name) => (name, true),
-        Label::Family { name, shared } if !shared.is_empty() => (format!("{name} with {}", shared.join(",")), true),
-        _ if names.len() == 2 && names.concat().len() <= SHORTEST_SUBJECT => (names.join(" and "), false),
-        Label::Family { name, .. } => (format!("{} cases of {name}", names.len()), false),
-        Label::Under(prefix) => (format!("{tests} under {prefix}"), false),
-        Label::Mixed => (tests, false),
-    };
-    let verb = |one: &'static str, many: &'static str| if is_one { one } else { many };
+    let Subject { text: subject, is_plural } = subject(&names, count_tests(findings.iter().copied()));
+    let verb = |one: &'static str, many: &'static str| if is_plural { many } else { one };
     let fails = if findings[0].kind == Kind::NewXpass { verb("is an XPASS", "XPASS") } else { verb("fails", "fail") };
     let devices = devices(findings.iter().map(|finding| &finding.onset.lane));
     let has_one_pattern = findings.iter().all(|finding| finding.cause == findings[0].cause);
@@ -110,6 +100,8 @@ fn devices<'a>(lanes: impl Iterator<Item = &'a Lane>) -> String {
 fn since(findings: &[&Finding]) -> String {
     let known = findings.iter().find(|finding| finding.cause != Cause::Unknown).unwrap_or(&findings[0]);
     let environment = || shorten(&EnvironmentChange::new_side(&known.onset.environment_changes), 32);
+    let first = findings.iter().filter_map(|finding| finding.onset.date).min();
+    let date = first.map(|first| first.strftime(" since %-d %B").to_string()).unwrap_or_default();
     let has_new_environment = !known.onset.environment_changes.is_empty();
     match (known.cause, suspects(findings).as_deref()) {
         (Cause::Environment, _) if has_new_environment => format!(" since {}", environment()),
@@ -119,12 +111,8 @@ fn since(findings: &[&Finding]) -> String {
         {
             format!(" since {}", suspect.short())
         }
-        (Cause::Code | Cause::Both, Some(range @ [_, _, ..])) => format!(" in {}", count(range.len(), "commit")),
-        (Cause::Unknown, Some(range @ [_, ..])) if has_new_environment => {
-            format!(" after {} and {}", count(range.len(), "commit"), environment())
-        }
-        (Cause::Unknown, Some(range @ [_, _, ..])) => format!(" in {}", count(range.len(), "commit")),
-        _ => known.onset.period.map(|(_, bad)| bad.strftime(" since %Y-%m-%d").to_string()).unwrap_or_default(),
+        (Cause::Unknown, _) if has_new_environment => format!("{date}, with {}", environment()),
+        _ => date,
     }
 }
 

@@ -31,7 +31,7 @@ impl<'a> Item<'a> {
             .iter()
             .flat_map(|judgement| judgement.verdict.changes.iter().map(move |change| (judgement, change)));
         changes
-            .filter(|(_, change)| wanted(change))
+            .filter(|(_, change)| wanted(change) && !change.is_echo())
             .map(|(judgement, change)| Self::of_change(judgement, change))
             .collect()
     }

@@ -108,7 +108,10 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
             let sought = sought.unwrap_or_else(|| TargetFailure::at(cases, row));
             RedTest { device: device.clone(), lane: lane.clone(), sought, known, grounds }
         };
-        Vec::from_iter((0..cases.len()).filter(|row| cases.status(*row).is_red()).map(red_test))
+        let echoes = cases.echoes();
+        Vec::from_iter(
+            (0..cases.len()).filter(|row| cases.status(*row).is_red() && !echoes.contains(row)).map(red_test),
+        )
     };
     report.devices.iter().flat_map(of_device).collect()
 }

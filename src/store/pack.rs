@@ -3,7 +3,7 @@
 
 use super::blob;
 use super::json::detail::DetailJson;
-use crate::model::SignatureMemo;
+use crate::model::DigestMemo;
 use crate::model::{LIKENESS_VERSION, Likeness};
 use crate::model::{Outcomes, Results, Status, Statuses, TestId};
 use anyhow::Result;
@@ -85,17 +85,12 @@ pub(super) struct Likenesses {
 }
 
 impl Likenesses {
-    fn pack(
-        results: &Results,
-        start: usize,
-        size: usize,
-        signatures: &mut SignatureMemo<u64>,
-    ) -> Result<Option<Vec<u8>>> {
+    fn pack(results: &Results, start: usize, size: usize, digests: &mut DigestMemo) -> Result<Option<Vec<u8>>> {
         let (mut all, mut known, mut last) =
             (Self { version: LIKENESS_VERSION, ..Self::default() }, hashbrown::HashMap::new(), 0);
         for (offset, test) in (0..size).map(|offset| (offset as u16, TestId::at(start + offset))) {
             if !matches!(results.status(test), None | Some(Status::Pass | Status::Skip)) {
-                let likeness = Likeness::of(results.detail(test), signatures);
+                let likeness = Likeness::of(results.detail(test), digests);
                 all.of.push(*known.entry(likeness).or_insert_with(|| {
                     all.distinct.push(likeness);
                     all.distinct.len() as u16 - 1
@@ -142,7 +137,7 @@ pub(super) fn duration(code: u8) -> Option<f32> {
 
 /// The pieces to store for a run's results.
 pub fn pack(results: &Results) -> Result<Vec<Piece>> {
-    let (mut pieces, mut signatures) = (Vec::new(), SignatureMemo::default());
+    let (mut pieces, mut digests) = (Vec::new(), DigestMemo::default());
     for start in (0..results.span()).step_by(CHUNK) {
         let size = CHUNK.min(results.span() - start);
         let (mut statuses, mut durations) = (vec![0_u8; size.div_ceil(2)], vec![0_u8; size]);
@@ -173,7 +168,7 @@ pub fn pack(results: &Results) -> Result<Vec<Piece>> {
         if !details.is_empty() {
             add(DETAILS, blob::compress(&details)?);
         }
-        if let Some(likenesses) = Likenesses::pack(results, start, size, &mut signatures)? {
+        if let Some(likenesses) = Likenesses::pack(results, start, size, &mut digests)? {
             add(LIKENESSES, likenesses);
         }
         if durations.iter().any(|code| *code != 0) {

@@ -5,15 +5,15 @@ use super::json::detail::DetailJson;
 use super::pack::{CHUNK, DETAILS, DOUBLING, DURATIONS, Piece, STATUSES, SkipReasons, duration};
 use super::pack::{LIKENESSES, Likenesses, SKIP_REASONS};
 use crate::judge::ResultsByRun;
-use crate::model::Likeness;
 use crate::model::{Detail, Outcomes, Results, RunId, Status, StatusSet, Statuses, TestId};
+use crate::model::{Failure, Likeness};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 /// The error for a run whose stored results cannot be unpacked.
 #[derive(Debug, Clone, Copy, thiserror::Error)]
@@ -23,6 +23,12 @@ pub struct Damaged(pub RunId);
 /// The same, inside a chunk, which does not know its run.
 #[derive(Debug, Clone, Copy)]
 struct Unreadable;
+
+/// By their digests. Each upload judges the last few runs again, and masking a long log is most of what that would cost.
+static FAILURES: LazyLock<moka::sync::Cache<u64, Arc<Failure>>> = LazyLock::new(|| {
+    let bytes = |failure: &Failure| failure.lines.iter().flatten().map(|line| line.len() + 48).sum::<usize>() + 200;
+    moka::sync::Cache::builder().max_capacity(8 << 20).weigher(move |_, own: &Arc<Failure>| bytes(own) as u32).build()
+});
 
 /// Unpacked on first use.
 type Lazy<T> = OnceLock<Result<T, Unreadable>>;
@@ -337,6 +343,16 @@ impl Outcomes for Lent<'_> {
     fn likeness(&self, test: TestId) -> Option<Likeness> {
         let chunk = self.packed.chunks.get(test.index() / CHUNK)?;
         chunk.likenesses.get_or_init(|| Likenesses::unpack(&chunk.packed_likenesses)).get(test.index() % CHUNK)
+    }
+
+    fn failure(&self, test: TestId) -> Arc<Failure> {
+        self.likeness(test).and_then(|likeness| FAILURES.get(&likeness.failure)).unwrap_or_else(|| {
+            let failure = Arc::new(Failure::of(&self.detail(test).message));
+            if failure.lines.is_some() {
+                FAILURES.insert(failure.digest, failure.clone());
+            }
+            failure
+        })
     }
 
     fn each_failure(&self, visit: &mut dyn FnMut(TestId, u64, &Detail)) {

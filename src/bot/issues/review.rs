@@ -12,14 +12,14 @@ use crate::judge::decide::issues::named_tests::{self, NamedTests};
 use crate::judge::decide::issues::outages::reconcile_silence;
 use crate::judge::decide::issues::{Judged, Trunk, close_settled, reconcile, review_window};
 use crate::judge::decide::requests::needed_on_trunk;
-use crate::model::IssueId;
+use crate::model::{Case, IssueId};
 use crate::model::{Finding, Issue, IssueState, Lane, Post, PostKey, Reason, Rename, Run, RunId, Standing, TestId};
 use crate::store::Store;
 use crate::store::Write;
 use crate::store::{LaneHistory, Repo, StoredLane, Want};
 use anyhow::Result;
 use sha2::{Digest, Sha256};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 /// A digest of what an issue's background depends on.
 pub fn question(issue: &Issue) -> String {
@@ -237,7 +237,12 @@ impl Issues<'_> {
             let held = named_tests::held(issues, (&lane.lane, branch));
             let tests = named_tests::tests_in_question(&held, briefs.iter().map(|brief| &brief.verdict), &renames);
             let ids: Vec<RunId> = runs.iter().map(|run| run.id).collect();
-            let results = self.store.results_of(&ids, Want::Statuses, &tests).await?;
+            // Outer tests can lie in any chunk.
+            let is_nested = runs.iter().any(|run| !run.nesting.is_empty());
+            let results = match is_nested {
+                true => self.store.results(&ids, Want::Statuses).await?,
+                false => self.store.results_of(&ids, Want::Statuses, &tests).await?,
+            };
             let judged = || {
                 Vec::from_iter(runs.iter().zip(&briefs).map(|(run, brief)| Judged {
                     run,
@@ -248,8 +253,14 @@ impl Issues<'_> {
             };
             let named_tests = tokio::task::block_in_place(|| NamedTests::of(tests, &held, &judged(), &renames));
             let names = self.store.names_of(repo.id, &lane.lane.suite, named_tests.named.clone()).await?;
+            let mut outer_tests = HashMap::new();
+            let outer_names = names.values().flat_map(|name| Case::outer_ids(name));
+            for name in if is_nested { BTreeSet::from_iter(outer_names) } else { BTreeSet::new() } {
+                outer_tests.extend(self.store.test_named(repo.id, &lane.lane.suite, name).await?.map(|id| (name, id)));
+            }
             tokio::task::block_in_place(|| {
-                let trunk = Trunk::new((&lane.lane, branch), &timeline, judged(), &names, &declared, &repo.policy);
+                let trunk = Trunk::new((&lane.lane, branch), &timeline, judged(), &names, &declared, &repo.policy)
+                    .with_outer_tests(&outer_tests);
                 named_tests.revise(issues, &trunk, |issues| reconcile(issues, &trunk, self.store.now()));
             });
         }

@@ -99,7 +99,7 @@ fn a_tracked_release_branch_has_its_own_history() {
     // An untracked branch is judged against trunk, and opens no issue.
     assert_eq!(project.told(project.ran("h100 topic@e^c", "mul; add fail")), "failure: new-fail add code");
     assert_eq!(project.issues().len(), 1);
-    assert_has(&project.issues()[0], &["add fails on h100 (release/1)"]);
+    assert_has(&project.issues()[0], &["add fails on h100 since 1 January (release/1)"]);
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn on_trunk_a_known_flake_keeps_its_one_issue_also_when_it_stays() {
     assert_has(&project.issues().concat(), &["open\nsync is flaky on h100", "3 of 9 trunk runs"]);
     project.trunk("h100", 10, &[flake; 5]);
     assert_eq!(project.issues().len(), 1);
-    assert_has(&project.issues()[0], &["open\nsync fails on h100\n"]);
+    assert_has(&project.issues()[0], &["open\nsync fails on h100 since 1 January\n"]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn a_damaged_run_is_named_and_shows_nothing_and_issues_go_on() {
         project.ran("arc main@4f^3f", "add; mul fail");
         let states =
             Vec::from_iter(project.issues().iter().map(|issue| issue.lines().take(2).collect::<Vec<_>>().join(": ")));
-        assert_eq!(states, ["open: add fails on h100 only", "open: mul fails on arc"]);
+        assert_eq!(states, ["open: add fails on h100 only since 1 January", "open: mul fails on arc since 1 January"]);
         assert_has(&notices(&project), &["run 2: ", "damaged"]);
         assert_eq!(project.told(2), "incomplete");
         assert_eq!(project.told(project.ran("h100 pr7@b^2f", "add fail; mul")), "failure: new-fail add unknown");

@@ -9,8 +9,8 @@ fn one_commit_range_is_one_issue_and_another_is_another() {
     project.trunk("arc", 3, &["add fail; mul"]);
     let found = project.issues();
     assert_eq!(found.len(), 2);
-    assert_has(&found[0], &["add fails on arc and h100\n"]);
-    assert_has(&found[1], &["mul fails on h100 only\n"]);
+    assert_has(&found[0], &["add fails on arc and h100 since 1 January\n"]);
+    assert_has(&found[1], &["mul fails on h100 only since 1 January\n"]);
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn a_break_that_was_fixed_while_the_queue_was_behind_has_its_closed_issue_all_th
     project.trunk("h100", 1, &["add; mul", "add fail; mul", "add; mul", "add; mul", "add; mul"]);
     assert_has(&project.issues().concat(), &["closed\n", "add"]);
     project.trunk("h100", 6, &["add; mul fail"]);
-    assert_has(&project.issues()[1], &["open\n", "mul fails on h100"]);
+    assert_has(&project.issues()[1], &["open\n", "mul fails on h100 since 1 January"]);
     project.wait_hours(25);
     project.trunk("h100", 7, &["add fail; mul fail"]);
     assert_eq!(Vec::from_iter(project.issues().iter().map(|issue| issue.starts_with("open"))), [true, true]);
@@ -81,7 +81,7 @@ fn a_break_that_two_lanes_fixed_while_the_queue_was_behind_comes_back_as_one_iss
     }
     let open = Vec::from_iter(project.issues().into_iter().filter(|issue| issue.starts_with("open")));
     assert_eq!(open.len(), 1);
-    assert_has(&open[0], &["add fails on arc and h100"]);
+    assert_has(&open[0], &["add fails on arc and h100 since 1 January"]);
 }
 
 #[test]

@@ -136,13 +136,13 @@ fn thousands_of_failures_are_one_issue_that_closes_only_when_the_last_unnamed_te
         project.issues().iter().map(|issue| Vec::from_iter(issue.lines().take(2)).join(": ")).collect::<String>()
     };
     night(1, |_| false);
-    assert_eq!(night(2, |_| true), "open: 2500 tests fail on h100");
+    assert_eq!(night(2, |_| true), "open: 2500 tests fail on h100 since 1 January");
     assert_has(&project.issues()[0], &["**2500 new FAIL on", "| 2500 |", "1500 FAIL"]);
     let findings = project.stored_issues().remove(0).findings;
     assert!(findings.len() < 1100 && findings.iter().all(|finding| finding.name != "t2400"), "{}", findings.len());
-    assert_eq!(night(3, |test| test >= 2000), "open: 500 tests fail on h100");
+    assert_eq!(night(3, |test| test >= 2000), "open: 500 tests fail on h100 since 1 January");
     for commit in 4..=7 {
-        assert_eq!(night(commit, |test| test == 2400), "open: t2400 fails on h100");
+        assert_eq!(night(commit, |test| test == 2400), "open: t2400 fails on h100 since 1 January");
     }
     project.trunk("h100", 8, &[&suite(|_| false)]);
     project.ran("h100 main@9f^8f", &suite(|_| false));

@@ -1,6 +1,6 @@
 //! Gives a run's tests their ids, and keeps a suite whose names change with each run from growing for ever.
 
-use crate::model::{Case, Cases, EventKey, Lane, LaneId, Run, Warning};
+use crate::model::{Case, Cases, EventKey, Lane, LaneId, Nesting, Run, Warning};
 use crate::store::{Ids, Names, Repo, Write};
 use anyhow::Result;
 use tokio::task::block_in_place;
@@ -46,6 +46,8 @@ pub async fn number_tests(
         run.parts.iter_mut().for_each(|part| part.problems.push(problem.clone()));
     }
     run.harness_case = cases.find(Case::HARNESS).and_then(|row| ids.get(row));
+    let ids_of = |inner: &Cases| anyhow::Ok(names.look_up(inner)?.iter().collect());
+    run.nesting.outer_tests = block_in_place(|| Nesting::outer_tests_of(cases, ids_of))?;
     cases.forget_ids();
     Ok(Numbering { names, ids, warning })
 }

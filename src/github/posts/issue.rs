@@ -48,6 +48,7 @@ struct Body {
     lanes: String,
     marker: Option<String>,
     disabled: Option<String>,
+    fixed: Option<String>,
     excerpt: Option<String>,
     reproduction: String,
     expectations: Option<String>,
@@ -76,11 +77,14 @@ pub fn issue(issue: &Issue, setting: &Setting<'_>) -> askama::Result<Post> {
         if findings.is_empty() {
             return Ok(outage::body(issue, setting, room)? + &background::sections(issue, &[], setting, room));
         }
-        let disabled: Vec<&&Finding> =
-            findings.iter().filter(|finding| finding.standing == Standing::Disabled).collect();
-        let named = disabled
-            .iter()
-            .map(|finding| format!("{} on {}", code(&finding.name), code(&finding.onset.lane.short_name())));
+        let listed = |is_wanted: &dyn Fn(&Finding) -> bool| {
+            let wanted = Vec::from_iter(findings.iter().filter(|finding| is_wanted(finding)));
+            let named =
+                wanted.iter().map(|one| format!("{} on {}", code(&one.name), code(&one.onset.lane.short_name())));
+            (!wanted.is_empty()).then(|| bullets(named, wanted.iter().flat_map(|one| one.tests()).count(), room))
+        };
+        let has_red = broken.iter().any(|finding| finding.clean_runs == 0);
+        let is_fixed = |finding: &Finding| finding.standing.is_settled() || (has_red && finding.clean_runs > 0);
         Body {
             lead: lead(issue, shown, policy),
             background: background::sections(issue, shown, setting, room),
@@ -89,8 +93,8 @@ pub fn issue(issue: &Issue, setting: &Setting<'_>) -> askama::Result<Post> {
             square: findings.iter().find_map(|finding| finding.square.as_ref()).map(|cells| square(cells, links)),
             lanes: lanes(&findings, links, room),
             marker: marker(shown, witnesses, room),
-            disabled: (!disabled.is_empty())
-                .then(|| bullets(named, disabled.iter().flat_map(|finding| finding.tests()).count(), room)),
+            disabled: listed(&|finding| finding.standing == Standing::Disabled),
+            fixed: if broken.len() < findings.len() && issue.is_open() { listed(&is_fixed) } else { None },
             excerpt: items.iter().find(|item| !item.excerpt.is_empty()).map(|item| fence(item.excerpt, "text")),
             reproduction: reproduction(&broken, room),
             expectations: if issue.is_open() { expectations(&items, room) } else { None },

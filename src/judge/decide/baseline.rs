@@ -69,7 +69,7 @@ impl<'o, 'a> Baseline<'o, 'a> {
         let (sieve, result) = (&self.observer.sieve, self.observer.results().reported(run, test));
         let counts = match result {
             Some(result) => sieve.fault(result).is_none() && (!result.status.is_red() || self.stands(result)),
-            None => sieve.is_exhaustive(run),
+            None => sieve.would_report(run, test),
         };
         counts.then_some(Earlier { run, status: result.map(|result| result.status) })
     }

@@ -6,7 +6,9 @@ use crate::judge::observe::expectations::apply_expectations;
 use crate::judge::observe::prepare::summarise;
 use crate::judge::observe::renames::Renames;
 use crate::judge::runs::context::Context;
-use crate::model::{Case, Cases, Judgement, Lane, Note, Outcomes, Results, Run, RunId, Settings, Statuses, TestId};
+use crate::model::{
+    Case, Cases, Judgement, Lane, Nesting, Note, Outcomes, Results, Run, RunId, Settings, Statuses, TestId,
+};
 use std::collections::HashMap;
 use std::convert::Infallible;
 
@@ -23,6 +25,12 @@ pub fn compare(lane: Lane, mut base: Side<'_>, mut head: Side<'_>, commits: bool
     let base_ids: Vec<TestId> = (0..base.cases.len())
         .map(|row| TestId::at(head.cases.find(&base.cases.id(row)).unwrap_or(head.cases.len() + row)))
         .collect();
+    let id_of = |name: &str| head.cases.find(name).map(TestId::at).or_else(|| Some(base_ids[base.cases.find(name)?]));
+    for (run, cases) in [(&mut base.run, &base.cases), (&mut head.run, &head.cases)] {
+        let ids = |inner: &Cases| Ok::<_, Infallible>((0..inner.len()).map(|row| id_of(&inner.id(row))).collect());
+        let Ok(outer_tests) = Nesting::outer_tests_of(cases, ids);
+        run.nesting.outer_tests = outer_tests;
+    }
     // As on a server, the code under test does not set the policy that it is judged by.
     let policy = base.settings.policy.clone().unwrap_or_default();
     let prepare = |side: &mut Side<'_>, id: i64, ids: &[TestId]| {

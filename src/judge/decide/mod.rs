@@ -7,6 +7,7 @@ pub mod issues;
 pub mod kind;
 pub mod local;
 mod measurement;
+mod nested;
 mod notes;
 mod outcome;
 pub mod pull;

@@ -3,8 +3,10 @@
 use super::baseline::Baseline;
 use crate::judge::observe::incident::Row;
 use crate::judge::observe::{HEAD, Observer, RunIndex, TestResult};
-use crate::model::{Change, Incident, IncidentTrigger, Kind, Note, Problem, Role, Sha, TestId};
+use crate::model::{Change, Ending, Incident, IncidentTrigger, Kind, Note, Problem, Role, Sha, TestId};
 use std::collections::BTreeSet;
+
+const MOST_NOT_REACHED: usize = 20;
 
 /// The head's incidents that cut a test off, or else its failed health checks.
 pub fn incidents(observer: &Observer<'_>) -> Vec<Incident> {
@@ -60,6 +62,11 @@ pub fn notes(
     let results = observer.results();
     let mut notes: Vec<Note> = results.run(HEAD).warnings.iter().cloned().map(Note::Warning).collect();
     notes.extend(suspect_runners.iter().cloned().map(Note::SuspectRunner));
+    let stopped = results.run(HEAD).nesting.outer_tests.iter().filter_map(|outer| match outer.ending {
+        Ending::Stopped { after } => Some(Note::NotReached { outer: outer.name.clone(), after }),
+        Ending::CasesFailed | Ending::OwnFailure => None,
+    });
+    notes.extend(stopped.take(MOST_NOT_REACHED));
     let Some(base) = base else { return notes };
 
     let of_base: Vec<RunIndex> =

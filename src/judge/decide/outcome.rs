@@ -178,7 +178,8 @@ impl<'o, 'a> TestJudge<'o, 'a> {
             before = covered.filter(|old| old.status.is_some_and(Status::is_red)).or(before);
         }
         let has_coverage = sieve.problems(HEAD).is_empty();
-        let is_exhaustive = has_coverage && !sieve.results.run(HEAD).is_filtered();
+        let is_exhaustive =
+            has_coverage && !sieve.results.run(HEAD).is_filtered() && !sieve.results.is_cut_short(HEAD, test);
         let kind = change_kind(before.and_then(|old| old.status), after, is_exhaustive, || false);
         let retested = if matches!(kind, None | Some(Kind::Added)) && after.is_some_and(Status::is_passing) {
             red_attempt
@@ -192,10 +193,19 @@ impl<'o, 'a> TestJudge<'o, 'a> {
             (_, Some(Kind::Added), _) if self.baseline.run().is_none() || sieve.results.is_harness_case(test) => {
                 (None, None)
             }
+            // Whether a passing inner case is named depends on what else failed.
+            (_, Some(Kind::Added | Kind::Lost), _) if !self.is_printed(test, before) => (None, None),
             (_, Some(Kind::NewFlaky), Some(now)) => (kind, Some(self.passed_on_retry(now, before))),
             _ => (kind, None),
         };
         Outcome::new(before, now, kind, evidence)
+    }
+
+    /// Whether the head or the run before has a result of its own for a test.
+    fn is_printed(&self, test: TestId, before: Option<Earlier>) -> bool {
+        let (results, runs) = (self.observer.results(), [HEAD].into_iter().chain(before.map(|old| old.run)));
+        results.outer_of(test).is_none()
+            || runs.into_iter().any(|run| results.entries[run].results.status(test).is_some())
     }
 
     fn passed_on_retry(&self, now: TestResult, before: Option<Earlier>) -> Evidence {

@@ -2,7 +2,7 @@
 
 use super::baseline::Baseline;
 use super::outcome::{Outcome, TestJudge};
-use super::{measurement, notes};
+use super::{measurement, nested, notes};
 use crate::judge::observe::renames::Renames;
 use crate::judge::observe::{HEAD, Observer, ResultsByRun, RunIndex, RunResults, TestResult};
 use crate::judge::runs::context::{Context, Mode};
@@ -27,6 +27,10 @@ pub fn judge<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Re
     let Changes { list: changes, suspect_runners, .. } = &mut changes;
     if let Some(base) = base {
         changes.extend(renames.changes(results[&base.id], results[&head.id]));
+    }
+    nested::add_victims(observer.results(), changes);
+    if context.is_on_trunk() {
+        nested::add_flaky_binaries(observer.results(), changes);
     }
     changes.sort_by_key(|change| (change.kind, change.cause(), change.test));
     add_excerpts(observer.results(), changes);
@@ -122,6 +126,7 @@ fn add_excerpts(results: &RunResults<'_>, changes: &mut [Change]) {
         let Some(evidence) = change.evidence.clone() else { continue };
         let is_repeat = last.replace(evidence.clone()).is_some_and(|last| Arc::ptr_eq(&last, &evidence));
         if !is_repeat
+            && !evidence.is_echo
             && quoted.len() < MOST_EXCERPTS
             && let Some(red) = evidence.shown_in.and_then(|run| results.reported(results.index_of(run)?, change.test))
             && quoted.insert((change.kind, evidence.cause, evidence.signature.clone()))

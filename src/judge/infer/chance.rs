@@ -15,6 +15,8 @@ pub enum Odds {
     Never,
     /// The test has no flaky history. One failure can be chance all the same, and two cannot.
     Once,
+    /// Chance strikes its binary, at another case each time. One failure must run again, and two are no chance.
+    Elsewhere,
     Rate(f64),
 }
 
@@ -74,6 +76,7 @@ impl<'s> Scales<'s> {
         let is_chance = match self.odds {
             Odds::Never => false,
             Odds::Once => failures < REPEATED && !clean.is_empty(),
+            Odds::Elsewhere => failures < REPEATED,
             Odds::Rate(rate) => !is_improbable(failures, of, rate, self.policy),
         };
         // A known flake needs only to show that it can still pass.

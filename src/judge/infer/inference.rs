@@ -32,8 +32,16 @@ impl<'h> Inference<'h> {
     pub fn new(history: &'h TestHistory, failure: FailureId, policy: &'h Policy) -> Self {
         let mut testimony = testimony(history, failure, policy);
         part_by_soft_keys(&mut testimony.admitted, failure);
-        let flakiness = flakiness(&testimony.admitted, failure, &history.head, policy);
-        let odds = if history.is_pair { Odds::Never } else { flakiness.rate.map_or(Odds::Once, Odds::Rate) };
+        let mut flakiness = flakiness(&testimony.admitted, failure, &history.head, policy);
+        let odds = match (flakiness.rate, history.strays) {
+            _ if history.is_pair => Odds::Never,
+            (Some(rate), _) => Odds::Rate(rate),
+            (None, Some(strays)) => {
+                flakiness.flips = strays;
+                Odds::Elsewhere
+            }
+            (None, None) => Odds::Once,
+        };
         let mut inference = Self { history, failure, policy, testimony, flakiness, odds, neighbours: OnceCell::new() };
         if let Some(rate) = inference.rate_with_trials() {
             inference.odds = Odds::Rate(rate);

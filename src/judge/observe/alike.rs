@@ -2,35 +2,85 @@
 
 use super::results::{RunResults, TestResult};
 use super::sample::FailureId;
-use crate::judge::thresholds::{NEAREST, SWITCHES};
-use crate::model::{Extent, FAR_WORSE, Likeness, Sizes, Status, signature_digest};
+use crate::judge::thresholds::{NEAREST, REPEATS, SWITCHES};
+use crate::model::{Extent, Failure, Noise, Numbers, Status, count_parts};
+use std::cell::OnceCell;
+use std::sync::LazyLock;
 
-/// What a failure says: its status, and the digest of its signature.
+/// What a failure says: its status, and the digest of its `Failure`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Face(Status, u64);
 
+/// Most harnesses keep nothing of a try that failed before a pass.
+static SILENT_RETRY: LazyLock<Face> = LazyLock::new(|| Face::new(Status::Flaky, ""));
+
 impl Face {
     pub fn new(status: Status, message: &str) -> Self {
-        Self(status, signature_digest(message))
+        Self(status, Failure::of(message).digest)
     }
 
     /// Its message is read only if its likeness was not stored.
     pub fn of(results: &RunResults<'_>, result: TestResult) -> Self {
         match results.likeness(result) {
-            Some(likeness) => Self(result.status, likeness.signature),
-            None => Self::new(result.status, &results.detail(result).message),
+            Some(likeness) => Self(result.status, likeness.failure),
+            None => Self(result.status, results.failure(result).digest),
         }
     }
 
-    pub fn is_alike(self, other: Self) -> bool {
-        // Most harnesses keep nothing of a try that failed before a pass.
-        let is_silent = |face: Self| face == Self::new(Status::Flaky, "");
+    fn is_alike(self, other: Self) -> bool {
         match (self.0, other.0) {
             (Status::Xpass, _) | (_, Status::Xpass) => self.0 == other.0,
-            (Status::Flaky, _) | (_, Status::Flaky) => self.1 == other.1 || is_silent(self) || is_silent(other),
-            _ => self == other,
+            _ => may_be_one(self.0, other.0) && self.1 == other.1 || [self, other].contains(&SILENT_RETRY),
         }
     }
+}
+
+fn may_be_one(a: Status, b: Status) -> bool {
+    a == b || a == Status::Flaky || b == Status::Flaky
+}
+
+/// Whether two failures say the same once the noise is gone, or one is the other with some of its parts mended.
+/// `parts` is asked only where that decides.
+fn say_the_same(failures: [&Failure; 2], noise: &Noise, parts: impl FnOnce() -> [usize; 2]) -> bool {
+    let [Some(a), Some(b)] = failures.map(|failure| failure.lines.as_ref().map(|lines| noise.remove(lines))) else {
+        return false;
+    };
+    let is_fewer = |fewer: usize, more: usize| (1..more).contains(&fewer);
+    match (a.is_subset(&b), b.is_subset(&a)) {
+        (true, true) => true,
+        (false, false) => false,
+        (is_a_less, _) => {
+            let [of_a, of_b] = parts();
+            if is_a_less { is_fewer(of_a, of_b) } else { is_fewer(of_b, of_a) }
+        }
+    }
+}
+
+/// The same for two results with no history. One of them may still exceed the other in its `Extent`.
+pub fn are_alike([a, b]: [(Status, &str); 2]) -> bool {
+    let failures = [a, b].map(|(_, message)| Failure::of(message));
+    let parts = || [a, b].map(|(_, message)| count_parts(message));
+    Face(a.0, failures[0].digest).is_alike(Face(b.0, failures[1].digest))
+        || (may_be_one(a.0, b.0) && say_the_same(failures.each_ref(), &Noise::default(), parts))
+}
+
+/// The old code's failures that teach what varies in a judged one, nearest first.
+fn repeats(results: &RunResults<'_>, judged: TestResult) -> Vec<TestResult> {
+    let others = results.earlier.clone().rev().filter(|run| *run != judged.run);
+    let failures = others.filter_map(|run| results.reported(run, judged.test));
+    failures.filter(|old| old.status == judged.status).take(REPEATS).collect()
+}
+
+/// Whether a failure has a number that is far from one which the old code holds steady.
+pub fn leaves_steady_numbers(results: &RunResults<'_>, result: TestResult) -> bool {
+    if results.earlier.contains(&result.run) || !result.status.is_failing() {
+        return false;
+    }
+    let repeats = repeats(results, result);
+    let [latest, _, ..] = repeats[..] else { return false };
+    let [own, usual] = [result, latest].map(|one| results.likeness(one).map(|likeness| likeness.scale));
+    let numbers = |one: TestResult| Numbers::of(results.detail(one));
+    (own.is_none() || own != usual) && numbers(result).is_far_from(&Vec::from_iter(repeats.into_iter().map(numbers)))
 }
 
 /// Gives each failure of one test its id.
@@ -41,6 +91,16 @@ pub struct FailureIds<'r, 'a> {
     faces: Vec<Face>,
     /// The failures of the old code, oldest first.
     earlier: Vec<(TestResult, Face)>,
+    /// Found on first use: most failures repeat word for word, and their messages are never unpacked.
+    lesson: OnceCell<Lesson>,
+    is_far: OnceCell<bool>,
+}
+
+/// What the nearest repeats teach.
+struct Lesson {
+    noise: Noise,
+    /// Those of them that say what the judged failure does. Older ones are not read.
+    alike: Vec<Face>,
 }
 
 impl<'r, 'a> FailureIds<'r, 'a> {
@@ -48,12 +108,13 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         let reported = results.earlier.clone().filter_map(|run| results.reported(run, judged.test));
         let failures = reported.filter(|result| result.status.is_failing());
         let earlier = failures.map(|failure| (failure, Face::of(results, failure))).collect();
-        Self { results, judged, faces: vec![Face::of(results, judged)], earlier }
+        let (lesson, is_far) = Default::default();
+        Self { results, judged, faces: vec![Face::of(results, judged)], earlier, lesson, is_far }
     }
 
     pub fn id(&mut self, failure: TestResult) -> FailureId {
         let face = Face::of(self.results, failure);
-        if face.is_alike(self.faces[0]) || self.has_switched_to(face) {
+        if face.is_alike(self.faces[0]) || self.has_switched_to(face) || self.differs_by_noise(failure, face) {
             return FailureId { is_mild: self.is_mild(failure), ..FailureId::JUDGED };
         }
         let known = self.faces.iter().position(|known| *known == face);
@@ -69,24 +130,46 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         here.windows(2).filter(|step| step[0].1 != step[1].1).count() >= SWITCHES
     }
 
-    /// Whether more fails inside the judged failure, or its error dwarfs this one and trunk's latest too.
-    fn is_mild(&self, failure: TestResult) -> bool {
-        let is_plainly_equal = |(a, b): (Likeness, Likeness)| {
-            let sizes = a.sizes.unwrap_or(Sizes::NONE).with(b.sizes.unwrap_or(Sizes::NONE));
-            a.rest == b.rest && !sizes.may_differ_by(FAR_WORSE)
+    fn differs_by_noise(&self, failure: TestResult, face: Face) -> bool {
+        let results = self.results;
+        let is_alike = |other: TestResult, noise: &Noise| {
+            let both = [self.judged, other];
+            let parts = || both.map(|one| count_parts(&results.detail(one).message));
+            say_the_same(both.map(|one| results.failure(one)).each_ref().map(|one| &**one), noise, parts)
         };
-        // Most pairs are, and their messages are never unpacked.
-        if !failure.status.is_failing()
-            || failure.run == self.judged.run
-            || self.results.likeness(failure).zip(self.results.likeness(self.judged)).is_some_and(is_plainly_equal)
-        {
+        let learn = || {
+            let repeats = repeats(results, self.judged);
+            let failures = Vec::from_iter(repeats.iter().map(|old| results.failure(*old)));
+            let noise = Noise::learn(&Vec::from_iter(failures.iter().map(|failure| &**failure)));
+            let alike = repeats.into_iter().filter(|old| is_alike(*old, &noise)).map(|old| Face::of(results, old));
+            Lesson { alike: alike.collect(), noise }
+        };
+        may_be_one(failure.status, self.judged.status) && {
+            let Lesson { noise, alike } = self.lesson.get_or_init(learn);
+            alike.contains(&face) || (!results.earlier.contains(&failure.run) && is_alike(failure, noise))
+        }
+    }
+
+    /// Whether more fails inside the judged failure, or it is far worse than this one and than trunk's latest too.
+    fn is_mild(&self, failure: TestResult) -> bool {
+        if !failure.status.is_failing() || failure.run == self.judged.run {
             return false;
         }
-        let extent = |result: TestResult| Extent::of(self.results.detail(result));
+        let results = self.results;
+        if *self.is_far.get_or_init(|| leaves_steady_numbers(results, self.judged)) {
+            return !leaves_steady_numbers(results, failure);
+        }
+        if results.likeness(failure).zip(results.likeness(self.judged)).is_some_and(|(a, b)| a.has_extent_of(b)) {
+            return false;
+        }
+        let extent = |result: TestResult| Extent::of(results.detail(result));
         let (judged, own) = (extent(self.judged), extent(failure));
-        let mut nearest = self.earlier.iter().rev().filter(|(_, face)| *face == self.faces[0]).take(NEAREST);
-        judged.has_more_inside(&own)
-            || (judged.dwarfs(&own)
-                && nearest.all(|(old, _)| old.run == self.judged.run || judged.dwarfs(&extent(*old))))
+        // The latest speaks for the base. Of those before it, one may have been a spike.
+        let dwarfs_trunk = || {
+            let nearest = repeats(results, self.judged).into_iter().take(NEAREST);
+            let dwarfed = Vec::from_iter(nearest.map(|old| judged.dwarfs(&extent(old))));
+            dwarfed.first().is_none_or(|latest| *latest && 2 * dwarfed.iter().filter(|is| **is).count() > dwarfed.len())
+        };
+        judged.has_more_parts(&own) || (judged.dwarfs(&own) && dwarfs_trunk())
     }
 }

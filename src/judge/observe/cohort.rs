@@ -16,16 +16,21 @@ pub struct Trace {
     pub likeness: Option<Likeness>,
     /// The position of the incident that it is a victim of, whether it is the first, and whether it is blamed.
     pub incident: Option<(u64, bool, bool)>,
+    /// It has a number far from one that the old code holds steady.
+    pub is_far: bool,
+    /// The outer test that runs it.
+    pub outer: Option<TestId>,
     /// A verdict can quote this run's signature.
     pub is_quoted: bool,
 }
 
-/// A trace, with only so much of its signature as the rules use.
+/// A trace, with only so much of its failure as the rules use.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     status: Option<Status>,
-    first_with_signature: Option<usize>,
-    quoted_signature: Option<u64>,
+    failure: Option<u64>,
+    is_far: bool,
+    outer: Option<TestId>,
     rest: Option<u64>,
     incident: Option<(u64, bool, bool)>,
 }
@@ -42,9 +47,9 @@ impl Cohorts {
     /// Whether a verdict has room for a signature.
     pub fn quotes(&mut self, likeness: Likeness) -> bool {
         if self.signatures.len() < MOST_SIGNATURES {
-            self.signatures.insert(likeness.signature);
+            self.signatures.insert(likeness.failure);
         }
-        self.signatures.contains(&likeness.signature)
+        self.signatures.contains(&likeness.failure)
     }
 
     pub fn known_leader(&self, test: TestId) -> Option<TestId> {
@@ -70,15 +75,17 @@ impl Cohorts {
         if sizes.may_differ_by(FAR_WORSE) || !traces.iter().all(|trace| is_plain(trace) || trace.likeness.is_some()) {
             return None;
         }
-        let signature = |trace: &Trace| trace.likeness.map(|likeness| likeness.signature);
+        // Failures that differ are read, to find their noise.
+        let mut failures = traces.iter().filter_map(|trace| Some(trace.likeness?.failure));
+        let has_several = failures.next().is_some_and(|first| failures.any(|other| other != first));
         let key = |trace: &Trace| Key {
             status: trace.status,
-            first_with_signature: signature(trace)
-                .and_then(|own| traces.iter().position(|other| signature(other) == Some(own))),
-            quoted_signature: match signature(trace).zip(trace.likeness) {
-                Some((signature, own)) if trace.is_quoted && self.quotes(own) => Some(signature),
+            failure: match trace.likeness {
+                Some(own) if (trace.is_quoted && self.quotes(own)) || has_several => Some(own.failure),
                 _ => None,
             },
+            is_far: trace.is_far,
+            outer: trace.outer,
             rest: trace.likeness.map(|likeness| likeness.rest),
             incident: trace.incident,
         };

@@ -1,5 +1,6 @@
 //! Which results are evidence, which are the machine's, and which runs lack coverage because of that.
 
+use super::alike::leaves_steady_numbers;
 use super::bad_runner::bad_runners;
 use super::cohort::{Cohorts, Trace};
 use super::device_loss::blamed_for_loss;
@@ -160,6 +161,11 @@ impl<'a> Sieve<'a> {
         self.results.run(run).is_whole() && self.problems(run).is_empty()
     }
 
+    /// The same for one test, whose outer test may have stopped before it.
+    pub fn would_report(&self, run: RunIndex, test: TestId) -> bool {
+        self.is_exhaustive(run) && !self.results.is_cut_short(run, test)
+    }
+
     /// The first test that was asked for, of those that are alike in every run.
     pub fn leader(&self, test: TestId) -> TestId {
         if self.results.is_harness_case(test) {
@@ -173,15 +179,17 @@ impl<'a> Sieve<'a> {
     }
 
     fn trace(&self, run: RunIndex, test: TestId) -> Trace {
-        let results = self.results.entries[run].results;
-        let status = results.status(test);
-        if matches!(status, None | Some(Status::Pass | Status::Skip)) {
-            return Trace { status, ..Trace::default() };
-        }
+        let (reported, outer) = (self.results.reported(run, test), self.results.outer_of(test));
+        let status = reported.map(|result| result.status);
+        let Some(result) = reported.filter(|result| !matches!(result.status, Status::Pass | Status::Skip)) else {
+            return Trace { status, outer, ..Trace::default() };
+        };
         let row = self.results.incidents(run).row_of(test);
         Trace {
             status,
-            likeness: results.likeness(test),
+            outer,
+            likeness: self.results.likeness(result),
+            is_far: leaves_steady_numbers(&self.results, result),
             incident: row.map(|row| (row.position, row.victims[0] == test, self.blamed_for_loss(run).contains(&test))),
             is_quoted: run == HEAD || self.results.entries[HEAD].reruns.contains(&run),
         }

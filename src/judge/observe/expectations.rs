@@ -54,7 +54,8 @@ pub fn apply_expectations<E>(
                 (Some(_), true) if detail.expected.is_none() => reported,
                 _ => continue,
             };
-            results.expect(test, status, Some(Expected { entry: entry.to_string(), reported, lapsed: lapsed.clone() }));
+            let (is_specific, lapsed) = (entry.message.is_some(), lapsed.clone());
+            results.expect(test, status, Some(Expected { entry: entry.to_string(), reported, is_specific, lapsed }));
         }
         match lapsed {
             _ if tests.is_empty() && !whole => {}

@@ -2,7 +2,7 @@
 
 use crate::judge::thresholds::MOST_LOSERS;
 use crate::model::text::shorten;
-use crate::model::{DeviceError, IncidentTrigger, Outcomes, Policy, Run, Status, TestId, statement};
+use crate::model::{DeviceError, IncidentTrigger, Outcomes, Policy, Run, Selector, Status, TestId, statement};
 use hashbrown::HashMap;
 
 /// How much of a message an incident quotes, in bytes.
@@ -50,7 +50,14 @@ impl Incidents {
             }
         });
         failures.sort_unstable_by_key(|(position, test, _)| (*position, *test));
-        for unbroken in failures.chunk_by(|a, b| a.0 + 1 == b.0) {
+        // Each of ctest's own tests is a process, and a poisoned context ends with it.
+        let ends_process = |test: TestId| {
+            let is_inner = run.nesting.outer_tests.iter().any(|outer| outer.failed.contains(test));
+            run.recipe.selector == Some(Selector::Ctest) && !is_inner
+        };
+        let is_last_word =
+            |test: TestId, error: Option<DeviceError>| error == Some(DeviceError::Poisoned) && ends_process(test);
+        for unbroken in failures.chunk_by(|a, b| a.0 + 1 == b.0 && !is_last_word(a.1, a.2)) {
             let first_error = unbroken.iter().enumerate().find_map(|(index, (.., error))| Some((index, (*error)?)));
             let (start, trigger) = match (first_error, failed_health_check(run, unbroken[unbroken.len() - 1].0)) {
                 (Some((start, error)), _) => (start, trigger(error, &results.detail(unbroken[start].1).message)),

@@ -11,13 +11,15 @@ pub mod expectations;
 pub mod incident;
 mod matcher;
 mod observer;
+mod outgrown;
 mod pairing;
 pub mod prepare;
 pub mod renames;
 mod results;
 mod sample;
+pub mod strays;
 
-pub use alike::Face;
+pub use alike::{Face, are_alike};
 pub use evidence::Fault;
 pub use observer::Observer;
 pub use results::{HEAD, ResultsByRun, RunResults, TestResult};

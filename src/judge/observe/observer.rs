@@ -5,6 +5,7 @@ use super::device_loss::has_lost_device;
 use super::evidence::{Fault, Sieve};
 use super::results::{HEAD, ResultsByRun, RunResults, TestResult};
 use super::sample::{FailureId, Observation, RunIndex, Sample, Source, TestHistory, Why};
+use super::strays::strays_beside;
 use crate::judge::runs::code::Code;
 use crate::judge::runs::context::{Context, Placement};
 use crate::model::{Policy, Status, TestId};
@@ -56,13 +57,17 @@ impl<'a> Observer<'a> {
     /// The history of a red or flaky result's test, in which its failure is `FailureId::JUDGED`.
     pub fn history(&self, judged: TestResult) -> TestHistory {
         let (results, mut ids, mut samples) = (self.results(), FailureIds::new(self.results(), judged), Vec::new());
+        let strays = strays_beside(results, judged);
         for blank in self.blanks.iter().flatten() {
             let sample = self.located(*blank, judged.test);
             let observation = self.observe(&sample, judged, &mut ids);
             samples.push(Sample { observation, ..sample });
             if sample.status == Some(Status::Flaky) && judged.status != Status::Xpass {
                 samples.push(Sample { observation: Observation::Clean, ..sample });
-            } else if observation == Observation::Clean && self.has_struck_elsewhere(&sample, judged) {
+            } else if observation == Observation::Clean
+                && strays.is_none()
+                && self.has_struck_elsewhere(&sample, judged)
+            {
                 samples.push(Sample { observation: Observation::Red(FailureId::JUDGED), ..sample });
             }
         }
@@ -78,6 +83,7 @@ impl<'a> Observer<'a> {
             first_known_ancestor: self.placement.first_known_ancestor,
             head_touches_environment: results.run(HEAD).touches_environment,
             is_pair: self.is_pair,
+            strays,
             ..TestHistory::new(head, samples)
         }
     }
@@ -131,7 +137,8 @@ impl<'a> Observer<'a> {
             }
             Source::Trunk | Source::Other => self.sieve.is_exhaustive(sample.run),
         };
-        if is_exhaustive { Observation::Exempt } else { Observation::Nothing(Why::NotReached) }
+        let was_reached = is_exhaustive && !results.is_cut_short(sample.run, judged.test);
+        if was_reached { Observation::Exempt } else { Observation::Nothing(Why::NotReached) }
     }
 
     /// Whether the old code's latest result of a test is an XFAIL.

@@ -1,11 +1,10 @@
 //! A renamed test is the same test. The rules see all its results under the id that it has in the head.
 
-use super::alike::Face;
 use super::pairing::pair;
 use super::results::ResultsByRun;
 use crate::judge::runs::context::Context;
-use crate::model::Likeness;
 use crate::model::{Change, Detail, Evidence, Kind, Outcomes, Reason, Rename, Run, RunId, Status, Statuses, TestId};
+use crate::model::{Failure, Likeness};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -98,7 +97,7 @@ fn between(before: &dyn Outcomes, after: &dyn Outcomes, names: &HashMap<TestId, 
     };
     let ((lost, lost_names), (added, added_names)) = (only_in(before, after), only_in(after, before));
     let failure = |run: &dyn Outcomes, test: TestId| {
-        run.status(test).filter(|status| status.is_failing()).map(|status| Face::new(status, &run.detail(test).message))
+        run.status(test).filter(|status| status.is_failing()).map(|status| (status, run.failure(test).digest))
     };
     let paired =
         pair(&lost_names, &added_names).into_iter().map(|(old, new)| Rename { old: lost[old], new: added[new] });
@@ -144,6 +143,10 @@ impl Outcomes for Followed<'_> {
 
     fn likeness(&self, test: TestId) -> Option<Likeness> {
         self.results.likeness(self.own_id(test))
+    }
+
+    fn failure(&self, test: TestId) -> Arc<Failure> {
+        self.results.failure(self.own_id(test))
     }
 
     fn each_failure(&self, visit: &mut dyn FnMut(TestId, u64, &Detail)) {

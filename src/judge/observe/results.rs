@@ -1,14 +1,17 @@
 //! The runs of a context with their results, as they were reported.
 
 use super::incident::Incidents;
+use super::outgrown::outgrown_expectation;
 use super::sample::RunIndex;
 use crate::judge::runs::context::Context;
 use crate::judge::runs::coverage::UsualCount;
 use crate::judge::runs::environment::{EnvironmentId, EnvironmentIds};
-use crate::model::{Detail, Environment, Likeness, Outcomes, Part, Policy, Run, RunId, Status, TestId};
+use crate::judge::thresholds::NEAREST;
+use crate::model::{Detail, Environment, Failure, Likeness, Outcomes, Part, Policy, Run, RunId, Status, TestId};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The results of each run that a verdict may read.
 pub type ResultsByRun<'a> = HashMap<RunId, &'a dyn Outcomes>;
@@ -41,6 +44,8 @@ pub struct RunResults<'a> {
     pub environments: EnvironmentIds<'a>,
     /// The id of the `(harness)` case, if any of the runs has it.
     harness_case: Option<TestId>,
+    /// The outer test of each inner case that is red in any of the runs.
+    outer_of: hashbrown::HashMap<TestId, TestId>,
     pub policy: &'a Policy,
 }
 
@@ -83,6 +88,7 @@ impl<'a> RunResults<'a> {
             by_time,
             environments,
             harness_case: all.iter().find_map(|run| run.harness_case),
+            outer_of: outer_of_inner_cases(&all),
             policy,
         }
     }
@@ -100,11 +106,54 @@ impl<'a> RunResults<'a> {
         self.entries.iter().map(|entry| entry.results.span()).max().unwrap_or(0)
     }
 
-    /// What the run itself reported. A harness that ends well has passed the `(harness)` case.
+    /// What the run itself reported.
     pub fn reported(&self, run: RunIndex, test: TestId) -> Option<TestResult> {
-        let entry = &self.entries[run];
-        let ended_well = || (self.is_harness_case(test) && entry.run.is_whole()).then_some(Status::Pass);
-        Some(TestResult { run, test, status: entry.results.status(test).or_else(ended_well)? })
+        let result = TestResult { run, test, status: self.status(run, test)? };
+        let unexcused = if result.status == Status::Xfail { self.unexcused(result) } else { None };
+        Some(TestResult { status: unexcused.unwrap_or(result.status), ..result })
+    }
+
+    /// What the harness said of an XFAIL in new code that has outgrown its expectation.
+    fn unexcused(&self, xfail: TestResult) -> Option<Status> {
+        if self.earlier.contains(&xfail.run) || self.run(xfail.run).expectations.is_empty() {
+            return None;
+        }
+        let of_old_code = self.earlier.clone().rev().filter(|run| !self.entries[xfail.run].reruns.contains(run));
+        let marked = of_old_code.filter(|run| self.status(*run, xfail.test) == Some(Status::Xfail));
+        let repeats = Vec::from_iter(marked.take(NEAREST).map(|run| TestResult { run, ..xfail }));
+        let likenesses = self.likeness(xfail).zip(self.likeness(*repeats.first()?));
+        let has_same_words = likenesses.is_some_and(|(new, old)| new.failure == old.failure);
+        if has_same_words && likenesses.is_some_and(|(new, old)| new.scale == old.scale && new.has_extent_of(old)) {
+            return None;
+        }
+        let alarms = |result: &TestResult| self.failure(*result).count_alarms();
+        let has_more_alarms = || {
+            let is_fewer = |old: &TestResult| alarms(old).zip(alarms(&xfail)).is_some_and(|(old, new)| old < new);
+            !has_same_words && repeats.iter().all(is_fewer)
+        };
+        outgrown_expectation(
+            self.detail(xfail),
+            &Vec::from_iter(repeats.iter().map(|old| self.detail(*old))),
+            has_more_alarms,
+        )
+    }
+
+    /// What a run reported, with every expectation taken at its word. A harness that ends well has passed the `(harness)` case.
+    pub fn status(&self, run: RunIndex, test: TestId) -> Option<Status> {
+        let Entry { run, results, .. } = self.entries[run];
+        let ended_well = || (self.is_harness_case(test) && run.is_whole()).then_some(Status::Pass);
+        run.nesting.status(results, test, self.outer_of(test)).or_else(ended_well)
+    }
+
+    /// The test that runs this one, if it is an inner case.
+    pub fn outer_of(&self, test: TestId) -> Option<TestId> {
+        self.outer_of.get(&test).copied()
+    }
+
+    /// Whether a test is a case of an outer test that did not run to its end.
+    pub fn is_cut_short(&self, run: RunIndex, test: TestId) -> bool {
+        let Entry { run, results, .. } = self.entries[run];
+        self.outer_of(test).is_some_and(|outer| run.nesting.is_cut_short(results, outer))
     }
 
     pub fn is_harness_case(&self, test: TestId) -> bool {
@@ -119,6 +168,10 @@ impl<'a> RunResults<'a> {
     /// The same in brief, if it was stored.
     pub fn likeness(&self, result: TestResult) -> Option<Likeness> {
         self.entries[result.run].results.likeness(result.test)
+    }
+
+    pub fn failure(&self, result: TestResult) -> Arc<Failure> {
+        self.entries[result.run].results.failure(result.test)
     }
 
     /// The shard that ran a test. Only failures record it, so a pass is taken to be where the test last failed.
@@ -157,4 +210,11 @@ impl<'a> RunResults<'a> {
         let entry = &self.entries[run];
         entry.incidents.get_or_init(|| Incidents::find(entry.run, entry.results, self.policy))
     }
+}
+
+fn outer_of_inner_cases(runs: &[&Run]) -> hashbrown::HashMap<TestId, TestId> {
+    let mut seen = hashbrown::HashSet::new();
+    let outer_tests = runs.iter().flat_map(|run| &run.nesting.outer_tests);
+    let distinct = outer_tests.filter(|outer| seen.insert((outer.test, outer.victim, &outer.failed)));
+    distinct.flat_map(|outer| outer.failed.iter().chain(outer.victim).map(|case| (case, outer.test))).collect()
 }

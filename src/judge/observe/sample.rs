@@ -2,7 +2,7 @@
 
 use crate::judge::runs::code::Code;
 use crate::judge::runs::environment::EnvironmentId;
-use crate::model::Status;
+use crate::model::{Flips, Status};
 use jiff::Timestamp;
 
 /// A run's index among those that were observed.
@@ -91,6 +91,8 @@ pub struct TestHistory {
     pub head_touches_environment: bool,
     /// Two reports are compared by hand, so nothing is put down to chance.
     pub is_pair: bool,
+    /// How often other cases of its binary have failed by chance, if this failure may be such a one.
+    pub strays: Option<Flips>,
 }
 
 impl Observation {
@@ -162,7 +164,7 @@ impl Sample {
 impl TestHistory {
     pub fn new(head: Sample, mut samples: Vec<Sample>) -> Self {
         samples.sort_by_key(|sample| (sample.code, sample.turn));
-        Self { samples, head, first_known_ancestor: 0, head_touches_environment: false, is_pair: false }
+        Self { samples, head, first_known_ancestor: 0, head_touches_environment: false, is_pair: false, strays: None }
     }
 
     /// The history of the failure that an XPASS's mark expects.

@@ -62,8 +62,8 @@ pub fn shortfall(run: &Run, counts: &Counts, usual: Option<UsualCount>) -> Optio
         None
     } else if has_shrunk(count, usual.count) {
         Some(Problem::Shrunk { count, usual: usual.count })
-    } else if run.ends_in_failure && results + NOTICEABLE <= usual.results {
-        // A harness that stops at its first failure leaves a report that looks whole.
+    } else if run.ends_in_failure && run.nesting.is_empty() && results + NOTICEABLE <= usual.results {
+        // A harness that stops at its first failure leaves a report that looks whole. ctest's console has its total.
         Some(Problem::StoppedAtFailure { results, usual: usual.results })
     } else {
         None

@@ -2,10 +2,14 @@
 
 use super::trial::Subject;
 use crate::judge::infer::belief::Shown;
-use crate::judge::observe::Face;
-use crate::model::{Case, Cases, Change, Detail, DeviceError, Extent, Policy, Status, gist};
+use crate::judge::observe::are_alike;
+use crate::model::{Case, Cases, Change, Detail, DeviceError, Ending, Extent, Measurement, Policy, Status, condensed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A longer message is sent condensed, and is then compared only word for word.
+const LONGEST_MESSAGE: usize = 4096;
 
 /// A test, and the result that counts as red.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,7 +19,7 @@ pub struct TargetFailure {
     pub status: Status,
     pub message: String,
     #[serde(default)]
-    pub extent: Extent,
+    pub measurements: BTreeMap<String, Measurement>,
     /// It has a flaky history, so it takes more failures to stand.
     pub is_flaky: bool,
     /// Trunk has failed alike before the base, so one failure at the base settles it.
@@ -36,11 +40,12 @@ impl TargetFailure {
     pub fn of_change(change: &Change, test: String, detail: &Detail) -> Self {
         let reported = detail.expected.as_ref().map(|expected| expected.reported);
         let status = reported.or(change.after).unwrap_or(Status::Fail);
+        let short = if detail.message.len() > LONGEST_MESSAGE { condensed(&detail.message) } else { None };
         Self {
             test,
             status,
-            message: gist(&detail.message),
-            extent: Extent::of(detail),
+            message: short.unwrap_or_else(|| detail.message.clone()),
+            measurements: detail.measurements.clone(),
             is_flaky: change.awaits_retest(),
             has_witness: change.is_excused_by_older_run(),
         }
@@ -54,14 +59,14 @@ impl TargetFailure {
     /// One result of a report.
     pub fn at(cases: &Cases, row: usize) -> Self {
         let (test, status, detail) = (cases.id(row), cases.status(row), cases.detail(row));
-        let (message, extent) = (detail.message.clone(), Extent::of(detail));
-        Self { test, status, message, extent, is_flaky: false, has_witness: false }
+        let (message, measurements) = (detail.message.clone(), detail.measurements.clone());
+        Self { test, status, message, measurements, is_flaky: false, has_witness: false }
     }
 
     /// Each red result that is evidence.
     pub fn all_in<'a>(cases: &'a Cases, policy: &'a Policy) -> impl Iterator<Item = Self> {
-        let mut has_device_error = false;
-        (0..cases.len()).filter_map(move |row| {
+        let (mut has_device_error, echoes) = (false, cases.echoes());
+        (0..cases.len()).filter(move |row| !echoes.contains(row)).filter_map(move |row| {
             let (status, message) = (cases.status(row), &cases.detail(row).message);
             let error = if status.is_failing() { policy.device_error(message) } else { None };
             let is_evidence = !(has_device_error && status.is_failing()) && error != Some(DeviceError::Absent);
@@ -72,6 +77,9 @@ impl TargetFailure {
 
     /// What a trial's cases show. `is_complete` says that its harness ended well.
     pub fn shown_in(&self, cases: &Cases, is_complete: bool, policy: &Policy) -> Shown {
+        if let Some(shown) = self.shown_by_outer_test(cases) {
+            return shown;
+        }
         let Some(row) = cases.find(&self.test) else {
             let has_crashed = (0..cases.len()).any(|row| matches!(cases.status(row), Status::Error | Status::Timeout));
             return match self.test == Case::HARNESS {
@@ -81,7 +89,7 @@ impl TargetFailure {
             };
         };
         let (status, message) = (cases.status(row), &cases.detail(row).message);
-        let is_alike = || Face::new(status, message).is_alike(Face::new(self.status, &self.message));
+        let is_alike = || are_alike([(status, message), (self.status, &self.message)]);
         match (self.status, status) {
             (_, Status::Skip) => Shown::Absent,
             (_, status) if status.is_failing() && is_cut_off(cases, row, policy) => Shown::Nothing,
@@ -97,21 +105,47 @@ impl TargetFailure {
         }
     }
 
+    /// What is known of an inner case with no result of its own, and of an outer test whose cases alone fail.
+    fn shown_by_outer_test(&self, cases: &Cases) -> Option<Shown> {
+        let ending = |row: usize| cases.detail(row).inner.as_ref().map(|inner| inner.ending);
+        let own = cases.find(&self.test);
+        if own.and_then(ending) == Some(Ending::CasesFailed) {
+            return Some(Shown::Clean);
+        }
+        let outer = Case::outer_ids(&self.test).find_map(|outer| cases.find(outer))?;
+        match cases.detail(outer).inner.as_deref() {
+            Some(inner) if inner.victim.as_ref() == Some(&self.test) => Some(Shown::Nothing),
+            _ if own.is_some() => None,
+            Some(inner) if inner.passed.contains(&self.test) => Some(Shown::Clean),
+            Some(inner) => matches!(inner.ending, Ending::Stopped { .. }).then_some(Shown::Nothing),
+            None if cases.status(outer).is_failing() => Some(Shown::Nothing),
+            None => {
+                let has_printed =
+                    (outer + 1 < cases.len()) && cases.id(outer + 1).starts_with(&(cases.id(outer) + ": "));
+                (cases.status(outer).is_passing() && !has_printed).then_some(Shown::Clean)
+            }
+        }
+    }
+
     /// The same before the bad end, where far less of the failure is what it grew from.
     pub fn shown_before(&self, cases: &Cases, is_complete: bool, policy: &Policy) -> Shown {
         match self.shown_in(cases, is_complete, policy) {
-            Shown::Red if self.extent.exceeds(&self.extent_in(cases)) => Shown::Clean,
+            Shown::Red if self.extent().exceeds(&self.extent_in(cases)) => Shown::Clean,
             shown => shown,
         }
     }
 
     /// Whether the cases of a complete run have this failure, and no more of it.
     pub fn accounts_for(&self, cases: &Cases, policy: &Policy) -> bool {
-        self.shown_in(cases, true, policy) == Shown::Red && !self.extent_in(cases).exceeds(&self.extent)
+        self.shown_in(cases, true, policy) == Shown::Red && !self.extent_in(cases).exceeds(&self.extent())
     }
 
-    fn extent_in(&self, cases: &Cases) -> Extent {
+    fn extent(&self) -> Extent<'_> {
+        Extent::new(&self.message, &self.measurements)
+    }
+
+    fn extent_in<'c>(&self, cases: &'c Cases) -> Extent<'c> {
         let failure = cases.find(&self.test).filter(|row| cases.status(*row).is_failing());
-        failure.map(|row| Extent::of(cases.detail(row))).unwrap_or_default()
+        Extent::of(failure.map_or(Detail::NONE, |row| cases.detail(row)))
     }
 }

@@ -28,6 +28,11 @@ impl Case {
         id.rsplit_once(" #").filter(|(_, number)| is_number(number)).map_or(id, |(reported, _)| reported)
     }
 
+    /// The ids that the outer test of an inner case can have: its own id starts with that and a colon.
+    pub fn outer_ids(id: &str) -> impl Iterator<Item = &str> {
+        id.match_indices(": ").map(|(end, _)| &id[..end])
+    }
+
     pub fn with_message(mut self, message: impl Into<String>) -> Self {
         self.detail.message = message.into();
         self
@@ -47,6 +52,31 @@ pub struct Detail {
     /// is a row of failures.
     pub position: Option<u64>,
     pub expected: Option<Box<Expected>>,
+    /// Of a red outer test. It is not stored with the result, but as the run's `Nesting`.
+    pub inner: Option<Box<InnerCases>>,
+}
+
+/// The cases that an outer test printed, by their ids.
+#[derive(Debug, Clone, PartialEq)]
+pub struct InnerCases {
+    pub ending: Ending,
+    /// The one that was running when it stopped.
+    pub victim: Option<String>,
+    pub failed: Vec<String>,
+    /// The passes that are not among the report's cases.
+    pub passed: Vec<String>,
+}
+
+/// Why an outer test is red. It is stored with runs, by these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    /// Only since some of its cases are.
+    CasesFailed,
+    /// It ran all of its cases, and something else went wrong.
+    OwnFailure,
+    /// It crashed or hung, after so many cases.
+    Stopped { after: usize },
 }
 
 impl Detail {
@@ -58,6 +88,7 @@ impl Detail {
         line: None,
         position: None,
         expected: None,
+        inner: None,
     };
 
     pub fn is_empty(&self) -> bool {
@@ -103,6 +134,8 @@ pub struct Expected {
     pub entry: String,
     /// What the harness said before the entry was applied.
     pub reported: Status,
+    /// The entry names a message, and so one failure.
+    pub is_specific: bool,
     /// Why the entry no longer applies, if so.
     pub lapsed: Option<Lapse>,
 }

@@ -19,6 +19,8 @@ pub struct Report {
     pub failures_only: bool,
     /// It shows an XFAIL as a pass.
     pub hides_xfail: bool,
+    /// An outer test that passes prints none of its cases.
+    pub hides_inner_passes: bool,
     /// How the harness that wrote it can be told to run only some tests.
     pub selector: Option<Selector>,
     /// Where a console stopped short, until `formats::crash` has looked at it.
@@ -70,6 +72,7 @@ impl Report {
     pub fn append(&mut self, other: Self) -> Result<(), Limit> {
         self.filtered |= other.filtered;
         self.hides_xfail |= other.hides_xfail;
+        self.hides_inner_passes |= other.hides_inner_passes;
         self.unfinished = other.unfinished.or(self.unfinished.take());
         self.failures_only |= other.failures_only;
         other.problems.iter().for_each(|problem| self.problem(problem));

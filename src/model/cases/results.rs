@@ -2,9 +2,11 @@
 
 use super::case::Expected;
 use super::details::{Details, Slot};
+use crate::model::failures::failure::Failure;
 use crate::model::failures::likeness::Likeness;
 use crate::model::{Cases, Counts, Detail, Status, TestId};
 use std::borrow::Cow;
+use std::sync::Arc;
 
 /// Read access to a run's statuses, however they are held.
 pub trait Statuses {
@@ -24,6 +26,11 @@ pub trait Outcomes: Statuses {
     /// `None` where it was not stored, as for a pass.
     fn likeness(&self, _test: TestId) -> Option<Likeness> {
         None
+    }
+
+    /// What a red result says, as it is compared.
+    fn failure(&self, test: TestId) -> Arc<Failure> {
+        Arc::new(Failure::of(&self.detail(test).message))
     }
 
     /// Visits the details of all tests that have a position, in less memory than `detail` would take.

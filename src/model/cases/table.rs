@@ -3,10 +3,10 @@
 use super::details::{Details, Slot};
 use super::id_list::IdList;
 use super::limits::{self, Limit};
-use crate::model::{Case, Counts, Detail, Status, signature};
+use crate::model::{Case, Counts, Detail, Ending, InnerCases, Status, signature};
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 #[derive(Debug, Clone, Copy)]
 struct Row {
@@ -95,6 +95,21 @@ impl Cases {
         self.ids.find(id)
     }
 
+    /// The row of each red outer test that printed cases.
+    pub fn outer_tests(&self) -> impl Iterator<Item = (usize, &InnerCases)> {
+        let red = (0..self.len()).filter(|row| self.status(*row).is_failing());
+        red.filter_map(|row| Some((row, self.detail(row).inner.as_deref()?)))
+    }
+
+    /// The rows that are red only as a part of another's failure: a crash's victim, and an outer test whose cases fail.
+    pub fn echoes(&self) -> HashSet<usize> {
+        let echo = |(row, inner): (usize, &InnerCases)| match inner.ending {
+            Ending::CasesFailed => Some(row),
+            Ending::OwnFailure | Ending::Stopped { .. } => self.find(inner.victim.as_ref()?),
+        };
+        self.outer_tests().filter_map(echo).collect()
+    }
+
     /// Adds a case and returns its row.
     pub fn push(&mut self, mut case: Case) -> Result<usize, Limit> {
         let row = self.len();
@@ -138,8 +153,8 @@ impl Cases {
 
     /// Notes each failing test's position, counting from `first`. Returns the last position used.
     pub fn number_failures(&mut self, first: u64) -> u64 {
-        let mut position = first;
-        for row in 0..self.len() {
+        let (mut position, echoes) = (first, self.echoes());
+        for row in (0..self.len()).filter(|row| echoes.is_empty() || !echoes.contains(row)) {
             let status = self.status(row);
             // An XFAIL fails on a dead device too, so it does not break a row of failures.
             position += u64::from(status.ran() && status != Status::Xfail);

@@ -1,53 +1,42 @@
-//! How much of a test fails. Two failures with one signature can differ in it.
+//! How much of a test fails. Two failures that say the same can differ in it.
 
-use super::inner_cases::{failed_inner_cases, failed_inner_count};
-use super::signature::signature;
+use super::parts::{cases_reached, count_parts};
 use crate::model::cases::case::{Detail, Measurement};
-use crate::model::text::GAP;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 /// An error this many times an earlier one is another failure.
 pub const FAR_WORSE: f64 = 100.0;
 
-patterns! {
-    /// The end of the line before a GoogleTest assertion, on the console and in the XML.
-    GTEST_PLACE = r"(?m-u)\.(?:cc|cpp|cxx|cuh?|h|hpp|hip):\d+(?:: Failure)?\r?$";
+#[derive(Debug, Clone, Copy)]
+pub struct Extent<'a> {
+    measurements: &'a BTreeMap<String, Measurement>,
+    parts: usize,
+    /// How many cases a binary had run when it crashed.
+    reached: Option<usize>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Extent {
-    measurements: BTreeMap<String, Measurement>,
-    inside: Inside,
-}
+impl<'a> Extent<'a> {
+    pub fn of(detail: &'a Detail) -> Self {
+        Self::new(&detail.message, &detail.measurements)
+    }
 
-/// What fails inside a test, beside the first failure that its signature is made from.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Inside {
-    count: usize,
-    cases: BTreeSet<String>,
-    /// Their signatures. `None` for a message that was cut, and may have lost some.
-    later_assertions: Option<BTreeSet<String>>,
-}
-
-impl Extent {
-    pub fn of(detail: &Detail) -> Self {
-        Self { measurements: detail.measurements.clone(), inside: Inside::of(&detail.message) }
+    pub fn new(message: &str, measurements: &'a BTreeMap<String, Measurement>) -> Self {
+        Self { measurements, parts: count_parts(message), reached: cases_reached(message) }
     }
 
     pub fn exceeds(&self, other: &Self) -> bool {
-        self.dwarfs(other) || self.has_more_inside(other)
+        self.dwarfs(other) || self.has_more_parts(other)
     }
 
-    /// Whether one of its errors is far larger.
+    /// Whether one of its errors is far larger, or it crashed before it got half as far.
     pub fn dwarfs(&self, other: &Self) -> bool {
         let mut pairs = self.measurements.iter().filter_map(|(name, own)| Some((own, other.measurements.get(name)?)));
         pairs.any(|(own, other)| dwarfs(own, other))
+            || self.reached.zip(other.reached).is_some_and(|(own, other)| own.saturating_mul(2) < other)
     }
 
-    pub fn has_more_inside(&self, other: &Self) -> bool {
-        self.inside.exceeds(&other.inside)
+    pub fn has_more_parts(&self, other: &Self) -> bool {
+        other.parts > 0 && self.parts > other.parts
     }
 }
 
@@ -57,74 +46,31 @@ fn dwarfs(new: &Measurement, old: &Measurement) -> bool {
     new.limit.is_some_and(|limit| error > limit) && error > old && error >= FAR_WORSE * old
 }
 
-impl Inside {
-    pub fn of(message: &str) -> Self {
-        let count = failed_inner_count(message);
-        let cases = if count > 0 { failed_inner_cases(message) } else { BTreeSet::new() };
-        Self {
-            count,
-            cases: cases.into_iter().map(str::to_owned).collect(),
-            later_assertions: (!message.contains(GAP)).then(|| later_assertions(message)),
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.count == 0 && self.later_assertions.as_ref().is_none_or(BTreeSet::is_empty)
-    }
-
-    /// Whether inner cases or assertions fail that `other` lacks, as in a GoogleTest binary under CTest.
-    pub fn exceeds(&self, other: &Self) -> bool {
-        // A message that was cut has lost names, and only its count can be compared.
-        let has_other_names = other.cases.len() == other.count && !self.cases.is_subset(&other.cases);
-        let assertions = self.later_assertions.as_ref().zip(other.later_assertions.as_ref());
-        (other.count > 0 && (self.count > other.count || has_other_names))
-            || assertions.is_some_and(|(own, other)| !own.is_subset(other))
-    }
-}
-
-/// GoogleTest goes on after a failed `EXPECT`. One that fails again in a loop adds nothing.
-fn later_assertions(message: &str) -> BTreeSet<String> {
-    let starts = Vec::from_iter(GTEST_PLACE.find_iter(message).map(|place| place.end()));
-    if starts.len() < 2 {
-        return BTreeSet::new();
-    }
-    let line_starts = starts[1..].iter().map(|start| message[..*start].rfind('\n').unwrap_or(0));
-    let spans = starts.iter().zip(line_starts.chain([message.len()]));
-    let mut all = spans.map(|(start, end)| signature(&message[*start..end]));
-    let first = all.next();
-    all.filter(|later| Some(later) != first.as_ref()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn extent(message: &str, error: f64) -> Extent {
-        let measurements = [("ulp".to_owned(), Measurement { value: error, limit: Some(3.0) })].into();
-        Extent::of(&Detail { message: message.to_owned(), measurements, ..Detail::default() })
+    fn exceeds(new: (&str, f64), old: (&str, f64)) -> bool {
+        let [new_error, old_error] =
+            [new.1, old.1].map(|value| [("ulp".to_owned(), Measurement { value, limit: Some(3.0) })].into());
+        Extent::new(new.0, &new_error).exceeds(&Extent::new(old.0, &old_error))
     }
 
     #[test]
     fn an_error_a_hundred_times_as_large_exceeds_and_noise_does_not() {
-        assert!(extent("", 400.0).exceeds(&extent("", 4.0)));
-        assert!(!extent("", 399.0).exceeds(&extent("", 4.0)) && !extent("", 4.0).exceeds(&extent("", 400.0)));
-        assert!(!extent("", 2.0).exceeds(&extent("", 0.001)));
+        assert!(exceeds(("", 400.0), ("", 4.0)));
+        assert!(!exceeds(("", 399.0), ("", 4.0)) && !exceeds(("", 4.0), ("", 400.0)));
+        assert!(!exceeds(("", 2.0), ("", 0.001)));
     }
 
     #[test]
     fn a_second_assertion_exceeds_and_a_repeat_of_the_first_does_not() {
         for suffix in [": Failure", ""] {
-            let equal = |line: u32, name: &str, value: u32| {
-                format!(
-                    "k.cc:{line}{suffix}\nExpected equality of these values:\n  {name}\n    Which is: {value}\n  1\n"
-                )
-            };
-            let known = extent(&equal(5, "sum", 2), 4.0);
-            let repeated = extent(&(equal(5, "sum", 2) + &equal(5, "sum", 7)), 4.0);
-            let both = extent(&(equal(5, "sum", 2) + &equal(6, "max", 3)), 4.0);
-            let moved = extent(&(equal(8, "sum", 4) + &equal(9, "max", 5)), 4.0);
-            assert!(both.exceeds(&known) && both.exceeds(&repeated));
-            assert!(!repeated.exceeds(&known) && !known.exceeds(&both) && !moved.exceeds(&both));
+            let at =
+                |lines: &[u32]| String::from_iter(lines.iter().map(|n| format!("k.cc:{n}{suffix}\nValue of: a\n")));
+            let exceeds = |new: &[u32], old: &[u32]| exceeds((&at(new), 4.0), (&at(old), 4.0));
+            assert!(exceeds(&[5, 6], &[5]) && exceeds(&[5, 6], &[5, 5]));
+            assert!(!exceeds(&[5, 5], &[5]) && !exceeds(&[5], &[5, 6]) && !exceeds(&[8, 9], &[5, 6]));
         }
     }
 }

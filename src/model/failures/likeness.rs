@@ -1,20 +1,23 @@
 //! All that the rules read of a result's detail, in a few bytes. Tests that agree in it are judged once.
 
-use super::extent::Inside;
-use super::signature::signature;
-use super::signature_memo::SignatureMemo;
+use super::digest_memo::DigestMemo;
+use super::extent::FAR_WORSE;
+use super::failure::digest;
+use super::numbers::Numbers;
+use super::parts::{cases_reached, count_parts};
 use crate::model::cases::case::Detail;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 /// Raise it whenever a detail gets another likeness. Those stored under another version are made again when read.
-pub const LIKENESS_VERSION: u64 = 1;
+pub const LIKENESS_VERSION: u64 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Likeness {
-    /// A digest of the signature.
-    pub signature: u64,
-    /// A digest of what fails inside, the measurements' limits, the expectation and the shard.
+    /// The digest of its `Failure`.
+    pub failure: u64,
+    /// That of its `Numbers`.
+    pub scale: u32,
+    /// A digest of how much fails inside, the measurements' limits, the expectation and the shard.
     pub rest: u64,
     /// `None` without measurements.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -26,26 +29,24 @@ pub struct Likeness {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Sizes([(i16, i16); 4]);
 
-fn digest(bytes: impl AsRef<[u8]>) -> u64 {
-    Sha256::digest(bytes).iter().take(8).fold(0, |digest, byte| digest << 8 | u64::from(*byte))
-}
-
-/// What a likeness has of a message's signature.
-pub fn signature_digest(message: &str) -> u64 {
-    digest(signature(message))
-}
-
 impl Likeness {
-    pub fn of(detail: &Detail, signatures: &mut SignatureMemo<u64>) -> Self {
-        let inner = Some(Inside::of(&detail.message)).filter(|inside| !inside.is_empty());
+    pub fn of(detail: &Detail, digests: &mut DigestMemo) -> Self {
+        let inner = (count_parts(&detail.message), cases_reached(&detail.message));
         let limits = Vec::from_iter(detail.measurements.iter().map(|(name, measured)| (name, measured.limit)));
         let expected = detail.expected.as_ref().map(|expected| (&expected.entry, &expected.lapsed));
         let rest = (detail.message.is_empty(), inner, limits, expected, detail.position.map(|position| position >> 32));
         Self {
-            signature: signatures.get(&detail.message, |signature| digest(signature)),
+            failure: digests.get(&detail.message),
+            scale: Numbers::of(detail).scale(),
             rest: digest(serde_json::to_vec(&rest).expect("it has no map")),
             sizes: (!detail.measurements.is_empty()).then(|| Sizes::of(detail)),
         }
+    }
+
+    /// True only if neither can exceed the other in its `Extent`.
+    pub fn has_extent_of(self, other: Self) -> bool {
+        let sizes = self.sizes.unwrap_or(Sizes::NONE).with(other.sizes.unwrap_or(Sizes::NONE));
+        self.rest == other.rest && !sizes.may_differ_by(FAR_WORSE)
     }
 }
 
@@ -83,7 +84,7 @@ mod tests {
     /// Real output, cut into messages of several lengths.
     #[test]
     fn likenesses_change_only_with_their_version() {
-        let (mut signatures, mut likenesses) = (SignatureMemo::default(), Vec::new());
+        let (mut digests, mut likenesses) = (DigestMemo::default(), Vec::new());
         let files = "consoles/gtest-failures.log consoles/ctest-on-failure.log consoles/unittest-verbose.log \
             field/torch-assert.xml field/numpy-shape-head.xml field/oom-head.xml field/lit-head.log field/deqp.log \
             field/ctest-mixed-head.log logs/ggml-abort.log";
@@ -94,13 +95,13 @@ mod tests {
             for lines in [1, 8, lines.len()].into_iter().flat_map(|length| lines.chunks(length)) {
                 let mut detail = Detail { message: lines.join("\n"), position: Some(3 << 32), ..Detail::default() };
                 detail.measure("ulp", lines.len() as f64, Some(2.0));
-                likenesses.push(Likeness::of(&detail, &mut signatures));
+                likenesses.push(Likeness { scale: 0, ..Likeness::of(&detail, &mut digests) });
             }
         }
         let all = digest(serde_json::to_vec(&likenesses).unwrap());
         assert_eq!(
             (LIKENESS_VERSION, all),
-            (1, 10_665_585_619_027_285_012),
+            (2, 10_059_234_835_944_954_837),
             "raise the version, and record the new digest beside it"
         );
     }

@@ -1,8 +1,17 @@
 //! What a failure says, and how two are compared.
 
+mod claim;
 pub mod device_error;
+pub mod digest_memo;
 pub mod extent;
-pub mod inner_cases;
+pub mod failure;
 pub mod likeness;
+mod marks;
+mod mask;
+pub mod noise;
+pub mod numbers;
+pub mod parts;
+mod reported;
 pub mod signature;
-pub mod signature_memo;
+#[cfg(test)]
+mod tests;

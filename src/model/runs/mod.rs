@@ -5,6 +5,7 @@ pub mod clock;
 pub mod flags;
 pub mod lane;
 pub mod manifest;
+pub mod nesting;
 pub mod recipe;
 pub mod run;
 pub mod selector;

@@ -1,12 +1,12 @@
 //! One attempt of a lane at a commit in an environment.
 
 use super::clock::believed_start;
-use crate::model::Recipe;
 use crate::model::text::{excerpt, shorten};
 use crate::model::{
     Cases, Counts, Environment, Invalid, Lane, Manifest, Policy, Problem, Report, Role, RunId, Sha, Shard, SoftKeys,
     TestId, Warning,
 };
+use crate::model::{Nesting, Recipe};
 use jiff::Timestamp;
 
 /// All that is known of a run but its results.
@@ -41,6 +41,7 @@ pub struct Run {
     pub measured: bool,
     /// The id of the `(harness)` case, if the run has it.
     pub harness_case: Option<TestId>,
+    pub nesting: Nesting,
     /// By the run's own results, some test was cut off by an incident.
     pub is_cut_off: bool,
     /// In some shard, the last test that ran failed.
@@ -130,6 +131,7 @@ impl Run {
             counts: Counts::default(),
             measured: false,
             harness_case: None,
+            nesting: Nesting::default(),
             is_cut_off: false,
             ends_in_failure: false,
             last_failure: None,
@@ -164,6 +166,7 @@ impl Run {
         self.ends_in_failure = (0..cases.len()).any(|row| cases.detail(row).position == Some(after));
         cases.rank_twins();
         (self.recipe.selector, self.hides_xfail) = (report.selector, report.hides_xfail);
+        self.nesting.hides_passes = report.hides_inner_passes;
         part.health_failure =
             manifest.health_failure.as_deref().map(|message| HealthFailure { message: shorten(message, 300), after });
         self.parts.push(part);
@@ -180,7 +183,7 @@ impl Run {
         self.is_trusted &= shard.is_trusted;
         self.hides_xfail |= shard.hides_xfail;
         self.harness_case = self.harness_case.or(shard.harness_case);
-
+        self.nesting.join(shard.nesting);
         self.parts.extend(shard.parts);
         self.parts.sort_by_key(|part| part.shard.index);
         self.environment = self.parts.first().and_then(|first| first.environment.clone()).unwrap_or_default();

@@ -1,20 +1,29 @@
 //! Tells a harness to run only some tests. A filter may let more through than it is given, and never fewer.
 
 use crate::model::Case;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// With more, a filter saves little and can pass the limit of an argument.
 pub const MOST_FILTERED_TESTS: usize = 200;
 
 patterns! {
     /// What only a shell can make sense of.
-    SHELL_SYNTAX = r#"[\n;&|<>()$`*?~\[\]{}#!\\]|^\s*\w+="#;
+    SHELL_SYNTAX = r#"[\n;&|<>()$`*?~\[\]{}#!\\]"#;
     QUOTED = r"'[^']*'";
     /// What pytest's `-k` takes as one word.
     KEYWORD = r"^[\w:+.\[\]/-]+";
+    ASSIGNMENT = r"^\w+=";
+    GTEST_CASE = r"^[A-Za-z_][\w/]*\.[A-Za-z_][\w/]*$";
+    PYTEST_CASE = r"^\S+\.py::";
+    GGML_CASE = r"^(?:\w+: )?[A-Z][A-Z0-9_]*\(\S*\)$";
 }
+
+static INNER_CASES: [(&LazyLock<Regex>, Selector); 3] =
+    [(&GTEST_CASE, Selector::GoogleTest), (&PYTEST_CASE, Selector::Pytest), (&GGML_CASE, Selector::BackendOps)];
 
 /// A harness's way of choosing tests. It is stored with runs, by these names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,12 +57,13 @@ pub fn plain_command(command: &[String]) -> Vec<String> {
         _ => None,
     };
     let is_plain = |script: &&str| !SHELL_SYNTAX.is_match(&QUOTED.replace_all(script, ""));
-    let words = script.filter(is_plain).and_then(shlex::split);
-    words
-        .filter(|words| {
-            words.first().is_some_and(|first| !["cd", "source", ".", "exec", "exit"].contains(&first.as_str()))
-        })
-        .unwrap_or_else(|| command.to_vec())
+    let words = script.filter(is_plain).and_then(shlex::split).unwrap_or_default();
+    match words.iter().position(|word| !ASSIGNMENT.is_match(word)) {
+        Some(at) if ["cd", "source", ".", "exec", "exit"].contains(&words[at].as_str()) => command.to_vec(),
+        Some(0) => words,
+        Some(_) => [vec!["env".to_owned()], words].concat(),
+        None => command.to_vec(),
+    }
 }
 
 fn stem(word: &str) -> &str {
@@ -61,7 +71,12 @@ fn stem(word: &str) -> &str {
 }
 
 fn any_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
-    format!("^({})$", Vec::from_iter(BTreeSet::from_iter(texts).into_iter().map(regex::escape)).join("|"))
+    // In an ECMAScript pattern, `-` may not be escaped.
+    let escaped = BTreeSet::from_iter(texts).into_iter().map(|text| regex::escape(text).replace("\\-", "-"));
+    match &Vec::from_iter(escaped)[..] {
+        [only] => format!("^{only}$"),
+        several => format!("^({})$", several.join("|")),
+    }
 }
 
 /// Whether a command has pytest run only some of a test's cases, which its JUnit does not tell.
@@ -79,7 +94,9 @@ impl Selector {
     fn started_by(command: &[String], reported: Option<Self>) -> Option<(usize, Self)> {
         let named = command.iter().enumerate().find_map(|(at, word)| {
             let selector = match stem(word) {
-                _ if word.contains(char::is_whitespace) || word.starts_with('-') => return None,
+                _ if word.contains(char::is_whitespace) || word.starts_with('-') || ASSIGNMENT.is_match(word) => {
+                    return None;
+                }
                 "pytest" => Self::Pytest,
                 "ctest" => Self::Ctest,
                 "lit" | "llvm-lit" => Self::Lit,
@@ -100,6 +117,13 @@ impl Selector {
         named.or_else(|| command.iter().position(|word| word.starts_with("--gtest_")).map(|at| (at, Self::GoogleTest)))
     }
 
+    /// An inner case's outer test, its own harness, and its id there, where its shape tells them.
+    pub fn of_inner_case(id: &str) -> Option<(&str, Self, &str)> {
+        let (outer, case) = id.split_once(": ")?;
+        let (_, selector) = INNER_CASES.iter().find(|(shape, _)| shape.is_match(case))?;
+        Some((outer, *selector, case))
+    }
+
     /// What a person would type, where a run has not recorded its command.
     pub fn usual_program(self) -> Option<&'static str> {
         match self {
@@ -111,7 +135,7 @@ impl Selector {
     }
 
     /// `None` where the harness cannot be told of these tests.
-    fn arguments(self, tests: &[&str]) -> Option<Vec<String>> {
+    fn arguments<'t>(self, tests: &[&'t str]) -> Option<Vec<String>> {
         let each = || tests.iter().copied();
         Some(match self {
             Self::Pytest => {
@@ -138,7 +162,10 @@ impl Selector {
                 vec![format!("--gtest_filter={}", Vec::from_iter(each().map(pattern)).join(":"))]
             }
             Self::Ctest => {
-                vec!["-R".to_owned(), any_of(each().flat_map(|id| [id, id.split(": ").next().unwrap_or(id)]))]
+                let outer = |id: &'t str| Self::of_inner_case(id).map(|(outer, ..)| outer);
+                let candidates =
+                    |id: &'t str| outer(id).map_or_else(|| Case::outer_ids(id).chain([id]).collect(), |own| vec![own]);
+                vec!["-R".to_owned(), any_of(each().flat_map(candidates))]
             }
             // lit's XML has `_` for a dot in a folder's name.
             Self::Lit => vec![format!("--filter={}", any_of(each()).replace('_', "[._]"))],
@@ -148,13 +175,7 @@ impl Selector {
                     .collect::<Option<Vec<(&str, &str)>>>()?
                     .into_iter()
                     .unzip();
-                // In an ECMAScript pattern, `-` may not be escaped.
-                vec![
-                    "-o".to_owned(),
-                    Vec::from_iter(operations).join(","),
-                    "-p".to_owned(),
-                    any_of(parameters).replace("\\-", "-"),
-                ]
+                vec!["-o".to_owned(), Vec::from_iter(operations).join(","), "-p".to_owned(), any_of(parameters)]
             }
             Self::Deqp => vec![format!("--deqp-case={}", tests.join(","))],
             Self::DeqpRunner => vec![format!("--include-tests={}", any_of(each()))],
@@ -177,6 +198,33 @@ impl Selector {
 }
 
 impl Selection {
+    /// The narrowest command for one test. Trials take `of`: a case can need the ones before it in its binary.
+    pub fn of_one(command: &[String], reported: Option<Selector>, test: &str) -> Option<Self> {
+        let (test, mut words) = (Case::reported_id(test), plain_command(command));
+        let ctest = Selector::started_by(&words, reported).filter(|(_, selector)| *selector == Selector::Ctest);
+        let inner =
+            if ctest.is_some() || reported == Some(Selector::Ctest) { Selector::of_inner_case(test) } else { None };
+        match inner {
+            // ctest passes no arguments on, and ggml has no variable for them. Its binaries are built into `bin`.
+            Some((outer, Selector::BackendOps, case)) => {
+                let folder = words.windows(2).find(|pair| pair[0] == "--test-dir").map_or(".", |pair| &pair[1]);
+                let program = format!("{}/bin/{outer}", folder.trim_end_matches('/'));
+                let (backend, case) = case.split_once(": ").map_or((None, case), |(name, case)| (Some(name), case));
+                words.truncate(ctest.map_or(0, |(at, _)| at));
+                words.extend(
+                    [program].into_iter().chain(backend.into_iter().flat_map(|name| ["-b", name]).map(str::to_owned)),
+                );
+                words.extend(Selector::BackendOps.arguments(&[case])?);
+                Some(Self { command: words, variable: None })
+            }
+            Some((_, harness, case)) => {
+                let command = Self::of(command, reported, &[test]).map_or(words, |outer| outer.command);
+                Some(Self { command, variable: harness.variable(&[case]) })
+            }
+            None => Self::of(command, reported, &[test]),
+        }
+    }
+
     /// `reported` is the harness that wrote the command's reports. `None` if the command must run as it is.
     pub fn of(command: &[String], reported: Option<Selector>, tests: &[&str]) -> Option<Self> {
         if tests.is_empty() || tests.len() > MOST_FILTERED_TESTS || tests.contains(&Case::HARNESS) {
@@ -234,17 +282,19 @@ mod tests {
             ),
             ("pytest -k 'not f8'", None, &["a.py::test_x"], "pytest | -k | not f8 | -k | (not f8) and (test_x)"),
             ("./k", Some(Selector::GoogleTest), &["Queue (unnamed)"], "GTEST_FILTER=Queue.* | ./k"),
-            ("ctest -V", None, &["a.b: Gemm.Tile"], r"ctest | -V | -R | ^(a\.b|a\.b: Gemm\.Tile)$"),
-            ("bin/llvm-lit t", None, &["S :: v1_2/a.c"], r"bin/llvm-lit | t | --filter=^(S :: v1[._]2/a\.c)$"),
-            ("ninja check", Some(Selector::Lit), &["S :: a.c"], r"LIT_FILTER=^(S :: a\.c)$ | ninja | check"),
+            ("ctest -V", None, &["a.b: Gemm.Tile"], r"ctest | -V | -R | ^a\.b$"),
+            ("ctest", None, &["my-op: big"], "ctest | -R | ^(my-op|my-op: big)$"),
+            ("sh -c 'GPU=1 ctest'", None, &["a"], "env | GPU=1 | ctest | -R | ^a$"),
+            ("bin/llvm-lit t", None, &["S :: v1_2/a.c"], r"bin/llvm-lit | t | --filter=^S :: v1[._]2/a\.c$"),
+            ("ninja check", Some(Selector::Lit), &["S :: a.c"], r"LIT_FILTER=^S :: a\.c$ | ninja | check"),
             (
                 "bin/test-backend-ops test",
                 None,
                 &["EXP(ne=[1,-2])"],
-                r"bin/test-backend-ops | test | -o | EXP | -p | ^(ne=\[1,-2\])$",
+                r"bin/test-backend-ops | test | -o | EXP | -p | ^ne=\[1,-2\]$",
             ),
             ("./deqp-vk --deqp-caselist-file=all.txt", None, &["dEQP-VK.a"], "./deqp-vk | --deqp-case=dEQP-VK.a"),
-            ("deqp-runner run -- --x", None, &["a.b"], r"deqp-runner | run | --include-tests=^(a\.b)$ | -- | --x"),
+            ("deqp-runner run -- --x", None, &["a.b"], r"deqp-runner | run | --include-tests=^a\.b$ | -- | --x"),
             ("./test_basic id0", Some(Selector::OpenclCts), &["fpmath"], "./test_basic | fpmath | id0"),
             ("kernelwatch canary", None, &["math/tanh(f32)"], "kernelwatch | canary | --only=math/tanh(f32)"),
             ("./run.sh", None, &["a"], "all"),
@@ -255,9 +305,23 @@ mod tests {
     }
 
     #[test]
+    fn one_inner_case_is_run_without_the_rest_of_its_binary() {
+        let command = shlex::split("env GPU=1 ctest --test-dir build").unwrap();
+        for (test, variable, expected) in [
+            ("blas: Gemm.Tile", Some("Gemm.Tile"), "env GPU=1 ctest --test-dir build -R ^blas$"),
+            ("py: a.py::test_x", Some("-k test_x"), "env GPU=1 ctest --test-dir build -R ^py$"),
+            ("ops: SYCL0: EXP(type=f16)", None, "env GPU=1 build/bin/ops -b SYCL0 -o EXP -p ^type=f16$"),
+        ] {
+            let found = Selection::of_one(&command, Some(Selector::Ctest), test).unwrap();
+            assert_eq!(found.command.join(" "), expected);
+            assert_eq!(found.variable.map(|(_, value)| value).as_deref(), variable);
+        }
+    }
+
+    #[test]
     fn an_id_never_becomes_a_flag_or_a_part_of_a_script() {
         assert_eq!(selected("./test_basic", Some(Selector::OpenclCts), &["--help"]), "all");
-        assert_eq!(selected("bash -eo pipefail -c 'ctest -V'", None, &["$(x)"]), r"ctest | -V | -R | ^(\$\(x\))$");
+        assert_eq!(selected("bash -eo pipefail -c 'ctest -V'", None, &["$(x)"]), r"ctest | -V | -R | ^\$\(x\)$");
         assert_eq!(selected("bash -c 'cd b && ctest'", Some(Selector::Ctest), &["$(x)"]), "all");
     }
 }

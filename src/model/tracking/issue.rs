@@ -107,6 +107,8 @@ pub struct Onset {
     pub narrowing: Option<Narrowing>,
     /// The times of the last good commit and the first bad one, when the range has a gap.
     pub period: Option<(Timestamp, Timestamp)>,
+    /// That of the first bad commit, for people to read. Formats 1 and 2 lack it.
+    pub date: Option<Timestamp>,
     /// The first bad run was uploaded after the fact.
     pub is_backfill: bool,
 }

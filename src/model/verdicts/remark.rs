@@ -67,6 +67,11 @@ pub enum Note {
     Warning(Warning),
     /// Tests fail on this runner that pass on others.
     SuspectRunner(String),
+    /// An outer test crashed or hung, after so many cases.
+    NotReached {
+        outer: String,
+        after: usize,
+    },
     /// What already fails is known from the older `baseline` only.
     BaseNotRun {
         base: Sha,

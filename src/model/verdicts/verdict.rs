@@ -153,6 +153,9 @@ pub struct Evidence {
     /// The change makes the conclusion `failure`.
     pub blocks: bool,
     pub awaits_retest: bool,
+    /// The test is the case that a binary crashed in, and that binary's change says all there is to say.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_echo: bool,
     /// On trunk, for a test with a flaky history.
     pub flaky: Option<Flips>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -228,6 +231,7 @@ impl Evidence {
             square: None,
             blocks: false,
             awaits_retest: false,
+            is_echo: false,
             flaky: None,
             narrowing: None,
             culprit: None,
@@ -253,6 +257,10 @@ impl Change {
     pub fn is_excused_by_older_run(&self) -> bool {
         let reason = self.evidence.as_ref().map(|evidence| &evidence.reason);
         matches!(reason, Some(Reason::FailedNearBase(_) | Reason::FailedOnceAtBase))
+    }
+
+    pub fn is_echo(&self) -> bool {
+        self.evidence.as_ref().is_some_and(|evidence| evidence.is_echo)
     }
 
     pub fn awaits_retest(&self) -> bool {

@@ -62,6 +62,9 @@ impl Display for Note {
                 f,
                 "Runner {runner} fails tests that pass on other runners with the same device and environment."
             ),
+            Self::NotReached { outer, after } => {
+                write!(f, "{outer} stopped after {}. Its other cases were not reached.", count(*after, "case"))
+            }
             Self::BaseNotRun { base, baseline } => {
                 let (base, baseline) = (base.short(), baseline.short());
                 write!(f, "The base, {base}, has no run here: what already fails is known from {baseline} only.")

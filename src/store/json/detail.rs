@@ -30,6 +30,8 @@ pub struct DetailJson<'a> {
 struct ExpectedJson {
     entry: String,
     reported: Status,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    specific: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     lapse: Option<LapseJson>,
     /// Format 1's sentence. Packed runs are too many to migrate.
@@ -39,10 +41,11 @@ struct ExpectedJson {
 
 impl<'a> From<&'a Detail> for DetailJson<'a> {
     fn from(detail: &'a Detail) -> Self {
-        let expected = detail.expected.as_deref().cloned().map(|Expected { entry, reported, lapsed }| ExpectedJson {
-            entry,
-            reported,
-            lapse: lapsed.map(Into::into),
+        let expected = detail.expected.as_deref().cloned().map(|own| ExpectedJson {
+            entry: own.entry,
+            reported: own.reported,
+            specific: own.is_specific,
+            lapse: own.lapsed.map(Into::into),
             lapsed: None,
         });
         Self {
@@ -61,9 +64,9 @@ impl TryFrom<DetailJson<'_>> for Detail {
     type Error = Invalid;
 
     fn try_from(json: DetailJson<'_>) -> Result<Self, Invalid> {
-        let expected = |ExpectedJson { entry, reported, lapse, lapsed }| {
+        let expected = |ExpectedJson { entry, reported, specific: is_specific, lapse, lapsed }| {
             let from_sentence = lapsed.as_deref().map(LapseJson::from_sentence).transpose()?;
-            Ok(Box::new(Expected { entry, reported, lapsed: lapse.or(from_sentence).map(Into::into) }))
+            Ok(Box::new(Expected { entry, reported, is_specific, lapsed: lapse.or(from_sentence).map(Into::into) }))
         };
         Ok(Self {
             message: json.message.into_owned(),
@@ -73,6 +76,7 @@ impl TryFrom<DetailJson<'_>> for Detail {
             line: json.line,
             position: json.position,
             expected: json.expected.map(expected).transpose()?,
+            inner: None,
         })
     }
 }

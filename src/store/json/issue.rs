@@ -55,6 +55,8 @@ pub struct OnsetJson {
     first_bad: (RunId, Sha),
     range: Vec<Sha>,
     period: Option<(Timestamp, Timestamp)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    date: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Recipe::is_empty")]
     recipe: Recipe,
     /// The last good commit, the first bad one, and the number of trials.
@@ -200,6 +202,7 @@ impl From<Onset> for OnsetJson {
             first_bad: onset.first_bad,
             range: onset.range,
             period: onset.period,
+            date: onset.date,
             recipe: onset.recipe,
             backfill: onset.is_backfill,
             narrowing: onset.narrowing.map(|part| (part.last_good, part.first_bad, part.trials)),
@@ -220,6 +223,7 @@ impl From<OnsetJson> for Onset {
             first_bad: json.first_bad,
             range: json.range,
             period: json.period,
+            date: json.date,
             recipe: json.recipe,
             is_backfill: json.backfill,
             narrowing: json.narrowing.map(|(last_good, first_bad, trials)| Narrowing { last_good, first_bad, trials }),

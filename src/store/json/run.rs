@@ -1,12 +1,12 @@
 //! A run without its results.
 
 use super::lapse::LapsedExpectationJson;
-use crate::model::Recipe;
 use crate::model::clock::believed_start;
 use crate::model::{
     Counts, Environment, HealthFailure, Lane, Part, Role, Run, RunId, SettingsError, SettingsPart, Sha, Shard, TestId,
     Warning,
 };
+use crate::model::{Nesting, Recipe};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +54,8 @@ pub struct RunJson {
     trusted: bool,
     #[serde(default, skip_serializing_if = "Recipe::is_empty")]
     recipe: Recipe,
+    #[serde(default, skip_serializing_if = "Nesting::is_empty")]
+    nesting: Nesting,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,6 +141,7 @@ impl RunJson {
             is_backfill: self.backfill,
             is_trusted: self.trusted,
             recipe: self.recipe,
+            nesting: self.nesting,
             device_lost_digest: self.mishap_patterns,
             warnings: self.warnings.into_iter().map(Into::into).collect(),
         }
@@ -177,6 +180,7 @@ impl From<Run> for RunJson {
             backfill: run.is_backfill,
             trusted: run.is_trusted,
             recipe: run.recipe,
+            nesting: run.nesting,
             mishap_patterns: run.device_lost_digest,
             warnings: run.warnings.into_iter().map(Into::into).collect(),
         }

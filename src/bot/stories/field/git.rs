@@ -72,5 +72,5 @@ fn a_release_branch_starts_from_its_parent() {
     let first = team.branch("release/1", "r1^cut", GEMM_FAILS);
     team.branch("release/1", "r2", GEMM_FAILS);
     assert_eq!(team.end(first), "failure");
-    assert_eq!(team.titles(), ["open: gemm fails on h100 (release/1)"]);
+    assert_eq!(team.titles(), ["open: gemm fails on h100 since 1 January (release/1)"]);
 }

@@ -31,9 +31,9 @@ fn of_two_regressions_in_one_night_the_title_keeps_the_one_that_lasts() {
     team.trunk("n1", "");
     team.commit("x y");
     team.trunk("n2", &format!("{GEMM_FAILS}; {fft}"));
-    assert_eq!(team.titles(), ["open: fft and gemm fail on h100 in 3 commits"]);
+    assert_eq!(team.titles(), ["open: fft and gemm fail on h100 since 1 January"]);
     team.trunks("n3 n4 n5 n6", "", &fft);
-    assert_eq!(team.titles(), ["open: fft fails on h100 in 3 commits"]);
+    assert_eq!(team.titles(), ["open: fft fails on h100 since 1 January"]);
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn a_bad_runner_is_named_in_one_issue_and_blames_no_commit() {
     team.pr(1, "c12 --runner=gpu-2", &bad);
     let run = team.pr(1, "c12 --runner=gpu-2", &bad);
     assert_eq!([team.of(run, "gemm"), team.gate(1)], ["new-fail machine", "incomplete"]);
-    assert_eq!(team.titles(), ["open: 3 tests fail on a bad runner, gpu-2"]);
+    assert_eq!(team.titles(), ["open: conv, gemm and softmax fail on a bad runner, gpu-2"]);
 }
 
 #[test]

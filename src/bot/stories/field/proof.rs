@@ -28,7 +28,7 @@ fn no_commit_is_named_once_its_parent_fails_too() {
     team.trunk("c", GEMM_FAILS);
     team.trunk("a --control", GEMM_FAILS);
     assert_eq!(team.culprit(red, "gemm"), None);
-    assert_eq!(team.titles(), ["open: gemm fails on h100"]);
+    assert_eq!(team.titles(), ["open: gemm fails on h100 since 1 January"]);
 }
 
 #[test]

@@ -10,10 +10,10 @@ fn a_title_names_a_commit_only_when_it_is_the_culprit() {
     team.settle();
     team.commit("c d");
     team.trunk("e", &format!("{GEMM_FAILS}; {FFT_FAILS}"));
-    assert_eq!(team.titles(), ["open: gemm fails on h100", "open: fft fails on h100 in 3 commits"]);
+    assert_eq!(team.titles(), ["open: gemm fails on h100 since 1 January", "open: fft fails on h100 since 1 January"]);
     team.trunk("a --control", "");
     let culprit = format!("open: gemm fails on h100 since {}", commit_named("b").short());
-    assert_eq!(team.titles(), [&culprit, "open: fft fails on h100 in 3 commits"]);
+    assert_eq!(team.titles(), [&culprit, "open: fft fails on h100 since 1 January"]);
 }
 
 #[test]
@@ -23,9 +23,9 @@ fn a_title_says_only_when_another_device_ran_that_code_and_passed() {
     team.trunk("a", "");
     team.commit("b");
     team.trunk("c", GEMM_FAILS);
-    assert_eq!(team.titles(), ["open: gemm fails on h100 in 2 commits"]);
+    assert_eq!(team.titles(), ["open: gemm fails on h100 since 1 January"]);
     team.trunk("c --device=arc", "");
-    assert_eq!(team.titles(), ["open: gemm fails on h100 only in 2 commits"]);
+    assert_eq!(team.titles(), ["open: gemm fails on h100 only since 1 January"]);
 }
 
 #[test]

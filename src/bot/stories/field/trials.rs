@@ -20,17 +20,19 @@ fn since(name: &str) -> String {
     format!("since {}", commit_named(name).short())
 }
 
+/// How many commits are left in the first issue's range.
+fn suspects(team: &Team) -> usize {
+    team.stored_issues()[0].findings[0].onset.range.len()
+}
+
 #[test]
 fn the_issue_is_edited_as_the_range_narrows_and_ends_with_the_culprit() {
     let (mut team, night) = two_nights(GEMM_FAILS);
-    assert_eq!(team.titles(), ["open: gemm fails on h100 in 8 commits"]);
+    assert_eq!((suspects(&team), team.titles()), (8, vec!["open: gemm fails on h100 since 1 January".into()]));
     assert_has(&team.issues()[0], &["kernelwatch bisect --good", "`/bisect`"]);
     team.trials(night, "n1", &["gemm"]);
     team.trials(night, "c4", &FAILURES);
-    assert_eq!(
-        (team.titles(), team.culprit(night, "gemm")),
-        (vec!["open: gemm fails on h100 in 4 commits".into()], None)
-    );
+    assert_eq!((suspects(&team), team.culprit(night, "gemm")), (4, None));
     team.trials(night, "c3", &FAILURES);
     team.trials(night, "c2", &PASSES);
     assert_eq!(team.culprit(night, "gemm"), Some("c3"));
@@ -42,7 +44,7 @@ fn the_issue_is_edited_as_the_range_narrows_and_ends_with_the_culprit() {
 fn control_runs_and_filtered_runs_inside_the_range_narrow_it() {
     let (mut team, night) = two_nights(GEMM_FAILS);
     team.trunk("c5 --control", GEMM_FAILS);
-    assert_eq!(team.titles(), ["open: gemm fails on h100 in 5 commits"]);
+    assert_eq!(suspects(&team), 5);
     team.trunk("c4 --filtered", &only(|at| at == 5));
     assert_eq!(team.culprit(night, "gemm"), Some("c5"));
     assert_eq!(team.titles(), [format!("open: gemm fails on h100 {}", since("c5"))]);
@@ -77,7 +79,7 @@ fn one_pass_clears_no_commit_of_a_race() {
 fn another_failure_or_a_lost_device_in_a_trial_narrows_nothing() {
     let (mut team, night) = two_nights(GEMM_FAILS);
     team.trials(night, "c4", &[&format!("gemm fail {NAN}"), &format!("gemm fail {LOST}"), "gemm skip", "fft"]);
-    assert_eq!(team.titles(), ["open: gemm fails on h100 in 8 commits"]);
+    assert_eq!(suspects(&team), 8);
 }
 
 #[test]
@@ -242,7 +244,7 @@ fn a_test_name_stays_one_argument_of_its_command() {
     team.job(manifest, "", "$(id)'x fail");
     let issue = team.issues().remove(0);
     let line = issue.lines().find(|line| line.starts_with("ctest")).unwrap();
-    assert_eq!(shlex::split(line).unwrap(), ["ctest", "--test-dir", "build", "-R", r"^(\$\(id\)'x)$"]);
+    assert_eq!(shlex::split(line).unwrap(), ["ctest", "--test-dir", "build", "-R", r"^\$\(id\)'x$"]);
 }
 
 #[test]

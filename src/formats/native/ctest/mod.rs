@@ -53,6 +53,7 @@ enum Stage {
 pub struct Console {
     stage: Stage,
     verbose: bool,
+    shows_inner_passes: bool,
     running: BTreeMap<u32, Test>,
     /// The test that last started or printed.
     speaker: Option<u32>,
@@ -73,7 +74,8 @@ impl Console {
         if verdict.status.is_failing() {
             self.failed.insert(number);
         }
-        test.record(verdict, report)
+        self.shows_inner_passes |= test.record(verdict, report)?;
+        Ok(())
     }
 
     fn continue_call(&mut self, report: &mut Report) -> Result<(), Fault> {
@@ -219,6 +221,7 @@ impl LineReader for Console {
 
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {
         self.record_ended(report)?;
+        report.hides_inner_passes |= self.results > 0 && !self.shows_inner_passes;
         match self.stage {
             Stage::Idle => {}
             Stage::Testing => self.stop(report)?,

@@ -3,22 +3,27 @@
 use super::verdict::Verdict;
 use crate::formats::Fault;
 use crate::formats::consoles::Consoles;
-use crate::formats::crash::blame;
-use crate::formats::native::{ENDED_EARLY, add, blame_stop};
+use crate::formats::crash::last_words;
+use crate::formats::native::{ENDED_EARLY, add};
 use crate::model::limits::{self, Limit};
 use crate::model::text::Excerpt;
-use crate::model::{Case, Report, Status, Unfinished};
+use crate::model::{Case, Ending, Failure, InnerCases, Report, Status, Unfinished, stopped_line};
 
 patterns! {
     /// What `-V` says of a test before it runs.
     PREAMBLE = r"^(?:Test command: |Working Directory: |Environment variable|Test timeout | [^\s=]+=)";
     /// ctest breaks the line of a result after each regular expression that it quotes, and after an exit code.
     REST_OF_RESULT = r"^(?:\]|\*\*\*Exception:) +[\d.,]+ sec$";
+    /// The last lines of GoogleTest and of unittest.
+    SUMMARY = r"^(?:\[[ A-Z=-]{10}\] | ?\d+ FAILED TESTS?$|FAILED \()";
     ONE_GTEST = r"^Note: Google Test filter = [^*?:]+$";
 }
 
 const PASSES_LEFT_OUT: &str = "ctest shows the output of failed tests only, so the cases that passed inside them \
                                are left out; run it with -V to keep every inner case";
+
+/// Of one red test's passing cases, so many are remembered for the sake of those that had failed.
+const MOST_PASSES: usize = 200_000;
 
 pub struct Test {
     name: String,
@@ -29,6 +34,8 @@ pub struct Test {
     always_shown: bool,
     /// GoogleTest was asked for one test, as `gtest_discover_tests` does.
     is_one_gtest: bool,
+    /// What was printed after its harness had ended.
+    afterwards: Excerpt,
     earlier_failure: Option<String>,
 }
 
@@ -48,6 +55,7 @@ impl Test {
             inner: Consoles::inside_ctest(),
             always_shown: false,
             is_one_gtest: false,
+            afterwards: Excerpt::default(),
             earlier_failure: None,
         }
     }
@@ -71,6 +79,9 @@ impl Test {
         self.has_printed = true;
         self.is_one_gtest |= ONE_GTEST.is_match(line);
         self.output.push_line(line);
+        if self.inner.has_begun() && self.inner.is_between_runs() && !SUMMARY.is_match(line) {
+            self.afterwards.push_line(line);
+        }
         self.inner.line(line)
     }
 
@@ -87,29 +98,83 @@ impl Test {
         [Some(self.name.as_str()), device, Some(id)].into_iter().flatten().collect::<Vec<_>>().join(": ")
     }
 
-    pub fn record(mut self, verdict: Verdict, report: &mut Report) -> Result<(), Fault> {
+    /// Returns whether it would have named its passing cases on a green day too.
+    pub fn record(mut self, verdict: Verdict, report: &mut Report) -> Result<bool, Fault> {
         let (status, message) = match self.earlier_failure.take() {
             Some(failure) if verdict.status == Status::Pass => (Status::Flaky, failure),
             _ => (verdict.status, self.message(&verdict)),
         };
-        add(report, None, Case { seconds: verdict.seconds, ..Case::new(&self.name, status).with_message(message) })?;
-
+        let mut outer = Case { seconds: verdict.seconds, ..Case::new(&self.name, status).with_message(message) };
+        let has_harness = self.inner.has_begun();
         let mut inner = self.take_inner()?;
-        let stopped_short = inner.unfinished.is_some();
-        let stands_for_inner = self.is_one_gtest && inner.len() <= 1 && (status.is_red() || !inner.is_all_red());
+        let stopped = inner.unfinished.take();
+        // What is no case's fault, such as a leak that is found at exit, is the binary's.
+        let has_own_failure = inner.devices.values().any(|cases| cases.find(Case::HARNESS).is_some());
+        let is_dead = stopped.as_ref().is_some_and(|place| last_words::status(&place.output).is_some());
+        if (has_own_failure || is_dead) && !status.is_failing() {
+            outer.status = if is_dead { Status::Error } else { Status::Fail };
+        }
+        let stands_for_inner = self.is_one_gtest && inner.len() <= 1 && (outer.status.is_red() || !inner.is_all_red());
         // A skip pattern that matches one inner test makes ctest skip the whole binary, whatever else failed.
-        let is_clean_skip = status == Status::Skip && inner.counts().matching(Status::is_red) == 0;
-        if stands_for_inner || is_clean_skip {
-            return Ok(());
+        let is_clean_skip = outer.status == Status::Skip && inner.counts().matching(Status::is_red) == 0;
+        if !has_harness || stands_for_inner || is_clean_skip {
+            return add(report, None, outer).map(|_| false);
         }
-        if stopped_short {
-            blame_inner(&mut inner, &verdict)?;
-        }
-        for problem in &inner.problems {
+        // A crash is the outer test's failure, and leaves the rest of the run whole.
+        let is_only_crash = stopped.is_some() && outer.status.is_failing() && inner.problems.len() == 1;
+        for problem in if is_only_crash { &[][..] } else { &inner.problems } {
             let problem = format!("{}: {problem}", self.name);
-            if status.is_red() || stopped_short { report.problem(problem) } else { report.note(problem) }
+            if status.is_red() || stopped.is_some() { report.problem(problem) } else { report.note(problem) }
         }
-        self.add_inner_cases(&inner, report)
+        match stopped {
+            Some(place) if outer.status.is_failing() => self.add_crash(outer, &verdict, place, &inner, report)?,
+            _ => {
+                let is_by_cases = (status, verdict.reason.as_str(), has_own_failure) == (Status::Fail, "", false)
+                    && inner.counts().matching(Status::is_failing) > 0
+                    && Failure::of(&self.afterwards.finish()).count_alarms() == Some(0);
+                let ending = if is_by_cases { Ending::CasesFailed } else { Ending::OwnFailure };
+                outer.detail.inner = outer.status.is_failing().then(|| self.list_inner_cases(&inner, ending, None));
+                add(report, None, outer)?;
+                self.add_inner_cases(&inner, report)?;
+            }
+        }
+        Ok(self.always_shown && !inner.failures_only)
+    }
+
+    /// Adds the cases that ran, and then the crash. Its message is its last words: what came before is the cases'.
+    fn add_crash(
+        &self,
+        outer: Case,
+        verdict: &Verdict,
+        place: Unfinished,
+        inner: &Report,
+        report: &mut Report,
+    ) -> Result<(), Fault> {
+        let (after, reason) = (inner.len(), if verdict.reason.is_empty() { ENDED_EARLY } else { &verdict.reason });
+        let said = format!("{reason}\n{}", place.output);
+        let victim = place.test.as_ref().map(|case| self.inner_id(place.device.as_deref(), case));
+        let mut outer =
+            outer.with_message(format!("{}\n{}", said.trim_end(), stopped_line(after, place.test.as_deref())));
+        outer.detail.inner = Some(self.list_inner_cases(inner, Ending::Stopped { after }, victim.clone()));
+        let status = if outer.status == Status::Timeout { Status::Timeout } else { Status::Error };
+        self.add_inner_cases(inner, report)?;
+        add(report, None, outer)?;
+        victim.into_iter().try_for_each(|id| add(report, None, Case::new(id, status).with_message(&said)).map(drop))
+    }
+
+    fn list_inner_cases(&self, inner: &Report, ending: Ending, victim: Option<String>) -> Box<InnerCases> {
+        let mut list = InnerCases { ending, victim, failed: Vec::new(), passed: Vec::new() };
+        for (device, cases) in &inner.devices {
+            for row in 0..cases.len() {
+                let id = || self.inner_id(device.as_deref(), Case::reported_id(&cases.id(row)));
+                match cases.status(row) {
+                    status if status.is_failing() && cases.id(row) != Case::HARNESS => list.failed.push(id()),
+                    Status::Pass if !self.always_shown && list.passed.len() < MOST_PASSES => list.passed.push(id()),
+                    _ => {}
+                }
+            }
+        }
+        Box::new(list)
     }
 
     /// Keeps the inner cases of a test that has no result, and returns where it stopped.
@@ -127,7 +192,7 @@ impl Test {
 
     fn add_inner_cases(&self, inner: &Report, report: &mut Report) -> Result<(), Fault> {
         for (device, cases) in &inner.devices {
-            for case in cases.as_reported() {
+            for case in cases.as_reported().filter(|case| case.id != Case::HARNESS) {
                 // Passes that show only on a red day would count as lost, and as a shrunken suite, on a green one.
                 if self.always_shown || case.status.is_red() {
                     add(report, None, Case { id: self.inner_id(device.as_deref(), &case.id), ..case })?;
@@ -137,16 +202,5 @@ impl Test {
             }
         }
         Ok(())
-    }
-}
-
-/// Gives ctest's reason to the inner test that had started. With none, ctest's own test is the victim.
-fn blame_inner(inner: &mut Report, verdict: &Verdict) -> Result<(), Fault> {
-    let has_victim = inner.unfinished.as_ref().is_some_and(|place| place.test.is_some());
-    match verdict.status {
-        status if status.is_red() && !has_victim => Ok(()),
-        Status::Error | Status::Timeout => blame_stop(inner, verdict.status, &verdict.reason),
-        Status::Fail => blame_stop(inner, Status::Error, ENDED_EARLY),
-        _ => Ok(blame(inner, None)?),
     }
 }

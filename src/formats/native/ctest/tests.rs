@@ -51,7 +51,7 @@ fn a_message_is_the_output_of_its_own_test() {
         assert_eq!(message(&report, "regex"), "Required regular expression not found. Regex=[right\n3: wrong");
         assert!(message(&report, "abort: Gemm.Tile").contains("tile does not fit"));
         assert!(message(&report, "segv: Gemm.Tile").contains("SIGSEGV"));
-        assert!(!message(&report, "segv").contains("tile does not fit") && !report.is_complete());
+        assert!(!message(&report, "segv").contains("tile does not fit") && report.is_complete());
     }
 }
 
@@ -84,7 +84,7 @@ fn a_silent_crash_does_not_take_later_output() {
     let [base, head] = ["base", "head"].map(|side| read_text(&fixture(&format!("field/ctest-crash-{side}.log"))));
     let pad = "test-backend-ops: SYCL0: PAD(type=f32,ne_a=[16,16,1,1])";
     assert_eq!(message(&base, pad), message(&head, pad));
-    assert!(statuses(&base).contains(&format!("{pad} error")) && !base.is_complete());
+    assert!(statuses(&base).contains(&format!("{pad} error")) && base.is_complete());
 }
 
 #[test]

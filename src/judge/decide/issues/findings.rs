@@ -4,6 +4,7 @@ use super::standing::{course, is_clean};
 use super::trunk::Trunk;
 use crate::judge::runs::context::LONGEST_RANGE;
 use crate::judge::runs::environment::EnvironmentId;
+use crate::judge::thresholds::REPEATED;
 use crate::model::Narrowing;
 use crate::model::{Cause, Change, Evidence, Finding, Kind, Onset, Pattern, Reason, Run, RunId, Standing, TestId};
 use std::collections::{BTreeMap, HashMap};
@@ -13,7 +14,8 @@ use std::sync::Arc;
 /// Whether a change on trunk is worth an issue: it blocks, or shows a flaky test or a bad runner.
 pub fn is_reportable(change: &Change) -> bool {
     change.evidence.as_ref().is_some_and(|evidence| {
-        evidence.blocks || evidence.flaky.is_some() || matches!(evidence.reason, Reason::BadRunner { .. })
+        let is_bad_runner = matches!(evidence.reason, Reason::BadRunner { .. });
+        !evidence.is_echo && (evidence.blocks || evidence.flaky.is_some() || is_bad_runner)
     })
 }
 
@@ -41,8 +43,8 @@ impl<'t, 'a> Current<'t, 'a> {
             for next in reportable.filter_map(|change| finding(trunk, index, change, &mut onsets)) {
                 let key = current.key(&next);
                 let finding = match current.findings.remove(&key) {
-                    Some(earlier) => succeed(trunk, earlier, next),
-                    None => next,
+                    Some(earlier) if !is_other_trouble(trunk, &earlier, &next) => succeed(trunk, earlier, next),
+                    _ => next,
                 };
                 current.findings.insert(key, finding);
             }
@@ -61,6 +63,10 @@ impl<'t, 'a> Current<'t, 'a> {
         let (is_in_window, disproof) = (trunk.index_of(held.onset.first_bad.0).is_some(), disproof(trunk, held));
         let own = course(held, trunk);
         match self.findings.remove(&key) {
+            Some(next) if disproof.is_none() && is_other_trouble(trunk, held, &next) => {
+                self.findings.insert(key, next);
+                own.record_in(held);
+            }
             // Whatever goes wrong after a fix is another finding.
             Some(next)
                 if own.standing.is_settled()
@@ -107,6 +113,21 @@ impl<'t, 'a> Current<'t, 'a> {
         self.findings.into_values().filter(|finding| {
             finding.standing == Standing::Open && !(finding.onset.is_backfill && finding.clean_runs > 0)
         })
+    }
+}
+
+/// Whether `next` has a cause of its own: a test that is flaky, or has kept failing, now fails in other words. Until a
+/// failure has repeated, nothing tells its noise.
+pub fn is_other_trouble(trunk: &Trunk<'_>, earlier: &Finding, next: &Finding) -> bool {
+    let is_alike = (earlier.status, &earlier.signature) == (next.status, &next.signature)
+        || earlier.signature.is_empty()
+        || next.signature.is_empty();
+    let [start, end] = [earlier, next].map(|finding| trunk.index_of(finding.onset.first_bad.0));
+    let has_repeated = start.zip(end).is_none_or(|(start, end)| start.abs_diff(end) >= REPEATED);
+    match (&earlier.pattern, &next.pattern) {
+        (Pattern::Flaky(_), Pattern::Always) => !is_alike,
+        (Pattern::Always, Pattern::Always | Pattern::Flaky(_)) => !is_alike && has_repeated,
+        (Pattern::Flaky(_), Pattern::Flaky(_)) | (Pattern::OnRunner(_), _) | (_, Pattern::OnRunner(_)) => false,
     }
 }
 
@@ -165,6 +186,7 @@ fn onset(trunk: &Trunk<'_>, run: &Run, evidence: &Evidence) -> Onset {
         } else {
             None
         },
+        date: Some(run.committed.unwrap_or(run.time).min(run.time)),
         range,
     }
 }

@@ -9,7 +9,7 @@ mod standing;
 mod trunk;
 
 use crate::model::{Finding, Issue, IssueState, Pattern, Standing, TestId};
-use findings::Current;
+use findings::{Current, is_other_trouble};
 use home::{add_unannounced, home, may_reopen, reopen};
 use jiff::Timestamp;
 use std::collections::HashMap;
@@ -30,7 +30,12 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
 
     let mut joined: Option<(usize, Finding)> = None;
     for finding in current.into_open() {
-        let owner = owners.get(&finding.test).copied();
+        let has_same_trouble = |index: &usize| {
+            let mut own =
+                issues[*index].findings.iter().filter(|held| held.test == finding.test && trunk.has(&held.onset));
+            own.any(|held| !is_other_trouble(trunk, held, &finding))
+        };
+        let owner = owners.get(&finding.test).copied().filter(has_same_trouble);
         let has_come_back = |(index, held): &&(usize, usize)| {
             let issue = &issues[*index];
             owner.is_none_or(|owner| owner == *index)
@@ -59,7 +64,7 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
 }
 
 /// Updates the lane's unsettled findings, and takes their successors out of `current`.
-/// Returns the issue that each test has: it gets no second one.
+/// Returns the issue that each test has: it gets no second one for the same trouble.
 fn revise_held(issues: &mut [Issue], current: &mut Current<'_, '_>, trunk: &Trunk<'_>) -> HashMap<TestId, usize> {
     let mut owners = HashMap::new();
     let mut bad_runners: HashMap<String, usize> = HashMap::new();

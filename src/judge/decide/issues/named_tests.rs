@@ -119,7 +119,10 @@ fn cohorts(tests: &[TestId], held: &[&Finding], runs: &[Judged<'_>], renames: &[
     partition
         .split_by(renamed.chain(runs.iter().filter_map(|judged| judged.run.harness_case)).map(|test| (test, test)));
     held.iter().for_each(|finding| partition.split_by(finding.tests().map(|test| (test, ()))));
-    for Judged { verdict, results, .. } in runs {
+    for Judged { run, verdict, results, .. } in runs {
+        for outer in &run.nesting.outer_tests {
+            partition.split_by(outer.passed.iter().chain(outer.failed.iter()).map(|test| (test, ())));
+        }
         partition.split_by(tests.iter().map(|test| (*test, results.status(*test))));
         let red = verdict.changes.iter().take_while(|change| change.kind.is_newly_red());
         partition.split_by(

@@ -1,7 +1,7 @@
 //! Lane issues: for a lane that has lost its coverage, or gone silent.
 
 use super::home::{home, reopen};
-use super::sameness::was_closed_lately;
+use super::sameness::is_within_reopen_days;
 use super::trunk::{Judged, Trunk};
 use crate::judge::thresholds::{RUNS_WITHOUT_COVERAGE, UNUSUAL};
 use crate::model::clock::days;
@@ -101,7 +101,7 @@ fn begin(issues: &mut Vec<Issue>, outage: Outage, told_in: Option<usize>, policy
     let is_to_reopen = |issue: &Issue| {
         issue.findings.is_empty()
             && issue.outages.iter().any(is_same)
-            && matches!(issue.state, IssueState::Closed(at) if was_closed_lately(at, policy, now))
+            && matches!(issue.state, IssueState::Closed(at) if is_within_reopen_days(at, policy, now))
     };
     // One dead GPU takes all its suites with it, and one commit all its devices.
     let shares_cause = |held: &Outage| {

@@ -1,5 +1,6 @@
 //! Whether two findings have one cause.
 
+use crate::judge::thresholds::UNUSUAL;
 use crate::model::clock::days;
 use crate::model::{Cause, EnvironmentChange, Finding, Issue, IssueState, Pattern, Policy, Standing, signature};
 use jiff::Timestamp;
@@ -17,16 +18,30 @@ pub fn belongs(finding: &Finding, issue: &Issue) -> bool {
     let is_kin = |member: &&Finding| (&member.onset.branch, member.kind) == (&finding.onset.branch, finding.kind);
     let by_environment = members.iter().all(|member| same_environment_change(member, finding));
     let by_commits = members.iter().all(|member| ranges_overlap(member, finding));
-    !members.is_empty() && members.iter().all(is_kin) && (by_environment || by_commits)
+    !members.is_empty()
+        && members.iter().all(is_kin)
+        && (by_environment || (by_commits && is_one_break(finding, issue)))
+}
+
+/// The range of a lane that seldom runs overlaps those of many breaks. So more must agree: the test, its message, or
+/// most of the range.
+fn is_one_break(finding: &Finding, issue: &Issue) -> bool {
+    issue.findings.iter().filter(|member| member.standing.is_upheld()).any(|member| {
+        let [own, other] = [finding, member].map(|one| one.onset.range.len());
+        member.name == finding.name
+            || (member.signature == finding.signature && !finding.signature.is_empty())
+            || own.max(other) <= usize::from(UNUSUAL) * own.min(other)
+    })
 }
 
 /// Whether `finding` is the return of `held`, which no longer keeps `issue` open.
 pub fn has_come_back(finding: &Finding, issue: &Issue, held: &Finding, policy: &Policy, now: Timestamp) -> bool {
     let is_recent = match issue.state {
-        IssueState::Open => true,
+        // What keeps an old issue open may be another test.
+        IssueState::Open => is_within_reopen_days(issue.opened, policy, now),
         // A person has closed it knowing that it fails.
         IssueState::ClosedByPerson(_) if !held.standing.is_settled() => true,
-        IssueState::Closed(at) | IssueState::ClosedByPerson(at) => was_closed_lately(at, policy, now),
+        IssueState::Closed(at) | IssueState::ClosedByPerson(at) => is_within_reopen_days(at, policy, now),
     };
     // The excerpt serves a finding whose signature an earlier release has made.
     let is_alike = || {
@@ -41,7 +56,7 @@ pub fn has_come_back(finding: &Finding, issue: &Issue, held: &Finding, policy: &
 }
 
 /// Whether the return of its trouble reopens an issue.
-pub fn was_closed_lately(closed: Timestamp, policy: &Policy, now: Timestamp) -> bool {
+pub fn is_within_reopen_days(closed: Timestamp, policy: &Policy, now: Timestamp) -> bool {
     now.duration_since(closed) <= days(policy.reopen_days)
 }
 

@@ -38,7 +38,7 @@ fn sign(trunk: &Trunk<'_>, index: usize, finding: &Finding) -> Option<Sign> {
     let is_down_to_machine =
         || judged.verdict.red_change_with(Cause::Machine, trunk.id_in(index, finding.test)).is_some();
     let sign = match status {
-        None if !judged.run.is_whole() => return None,
+        None if !trunk.would_report(index, finding) => return None,
         None | Some(Status::Skip) => Sign::Gone,
         Some(status) if is_clean(status, finding) => Sign::Clean,
         Some(Status::Xfail) => Sign::Marked,

@@ -34,6 +34,8 @@ pub struct Trunk<'a> {
     same: EnvironmentIds<'a>,
     /// Each run's environment, and then those of its shards by their index.
     environments: Vec<Vec<(Option<u32>, EnvironmentId)>>,
+    /// The outer test of each inner case that has a finding, or may get one.
+    outer_of: HashMap<TestId, TestId>,
     present_id: HashMap<TestId, TestId>,
     former_ids: HashMap<TestId, Vec<TestId>>,
 }
@@ -109,9 +111,17 @@ impl<'a> Trunk<'a> {
             in_use,
             same,
             environments,
+            outer_of: HashMap::new(),
             present_id,
             former_ids,
         }
+    }
+
+    /// `ids` has the tests that are named as the outer ones of any in `names`. A finding can outlive the last run
+    /// that printed its case, so the runs cannot tell.
+    pub fn with_outer_tests(self, ids: &HashMap<&str, TestId>) -> Self {
+        let outer = |name: &str| Case::outer_ids(name).find_map(|outer| ids.get(outer).copied());
+        Self { outer_of: self.names.iter().filter_map(|(test, name)| Some((*test, outer(name)?))).collect(), ..self }
     }
 
     /// Whether an onset is on this lane and branch.
@@ -154,6 +164,14 @@ impl<'a> Trunk<'a> {
     pub(super) fn status(&self, run: usize, finding: &Finding) -> Option<Status> {
         let judged = &self.runs[run];
         let ended_well = || (finding.name == Case::HARNESS && judged.run.is_whole()).then_some(Status::Pass);
-        judged.results.status(self.id_in(run, finding.test)).or_else(ended_well)
+        let outer = self.outer_of.get(&finding.test).copied();
+        judged.run.nesting.status(judged.results, self.id_in(run, finding.test), outer).or_else(ended_well)
+    }
+
+    /// Whether a run would have reported a finding's test, had that been there.
+    pub(super) fn would_report(&self, run: usize, finding: &Finding) -> bool {
+        let Judged { run, results, .. } = self.runs[run];
+        let is_cut_short = |outer: &TestId| !run.nesting.is_empty() && run.nesting.is_cut_short(results, *outer);
+        run.is_whole() && !self.outer_of.get(&finding.test).is_some_and(is_cut_short)
     }
 }

@@ -1,6 +1,7 @@
 //! Picks, from the lines that a test reported, the few that say what went wrong.
 
-use super::mask::mask;
+use super::mask::{EQUALITY, VALUE};
+use regex::Regex;
 
 patterns! {
     STATES_FAILURE = concat!(
@@ -8,26 +9,32 @@ patterns! {
         r"|time[d ]*out|segmentation|abort|\blost\b|\bnan\b|\binf\b|!=| > |undefined (?:reference|symbol)",
         r"|^what\(\):|^Value of: |^Death test: |evaluates to false|^(?:Arrays|Items) are not "
     );
+    /// What a program says as it dies. Any errors before it may be ones that the test asked for.
+    LAST_WORDS = concat!(
+        r"^what\(\):|^libc\+\+abi\S*: terminating |GGML_ASSERT\(|:\d+: fatal error|Exception caught at file|Assertion `.*' failed",
+        r"|(?:ERROR|WARNING): \w+Sanitizer|: runtime error: |^=+ (?:Invalid|Uninitialized|Error: Race|Barrier error)",
+        r"|^(?:double free|corrupted |(?:free|malloc|munmap_chunk)\(\): )|^Fatal Python error|^LLVM ERROR: "
+    );
+    /// A banner can have "error" in it too.
+    SAYS_IT_FAILED = concat!(
+        r"(?i)error(?:\W*:|$| *#?\[?[-\d])|^\W*error|exception\W*:|fail(?:ed|s|ure|\b)|mismatch|assert|expected|exceed|differ",
+        r"|not (?:equal|close)|\bnan\b|!=| > |^Value of: |^Death test: |evaluates to false|^(?:Arrays|Items) are not "
+    );
     /// Lines that are the same whatever went wrong.
     GENERIC = concat!(
         r"^(?:(?:\d+ warnings? and )?\d+ errors? (?:generated|detected in).*|terminate called .*",
         r"|(?:Subprocess|Child) aborted|Aborted(?: \(core dumped\))?|\[  FAILED  \].*|\d+ FAILED TESTS?",
-        r"|\S+: Failure|g?make.*: \*\*\* .*|ninja: build stopped.*|(?:\S+: )?warning: .*)$"
+        r"|Exit Code: .*|___ .* ___|.*exited with (?:error |exit )?code \d+|\S+: Failure|g?make.*: \*\*\* .*|ninja: build stopped.*|(?:\S+: )?warning: .*)$"
     );
-    /// A check that held can name its error too.
-    PASSED = r"(?:\bPASS(?:ED)?|: OK|\.\.\. ok)$";
+    /// With no last words, what the program printed before says nothing of its death.
+    SIGNAL = r"^(?:SIG[A-Z]+|Timeout)$";
     GTEST_PLACE = r"^(?:\S+:\d+|unknown file): Failure$";
     NUMPY_HEADING = r"^(?:AssertionError: )?(?:Not equal to tolerance|(?:Arrays|Items) are not )";
     NUMPY_VALUES = r"^(?:\(?[Mm]ismatch|Max (?:abs|rel)|ACTUAL|DESIRED|[xy]: )";
     PYTEST_ASSERT = r"^(?:AssertionError: )?assert ";
     BUILD_FAILED = r"(?i-u)build|built|compil|nvrtc|hiprtc";
     DIAGNOSTIC = r"(?:^|: |, line \d+; )(?:fatal |catastrophic )?error(?: #?[\w-]+)? *: ";
-    /// An operand whose value is a code, and not a measurement.
-    NAMES_CODE = r"(?i-u)success|status|errno|errcode|error_code|\berr\b|getlasterror";
 }
-
-const EQUALITY: &str = "Expected equality of these values:";
-const VALUE: &str = "Which is: ";
 
 /// The statement, and then the lines that complete it.
 pub fn claim<'a>(lines: &[&'a str]) -> Vec<&'a str> {
@@ -37,12 +44,14 @@ pub fn claim<'a>(lines: &[&'a str]) -> Vec<&'a str> {
 }
 
 fn statement_at(lines: &[&str]) -> usize {
-    let has_passed = |line: &str| PASSED.is_match(line) && !line.contains("FAIL");
-    let is_specific = |line: &&str| STATES_FAILURE.is_match(line) && !GENERIC.is_match(line) && !has_passed(line);
+    let first = |pattern: &Regex| lines.iter().position(|line| pattern.is_match(line) && !GENERIC.is_match(line));
     // What a GoogleTest binary printed before its first failure may come from cases that passed.
     let gtest_failure = lines.iter().position(|line| line.ends_with("Failure") && GTEST_PLACE.is_match(line));
     (gtest_failure.map(|place| place + 1).filter(|at| *at < lines.len()))
-        .or_else(|| lines.iter().position(is_specific))
+        .or_else(|| first(&LAST_WORDS))
+        .or_else(|| first(&SIGNAL))
+        .or_else(|| first(&SAYS_IT_FAILED))
+        .or_else(|| first(&STATES_FAILURE))
         .or_else(|| lines.iter().position(|line| STATES_FAILURE.is_match(line)))
         .unwrap_or(0)
 }
@@ -91,23 +100,4 @@ fn pytest_callee(line: &str) -> Option<&str> {
 fn build_diagnostic<'a>(statement: &str, rest: &[&'a str]) -> Option<&'a str> {
     let only_says_so = BUILD_FAILED.is_match(statement) && !DIAGNOSTIC.is_match(statement);
     only_says_so.then(|| rest.iter().copied().find(|line| DIAGNOSTIC.is_match(line)))?
-}
-
-/// A claim's lines without what varies.
-pub fn masked(claim: &[&str]) -> Vec<String> {
-    let compares_codes =
-        claim.len() > 1 && claim.iter().any(|line| !line.starts_with(VALUE) && NAMES_CODE.is_match(line));
-    let masked_line = |line: &&str| match line.strip_prefix(VALUE) {
-        Some(code) if compares_codes && is_code(code) => (*line).to_owned(),
-        Some(words) if words.starts_with(|c: char| c.is_alphabetic() || c == '"') => mask(line),
-        // Containers and dumps of bytes differ in more than their numbers.
-        Some(_) => format!("{VALUE}#"),
-        None => mask(line),
-    };
-    claim.iter().map(masked_line).collect()
-}
-
-/// GoogleTest prints a scoped enumeration as its bytes.
-fn is_code(value: &str) -> bool {
-    value.parse::<i32>().is_ok() || value.starts_with("4-byte object ")
 }

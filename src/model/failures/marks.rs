@@ -1,8 +1,7 @@
 //! Words that make a failure another failure, wherever the test reported them.
 
-use super::mask::RELATIVE_INFINITY;
-use crate::model::text::shorten;
-use regex::Match;
+use regex::{Match, Regex};
+use std::sync::LazyLock;
 
 patterns! {
     MARK = concat!(
@@ -12,18 +11,18 @@ patterns! {
     );
 }
 
+/// It means only that an expected value was zero.
+pub static RELATIVE_INFINITY: LazyLock<Regex> = LazyLock::new(|| {
+    let words = r"(?i-u)(?<keep>(?:\b|_)rel(?:ative)?[ ._]*(?:diff|err)\w*(?: among violations| is| of)?[ :=]*)inf\b";
+    Regex::new(words).expect("a fixed pattern")
+});
+
 pub fn marks(line: &str) -> impl Iterator<Item = &str> {
     occurrences(line).map(|found| match found.as_str() {
         word if word.eq_ignore_ascii_case("nan") => "nan",
         word if word.eq_ignore_ascii_case("inf") => "inf",
         word => word,
     })
-}
-
-/// At most `bytes` of a line, with its first mark among them.
-pub fn around_first(line: &str, bytes: usize) -> String {
-    let first = occurrences(line).next().map_or(0, |found| found.start());
-    shorten(&line[line.floor_char_boundary(first.saturating_sub(bytes / 2))..], bytes)
 }
 
 fn occurrences(line: &str) -> impl Iterator<Item = Match<'_>> {

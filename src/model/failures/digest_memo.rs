@@ -1,26 +1,21 @@
-//! The signatures of many messages that differ only in their numbers, for the price of a few.
+//! The digests of many messages that differ only in their numbers, for the price of a few.
 
-use super::signature::signature;
+use super::failure::Failure;
 use hashbrown::HashMap;
 
 const LONGEST: usize = 2000;
 const MOST_SHAPES: usize = 20_000;
 
-enum Known<T> {
+enum Known {
     SeenOnce,
-    /// Some number of this shape is a code, and is part of the signature.
+    /// Some number of this shape is a code, and is part of the failure.
     KeepsNumbers,
-    Always(T),
+    Always(u64),
 }
 
-/// What is made of each signature, by the shape of the message.
-pub struct SignatureMemo<T>(HashMap<Vec<u8>, Known<T>>);
-
-impl<T> Default for SignatureMemo<T> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
+/// Each failure's digest, by the shape of its message.
+#[derive(Default)]
+pub struct DigestMemo(HashMap<Vec<u8>, Known>);
 
 /// The message with `digit` for each digit of a word that is a decimal or hexadecimal number. Lengths stay.
 fn shape(message: &str, digit: u8) -> Vec<u8> {
@@ -35,29 +30,25 @@ fn shape(message: &str, digit: u8) -> Vec<u8> {
     bytes
 }
 
-impl<T: Copy> SignatureMemo<T> {
-    /// `make` of the message's signature.
-    pub fn get(&mut self, message: &str, make: impl Fn(&str) -> T) -> T {
-        // An exit code tells by its value whether it is a signal's.
-        if message.len() > LONGEST || memchr::memmem::find(message.as_bytes(), b"Exit Code").is_some() {
-            return make(&signature(message));
+impl DigestMemo {
+    pub fn get(&mut self, message: &str) -> u64 {
+        if message.len() > LONGEST {
+            return Failure::of(message).digest;
         }
         let zeros = shape(message, b'0');
-        if let Some(Known::Always(made)) = self.0.get(&zeros) {
-            return *made;
+        if let Some(Known::Always(digest)) = self.0.get(&zeros) {
+            return *digest;
         }
-        let (own, has_room) = (signature(message), self.0.len() < MOST_SHAPES);
+        let (own, has_room) = (Failure::of(message).digest, self.0.len() < MOST_SHAPES);
         match self.0.get_mut(&zeros) {
             Some(known @ Known::SeenOnce) => {
-                let is_blind = [b'0', b'7']
-                    .iter()
-                    .all(|digit| signature(&String::from_utf8_lossy(&shape(message, *digit))) == own);
-                *known = if is_blind { Known::Always(make(&own)) } else { Known::KeepsNumbers };
+                let with = |digit: u8| Failure::of(&String::from_utf8_lossy(&shape(message, digit))).digest;
+                *known = if with(b'0') == own && with(b'7') == own { Known::Always(own) } else { Known::KeepsNumbers };
             }
             None if has_room => _ = self.0.insert(zeros, Known::SeenOnce),
             _ => {}
         }
-        make(&own)
+        own
     }
 }
 
@@ -65,22 +56,21 @@ impl<T: Copy> SignatureMemo<T> {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use std::hash::{BuildHasher, RandomState};
 
     proptest! {
         #[test]
-        fn it_gives_what_the_signature_does(
+        fn it_gives_what_the_failure_does(
             words in prop::collection::vec(prop::sample::select(&[
                 "error ", "max error ", "code ", "Exit Code: ", "Exit Code: 1", "failed: ", " of ", "seed ", "Which is: ", "f", "e-", "#", "#", "##",
                 "####", "########", "0x@@", "0x@@@@@@@@", ".", ", ", " ", "\n", "[", "m", "/tmp/", "é", "nan", "status ", "-",
             ][..]), 1..9),
             seed: u64,
         ) {
-            let (mut memo, mut random, hasher) = (SignatureMemo::default(), fastrand::Rng::with_seed(seed), RandomState::new());
+            let (mut memo, mut random) = (DigestMemo::default(), fastrand::Rng::with_seed(seed));
             for _ in 0..8 {
                 let fill = |c: char| match c { '#' => random.digit(10), '@' => random.digit(16), c => c };
                 let message: String = words.concat().chars().map(fill).collect();
-                prop_assert_eq!(memo.get(&message, |text| hasher.hash_one(text)), hasher.hash_one(signature(&message)), "{}", message);
+                prop_assert_eq!(memo.get(&message), Failure::of(&message).digest, "{}", message);
             }
         }
     }

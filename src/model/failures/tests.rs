@@ -1,5 +1,12 @@
-use super::*;
-use crate::model::text::excerpt;
+use super::failure::Failure;
+use super::reported;
+use super::signature::{full_statement, gist, signature, statement};
+use crate::model::text::{excerpt, shorten};
+use std::collections::BTreeSet;
+
+fn compared(message: &str) -> BTreeSet<String> {
+    Failure::of(message).lines.unwrap()
+}
 
 #[test]
 fn what_varies_between_runs_is_masked() {
@@ -14,7 +21,7 @@ fn what_varies_between_runs_is_masked() {
         ("/work/1/src/a.cu:12: assertion failed", "/home/ci/src/a.cu:40: assertion failed"),
         ("\x1b[1;31mFAIL\x1b[0m after 12ms", "FAIL after 130ms"),
     ] {
-        assert_eq!(signature(a), signature(b));
+        assert_eq!(compared(a), compared(b));
     }
 }
 
@@ -38,7 +45,7 @@ fn dtypes_codes_and_non_numbers_are_kept() {
         ),
         ("Exit Code: 1\n\n# | starting", "Exit Code: -11\n\n# | starting"),
     ] {
-        assert_ne!(signature(a), signature(b));
+        assert_ne!(compared(a), compared(b));
     }
 }
 
@@ -52,12 +59,12 @@ fn a_transcript_gives_the_line_that_states_the_failure() {
 
 #[track_caller]
 fn assert_alike(a: &str, b: &str) {
-    assert_eq!(signature(a), signature(b));
+    assert_eq!(compared(a), compared(b));
 }
 
 #[track_caller]
 fn assert_all_differ(messages: &[impl AsRef<str>]) {
-    let signatures: Vec<String> = messages.iter().map(|message| signature(message.as_ref())).collect();
+    let signatures: Vec<_> = messages.iter().map(|message| compared(message.as_ref())).collect();
     assert_eq!(BTreeSet::from_iter(&signatures).len(), messages.len(), "{signatures:#?}");
 }
 
@@ -152,11 +159,12 @@ fn gtest_failures_are_told_apart_by_their_expressions() {
 }
 
 #[test]
-fn a_whole_gtest_console_gives_its_first_failure() {
+fn what_a_passing_gtest_case_printed_does_not_count() {
     let console = "[ RUN      ] Error.Nan\nmax error 0.1\n[       OK ] Error.Nan (0 ms)\n[ RUN      ] Gemm.Tile\n\
                    k.cc:4: Failure\nExpected equality of these values:\n  cells\n    Which is: 7\n  0\n\n\
                    [  FAILED  ] Gemm.Tile (0 ms)\n 1 FAILED TEST";
-    assert_alike(console, &unequal("cells", "2"));
+    assert_alike(console, &console[console.find("[ RUN      ] Gemm").unwrap()..]);
+    assert_eq!(signature(console), signature(&unequal("cells", "2")));
 }
 
 #[test]
@@ -164,7 +172,8 @@ fn numpy_failures_are_told_apart_under_their_heading() {
     let numpy = |finding: &str| format!("AssertionError: \nNot equal to tolerance rtol=1e-07, atol=0\n\n{finding}");
     let values =
         "Mismatched elements: 1 / 4 (25%)\nMax relative difference among violations: inf\n ACTUAL: array([1.])";
-    assert_alike(&numpy(values), &numpy("Mismatch: 50%\nMax relative difference: 0.5\n x: array([2.])"));
+    let older = "Mismatched elements: 2 / 4 (50%)\nMax relative difference: 0.5\n x: array([2.,\n    -3.])";
+    assert_alike(&numpy(values), &numpy(older));
     assert_alike(&numpy("nan location mismatch:\n ACTUAL: 1"), &numpy("x and y nan location mismatch:\n x: 1"));
     let findings =
         [values, "(shapes (5,), (4,) mismatch)", "(dtypes float32, float64 mismatch)", "nan location mismatch:"];
@@ -224,11 +233,12 @@ fn python_failures_that_say_little_are_still_told_apart() {
 #[test]
 fn an_explanation_whose_start_was_cut_is_read_from_its_copy() {
     let long = |row: &str| excerpt(&pytest("", &format!("ValueError: bad rows\n{}", row.repeat(3000))));
-    assert_alike(&long("one differs\n"), &long("two mismatch\n"));
+    assert_alike(&long("1 differs\n"), &long("1024 differs\n"));
+    assert_eq!(statement(&long("1 differs\n")), "ValueError: bad rows");
 }
 
 #[test]
-fn a_gist_is_short_and_keeps_the_signature() {
+fn a_gist_is_short_and_keeps_the_statement() {
     let filler = "    step(model)\n".repeat(200);
     for message in [
         pytest(&format!("        fill(nan)\n{filler}"), &not_close("0.1", "inf")),
@@ -241,8 +251,8 @@ fn a_gist_is_short_and_keeps_the_signature() {
         format!("{}\n{}\n{}", pytest(&filler, "KeyError: 'a'"), reported::CHAINED[1], pytest(&filler, "OSError: b")),
     ] {
         let gist = gist(&message);
-        assert!(gist.len() <= GIST_BYTES);
-        assert_eq!(signature(&gist), signature(&message), "{gist}");
+        assert!(gist.len() <= 1500);
+        assert_eq!(statement(&gist), statement(&message), "{gist}");
     }
 }
 
@@ -273,14 +283,99 @@ fn a_message_that_is_cut_for_storage_keeps_its_signature() {
     ] {
         let stored = excerpt(&format!("{passes}{failure}{passes}"));
         assert_alike(&stored, failure);
-        assert_alike(&gist(&stored), failure);
+        assert_eq!(statement(&gist(&stored)), statement(failure));
     }
 }
 
 #[test]
 fn a_message_that_ends_within_pytests_listing_keeps_its_signature() {
     let message = pytest(&"        fill(nan)\n".repeat(200), &not_close("0.1", "0.2"));
-    for bytes in [GIST_BYTES, message.rfind("Tensor-likes").unwrap() + 9] {
+    for bytes in [1500, message.rfind("Tensor-likes").unwrap() + 9] {
         assert_alike(&shorten(&message, bytes), &message);
+    }
+}
+
+#[test]
+fn all_that_a_test_reported_counts() {
+    let after = |opening: &str, ends: [&str; 2]| ends.map(|end| format!("{opening}\n{end}"));
+    for messages in [
+        after("built with error checking on", ["the edge is off\ndone", "no room on the stack\ndone"]),
+        after("k.cc:4\nValue of: ok\n  Actual: false\nExpected: true", ["layout: rows", "layout: columns"]),
+        after(
+            "FAILED:\n  CHECK( same )\nwith expansion:\n  false",
+            ["tile: small\nat k.cpp:5", "tile: wide\nat k.cpp:5"],
+        ),
+        after("thread 'a' panicked at a.rs:3:5:\nno pipeline\nCaused by:", ["  too wide", "  no usage"]),
+        after("case add ... FAILED", ["case mul ... ok", "case mul ... FAILED"]),
+        after("test 1 FAILED", ["", "test 2 FAILED"]),
+        after(
+            "___ test_cast (bits=8) ___\nE   ValueError: off",
+            ["", "___ test_cast (bits=16) ___\nE   ValueError: off"],
+        ),
+        ["thread 'a' panicked at 'too wide', a.rs:3:5", "thread 'a' panicked at 'no usage', a.rs:3:5"]
+            .map(str::to_owned),
+        ["one", "two"].map(|word| format!("{} {word}", "a long line of words".repeat(200))),
+    ] {
+        assert_all_differ(&messages);
+    }
+}
+
+#[test]
+fn negative_and_hexadecimal_codes_are_kept_and_values_are_not() {
+    for sentence in
+        ["API returns: @", "clFinish failed (@)", "Error [ZE]: @", "vkQueueSubmit result = @", "error @ in launch"]
+    {
+        assert_all_differ(&["-5", "-54", "0x70000001", "0x78000018"].map(|code| sentence.replace('@', code)));
+    }
+    for sentence in
+        ["Error: got @", "AssertionError: @ != 0", "fault at address: @", "error 1.5 (@)", "Error: tensor(@)"]
+    {
+        assert_alike(&sentence.replace('@', "-5"), &sentence.replace('@', "0x3c00"));
+    }
+}
+
+#[test]
+fn dates_hosts_pods_and_debuggers_are_masked() {
+    for (a, b) in [
+        ("E0412 10:15:32.123456   47 a.cc:8] no entry", "E0501 02:47:09.870021  20388 a.cc:8] no entry"),
+        ("2025-03-04T10:15:32.118Z ERROR no kernel", "2025-12-05T23:01:47+02:00 ERROR no kernel"),
+        ("[Tue Feb 11 09:41:27 2025] failed", "[Sat Mar  1 19:01:00 2025] failed"),
+        ("gave up after 1m30s", "gave up after 45s"),
+        ("pod job-7d9f8c6b5-x2k4q failed", "pod job-5c7b64fd98-mw9zt failed"),
+        ("pod ci-runner-h7lqp failed", "pod ci-runner-zz5vb failed"),
+        ("ash:12:14 [0] NCCL WARN no link", "elm-2:977:980 [3] NCCL WARN no link"),
+        (
+            "a.cpp:9: fatal error",
+            "a.cpp:9: fatal error\n[New LWP 7]\nsome advice\n#0  0x7f in wait4 ()\n[Inferior 1 detached]",
+        ),
+        ("got array([1.5, 2.5],\n      dtype=float32)", "got array([-1.25,\n    2.], dtype=float32)"),
+    ] {
+        assert_alike(a, b);
+    }
+    assert_all_differ(&["no kernel for gemm-mxfp4", "no kernel for gemm-nvfp4"]);
+}
+
+#[test]
+fn a_cut_may_fall_anywhere_in_a_long_log() {
+    let log = |width: usize| {
+        let steps = (b'a'..=b'z').flat_map(|a| {
+            (b'a'..=b'z').map(move |b| format!("load {}{} {}\n", a as char, b as char, "7".repeat(width)))
+        });
+        excerpt(&format!("{}the edge is off", String::from_iter(steps)))
+    };
+    assert_alike(&log(30), &log(33));
+}
+
+#[test]
+fn the_line_that_is_shown_is_the_failure() {
+    for (message, shown) in [
+        ("built with error checking on\nResult mismatch in a corner", "Result mismatch in a corner"),
+        ("Subprocess aborted\nerror: no such flag, as wanted\n  what():  no network", "what():  no network"),
+        ("Subprocess aborted\nthe fox had lost its way\ndouble free or corruption", "double free or corruption"),
+        ("SIGSEGV\nthe fox had lost its way", "SIGSEGV"),
+        ("Timeout\ninvalid magic, expected GGUF", "Timeout"),
+        ("RuntimeError: Process 0 exited with error code 10\nKeyError: 'a'", "KeyError: 'a'"),
+    ] {
+        assert_eq!(statement(message), shown);
     }
 }

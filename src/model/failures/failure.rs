@@ -1,0 +1,97 @@
+//! A failure as it is compared: all that the test reported, without what differs from one run to the next.
+//!
+//! In doubt two messages are two failures, since one would let an old fault excuse a new one.
+
+use super::marks::marks;
+use super::mask::{mask_lines, without_addresses, without_colour};
+use super::parts::{failed_inner_cases, is_heading};
+use super::reported::reported_pieces;
+use sha2::{Digest, Sha256};
+use std::collections::BTreeSet;
+
+/// A cut falls on another line in each run, so only so many lines count from each end of a message that has one.
+const FIRST_LINES: usize = 20;
+const LAST_LINES: usize = 40;
+
+/// Opens the last line of a condensed message, which has the digest of the whole.
+const CONDENSED: &str = "\n[… condensed, digest ";
+
+patterns! {
+    ALARM = concat!(
+        r"(?i-u)error|fail|mismatch|assert|exception|panic|fatal|abort|corrupt|incorrect|invalid|illegal|sanitizer",
+        r"|timeout|timed out|exceed|out of memory|not (?:equal|close)|\bexpected:|!=|what\(\)"
+    );
+}
+
+/// Its lines have no order, since threads and ranks print in any. Each is its words, with one space between them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    pub digest: u64,
+    /// `None` if the message was condensed.
+    pub lines: Option<BTreeSet<String>>,
+}
+
+pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
+    Sha256::digest(bytes).iter().take(8).fold(0, |digest, byte| digest << 8 | u64::from(*byte))
+}
+
+/// Whether a text tells of trouble, and so is never taken for noise.
+pub fn is_alarm(text: &str) -> bool {
+    ALARM.is_match(text) || marks(text).next().is_some()
+}
+
+impl Failure {
+    pub fn of(message: &str) -> Self {
+        let stated = message.strip_suffix(']').and_then(|text| text.rsplit_once(CONDENSED));
+        if let Some(digest) = stated.and_then(|(_, digest)| u64::from_str_radix(digest, 16).ok()) {
+            return Self { digest, lines: None };
+        }
+        let message = without_colour(message);
+        let (pieces, mut lines) = (reported_pieces(&message), BTreeSet::new());
+        for (index, piece) in pieces.iter().enumerate() {
+            let counted = match index + 1 == pieces.len() {
+                true if index == 0 => 0..piece.len(),
+                true => piece.len().saturating_sub(LAST_LINES)..piece.len(),
+                false => 0..FIRST_LINES,
+            };
+            let kept = piece.iter().enumerate().filter(|(at, line)| counted.contains(at) || is_alarm(line));
+            let (names, rest): (Vec<&str>, Vec<&str>) = kept.map(|(_, line)| *line).partition(|line| is_heading(line));
+            // An array is wrapped after whichever comma its numbers' widths bring to the margin.
+            let masked = mask_lines(&rest);
+            let unwrapped = masked.chunk_by(|line, _| line.ends_with(',')).map(|line| words(&line.join(" ")));
+            lines.extend(unwrapped.filter(|line| line != "#"));
+            lines.extend(names.into_iter().map(failed_part));
+        }
+        lines.extend(failed_inner_cases(&message).into_iter().map(failed_part));
+        lines.remove("");
+        Self { digest: digest(Vec::from_iter(lines.iter().map(String::as_str)).join("\n")), lines: Some(lines) }
+    }
+
+    /// A short text in place of the message, which is taken for the same failure.
+    pub fn stand_in(&self, shown: &str) -> String {
+        format!("{shown}{CONDENSED}{:x}]", self.digest)
+    }
+
+    /// How many of its lines tell of trouble, if it has kept them.
+    pub fn count_alarms(&self) -> Option<usize> {
+        Some(self.lines.as_ref()?.iter().filter(|line| is_alarm(line)).count())
+    }
+}
+
+/// The name of a subtest or an inner case, as one word. Its numbers tell it from the next, so they stay.
+fn failed_part(name: &str) -> String {
+    format!("failed:{}", without_addresses(name).replace(' ', "_"))
+}
+
+/// A masked line's words. A row of numbers is one, however a library brackets, wraps and shortens it.
+fn words(masked: &str) -> String {
+    let mut words: Vec<&str> = Vec::new();
+    for word in masked.split(|c: char| c.is_whitespace() || ",;:()[]{}'\"|".contains(c)) {
+        let is_numeric = word.chars().all(|c| "#.-+e".contains(c)) && (word.contains('#') || word.contains("..."));
+        let word = if is_numeric || word.trim_end_matches('.').contains("...") { "#" } else { word.trim_matches('.') };
+        if !word.is_empty() && (word != "#" || words.last() != Some(&"#")) {
+            words.push(word);
+        }
+    }
+    words.join(" ")
+}

@@ -1,0 +1,110 @@
+//! The numbers in a message. Most differ in each run, but one that the old code holds steady is part of the failure.
+
+use super::extent::FAR_WORSE;
+use crate::model::Detail;
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// A number is steady while it stays within so many times its latest value.
+const STEADY: f64 = 2.0;
+
+/// A number after one of these says where or who, and one before a unit says when.
+const PLACES: [&str; 11] = ["at", "index", "idx", "line", "seed", "pid", "tid", "thread", "block", "port", "rank"];
+const UNITS: [&str; 8] = ["s", "ms", "us", "ns", "sec", "secs", "second", "seconds"];
+
+/// The largest magnitude between each two words, so that a list of any length is one number.
+#[derive(Debug, Default)]
+pub struct Numbers<'a> {
+    between: BTreeMap<(&'a str, &'a str), f64>,
+    /// Its error is known, so numbers that shrink are a sign of mending.
+    is_measured: bool,
+}
+
+impl<'a> Numbers<'a> {
+    pub fn of(detail: &'a Detail) -> Self {
+        let mut between = BTreeMap::new();
+        for line in detail.message.lines() {
+            let (mut before, mut largest) = ("", None::<f64>);
+            let tokens = line.split(|c: char| c.is_whitespace() || ",;()[]{}='\"%".contains(c));
+            let tokens = tokens.map(|token| token.trim_end_matches([':', '.'])).filter(|token| !token.is_empty());
+            for token in tokens.chain([""]) {
+                if let Some(number) = token.parse::<f64>().ok().filter(|number| number.is_finite()) {
+                    largest = Some(largest.unwrap_or(0.0).max(number.abs()));
+                } else if token.is_empty() || !token.contains(|c: char| c.is_ascii_digit()) {
+                    if let Some(number) = largest.take()
+                        && !PLACES.contains(&before)
+                        && !UNITS.contains(&token)
+                    {
+                        let held: &mut f64 = between.entry((before, token)).or_default();
+                        *held = held.max(number);
+                    }
+                    before = token;
+                }
+            }
+        }
+        Self { between, is_measured: !detail.measurements.is_empty() }
+    }
+
+    /// Equal for two messages only if no number of one is far from that of the other.
+    pub fn scale(&self) -> u32 {
+        // Its keys are fixed. A release that changed them would only have more messages read.
+        let mut hasher = DefaultHasher::new();
+        let step = |number: f64| number.log(FAR_WORSE).floor() as i16;
+        self.between.iter().for_each(|(words, number)| (words, step(*number)).hash(&mut hasher));
+        hasher.finish() as u32
+    }
+
+    /// Whether a number is far from one that is steady in most of the `repeats`, which are nearest first.
+    pub fn is_far_from(&self, repeats: &[Self]) -> bool {
+        let [latest, _, ..] = repeats else { return false };
+        self.between.iter().any(|(words, own)| {
+            let Some(usual) = latest.between.get(words) else { return false };
+            let is_near = |repeat: &&Self| repeat.between.get(words).is_some_and(|old| ratio(*old, *usual) <= STEADY);
+            let is_steady = 2 * repeats.iter().filter(is_near).count() > repeats.len();
+            is_steady && ratio(*own, *usual) >= FAR_WORSE && (own > usual || !self.is_measured)
+        })
+    }
+}
+
+/// The larger to the smaller. Beside zero, nothing under one is any different.
+fn ratio(a: f64, b: f64) -> f64 {
+    let (small, large) = (a.min(b), a.max(b));
+    if small == 0.0 { large.max(1.0) } else { large / small }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether the last is far from the others, which are oldest first.
+    fn is_far(sentence: &str, numbers: &[f64]) -> bool {
+        let detail = |n: &f64| Detail { message: sentence.replace('@', &n.to_string()), ..Detail::default() };
+        let details = Vec::from_iter(numbers.iter().rev().map(detail));
+        let all = Vec::from_iter(details.iter().map(Numbers::of));
+        let is_far = all[0].is_far_from(&all[1..]);
+        assert!(!is_far || all[0].scale() != all[1].scale());
+        is_far
+    }
+
+    #[test]
+    fn a_steady_number_counts_and_one_that_wanders_does_not() {
+        let wrong = "@ cells of 4096 are wrong";
+        assert!(is_far(wrong, &[3.0, 4.0, 3.0, 4000.0]) && is_far(wrong, &[0.0, 0.0, 500.0]));
+        assert!(is_far("similarity @ < 0.99 in f16", &[0.98, 0.97, 0.001]));
+        assert!(is_far("assert @ <= 1000", &[1001.0, 1001.0, 7e6]) && is_far("got [1, @]", &[2.0, 2.0, 7e6]));
+        assert!(!is_far(wrong, &[3.0, 4.0, 3.0, 200.0]) && !is_far(wrong, &[0.0, 0.0, 5.0]));
+        assert!(!is_far(wrong, &[900.0, 70.0, 3.0, 4000.0]) && !is_far(wrong, &[3.0, 4000.0]));
+    }
+
+    #[test]
+    fn one_spike_widens_no_range() {
+        assert!(is_far("off by @", &[4.0, 4.1, 90_000.0, 4.2, 250_000.0]));
+    }
+
+    #[test]
+    fn places_and_times_do_not_count() {
+        for sentence in ["off at index @", "gave up after @ s", "gave up after @ms", "seed=@"] {
+            assert!(!is_far(sentence, &[2.0, 2.0, 2.0, 9000.0]), "{sentence}");
+        }
+    }
+}
