@@ -5,11 +5,12 @@ use super::crash::blame;
 use super::file_report::{FileReport, Format, Source};
 use super::lines::{LineReader, Margin, without_test_number};
 use super::native::opencl_cts::run_conformance;
-use super::native::table::{self, Harnesses};
+use super::native::table;
 use super::native::{
     amend, backend_ops, backend_ops_table, deqp, deqp_console, deqp_qpa, gtest, julia, lit, opencl_cts, pytest,
     unittest,
 };
+use super::patterned::Harnesses;
 use super::sanitizer::Watch;
 use super::tidy::tidy;
 use super::{Fault, Harness};

@@ -2,7 +2,7 @@
 
 use super::Fault;
 use super::input::Input;
-use super::native::table::Harnesses;
+use super::patterned::Harnesses;
 use super::tidy::without_colour;
 use crate::model::Report;
 use std::io::BufRead;

@@ -15,6 +15,7 @@ mod native;
 mod number;
 mod omissions;
 mod parts;
+mod patterned;
 pub mod probe;
 mod properties;
 mod reading;

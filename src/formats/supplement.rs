@@ -30,7 +30,7 @@ pub fn report(report: &mut Report, console: &Report) -> Result<Findings, Limit> 
             let (id, message) = (told.id(row), &told.detail(row).message);
             // ctest's JUnit has only the outer tests.
             let mut ids = [Some(id.as_str()), id.split_once(": ").map(|(outer, _)| outer)].into_iter().flatten();
-            let device = device.as_deref().filter(|_| report.devices.contains_key(device));
+            let device = if report.devices.contains_key(device) { device.as_deref() } else { None };
             let cases = report.cases(device)?;
             match ids.find_map(|id| cases.find(id)) {
                 Some(row) => {
@@ -52,5 +52,5 @@ pub fn findings_in(output: impl Read) -> Findings {
     while let Some(line) = lines.next(&mut input) {
         scanner.line(line);
     }
-    scanner.take()
+    Findings::take_from(&mut scanner)
 }

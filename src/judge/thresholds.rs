@@ -19,9 +19,11 @@ pub const CONFIDENCE: f64 = 0.99;
 /// How often trunk must have switched between two messages for them to be one failure.
 pub const SWITCHES: usize = 3;
 /// How many of the old code's latest failures of a test teach what is noise in them.
-pub const REPEATS: usize = 6;
+pub const REPEATS: usize = 12;
+/// How many of those show a number to be steady.
+pub const STEADY_REPEATS: usize = 5;
 /// More cases than this that turn red in one run of one binary are no chance.
-pub const MOST_STRAYS: usize = 3;
+pub const MOST_STRAYS: usize = 2;
 /// How many of trunk's nearest runs are read in full: their trials, and the size of their failures.
 pub const NEAREST: usize = 3;
 /// More tests than this that say "device lost" are one loss and its echo.

@@ -20,11 +20,11 @@ pub fn subject(names: &[&str], total: usize) -> Subject {
         _ if total > names.len() => many(count(total, "test")),
         Label::One(name) if name.len() <= LONGEST => one(name),
         Label::One(name) => one(parameters(&name).and_then(|(family, all)| by_types(family, &all)).unwrap_or(name)),
-        Label::Family { name, shared } if !shared.is_empty() => {
+        Label::Family { name, shared } => {
             let typed = by_types(&name, &Vec::from_iter(shared.iter().map(String::as_str)));
-            one(typed.unwrap_or_else(|| format!("{name} with {}", shared.join(","))))
+            let only = if let [only] = &shared[..] { Some(format!("{name} with {only}")) } else { None };
+            typed.or(only).map_or_else(|| many(format!("{} cases of {name}", names.len())), one)
         }
-        Label::Family { name, .. } => many(format!("{} cases of {name}", names.len())),
         Label::Under(prefix) if names.len() > 2 => many(format!("{} under {prefix}", count(total, "test"))),
         Label::Under(_) | Label::Mixed => many(list(&names)),
     }
@@ -37,7 +37,7 @@ fn without_outer_test(name: &str) -> &str {
     if case.starts_with(|c: char| c.is_alphabetic()) && case.contains(['(', '.']) { case } else { name }
 }
 
-/// `None` if no parameter is a data type, and the family's name is all that a long one can say.
+/// `None` if no parameter is a data type.
 fn by_types(family: &str, parameters: &[&str]) -> Option<String> {
     let target = parameters.iter().find_map(|parameter| parameter.strip_prefix("type_dst="));
     match (target, parameters.iter().find_map(|parameter| dtype(parameter))) {

@@ -3,13 +3,19 @@
 use super::subject::{Subject, subject};
 use crate::model::count_tests;
 use crate::model::text::{count, shorten};
-use crate::model::{Cause, EnvironmentChange, Finding, Issue, Kind, Lane, Onset, Outage, Pattern, Sha, Symptom};
+use crate::model::{
+    Cause, EnvironmentChange, Finding, Issue, Kind, Lane, Onset, Outage, Pattern, Sha, Status, Symptom,
+};
 use std::collections::BTreeSet;
 
 /// With room for the marks that keep a name from being a mention.
 const LONGEST: usize = 95;
 /// What is left of a subject, however long the rest is.
 const SHORTEST_SUBJECT: usize = 30;
+
+patterns! {
+    SIGNAL = r"\bSIG(?:SEGV|ABRT|BUS|FPE|ILL)\b|Subprocess aborted|Segmentation fault";
+}
 
 /// The title, for `findings` that are the issue's own. `is_spared_elsewhere` says that other devices ran the code,
 /// and passed.
@@ -55,7 +61,15 @@ fn of_findings(findings: &[&Finding], is_spared_elsewhere: bool) -> (String, Str
         BTreeSet::from_iter(findings.iter().map(|finding| finding.name.as_str())).into_iter().collect();
     let Subject { text: subject, is_plural } = subject(&names, count_tests(findings.iter().copied()));
     let verb = |one: &'static str, many: &'static str| if is_plural { many } else { one };
-    let fails = if findings[0].kind == Kind::NewXpass { verb("is an XPASS", "XPASS") } else { verb("fails", "fail") };
+    let all = |is_so: fn(&Finding) -> bool| findings.iter().all(|finding| is_so(finding));
+    let fails = match findings[0].kind {
+        Kind::NewXpass => verb("is an XPASS", "XPASS"),
+        _ if all(|finding| finding.status == Status::Timeout) => verb("times out", "time out"),
+        _ if all(|finding| finding.status == Status::Error && SIGNAL.is_match(&finding.signature)) => {
+            verb("crashes", "crash")
+        }
+        _ => verb("fails", "fail"),
+    };
     let devices = devices(findings.iter().map(|finding| &finding.onset.lane));
     let has_one_pattern = findings.iter().all(|finding| finding.cause == findings[0].cause);
     let rest = match &findings[0].pattern {

@@ -37,26 +37,26 @@ impl Brief {
 
 impl Store {
     /// The verdicts that are cached under the fingerprints given.
-    pub async fn briefs(&self, wanted: &HashMap<RunId, String>) -> Result<HashMap<RunId, Brief>> {
+    pub async fn briefs(&self, wanted: &HashMap<RunId, Vec<String>>) -> Result<HashMap<RunId, Brief>> {
         let sql = format!(
             "SELECT run, fingerprint, brief FROM verdicts WHERE run IN ({})",
             list(wanted.keys().map(|run| run.0))
         );
         let rows: Vec<(i64, String, Vec<u8>)> =
             sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.pool).await?;
-        let fresh = rows.into_iter().filter(|(run, fingerprint, _)| wanted[&RunId(*run)] == *fingerprint);
+        let fresh = rows.into_iter().filter(|(run, fingerprint, _)| wanted[&RunId(*run)].contains(fingerprint));
         Ok(fresh.filter_map(|(run, _, brief)| Some((RunId(run), blob::to_value(&brief).ok()?))).collect())
     }
 
     /// The same, for their gists.
-    pub async fn gists(&self, wanted: &HashMap<RunId, String>) -> Result<HashMap<RunId, Gist>> {
+    pub async fn gists(&self, wanted: &HashMap<RunId, Vec<String>>) -> Result<HashMap<RunId, Gist>> {
         let sql = format!(
             "SELECT run, fingerprint, gist FROM verdicts JOIN gists USING (run) WHERE run IN ({})",
             list(wanted.keys().map(|run| run.0))
         );
         let rows: Vec<(i64, String, Option<String>)> =
             sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.pool).await?;
-        let fresh = rows.into_iter().filter(|(run, fingerprint, _)| wanted[&RunId(*run)] == *fingerprint);
+        let fresh = rows.into_iter().filter(|(run, fingerprint, _)| wanted[&RunId(*run)].contains(fingerprint));
         Ok(fresh.filter_map(|(run, _, gist)| Some((RunId(run), serde_json::from_str(&gist?).ok()?))).collect())
     }
 

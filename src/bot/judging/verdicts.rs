@@ -27,6 +27,17 @@ fn fingerprint(context: &Context<'_>, repo: &Repo) -> String {
     hex::encode(&Sha256::digest(all)[..16])
 }
 
+/// The same for a verdict that later commits do not change. `before` is its context without them.
+fn lasting_fingerprint(before: &Context<'_>, repo: &Repo) -> String {
+    fingerprint(before, repo) + "+"
+}
+
+/// Those that a cached verdict may have.
+fn fingerprints(context: &Context<'_>, repo: &Repo) -> Vec<String> {
+    let lasting = context.before_later_commits().map(|before| lasting_fingerprint(&before, repo));
+    lasting.into_iter().chain([fingerprint(context, repo)]).collect()
+}
+
 /// The tests that some of `runs` have, and others lack.
 fn in_only_some(runs: &[&Run], packed: &HashMap<RunId, Packed>) -> Vec<TestId> {
     let sets = Packed::status_sets(&Vec::from_iter(runs.iter().map(|run| &packed[&run.id])));
@@ -76,8 +87,10 @@ impl Verdicts<'_> {
 
     /// Like `verdict`, for evidence that has been chosen already.
     pub async fn verdict_for_context(&self, repo: &Repo, context: &Context<'_>) -> Result<Verdict> {
-        if let Some(verdict) = self.store.verdict(context.head.id, &fingerprint(context, repo)).await? {
-            return Ok(verdict);
+        for fingerprint in fingerprints(context, repo) {
+            if let Some(verdict) = self.store.verdict(context.head.id, &fingerprint).await? {
+                return Ok(verdict);
+            }
         }
         let (Brief { mut verdict, .. }, mut other_changes) = self.judge_anew(repo, context).await?;
         verdict.changes.append(&mut other_changes);
@@ -101,7 +114,7 @@ impl Verdicts<'_> {
         repo: &Repo,
         timeline: &Timeline<'_>,
         runs: &[&Run],
-        cached: impl AsyncFnOnce(HashMap<RunId, String>) -> Result<HashMap<RunId, T>>,
+        cached: impl AsyncFnOnce(HashMap<RunId, Vec<String>>) -> Result<HashMap<RunId, T>>,
         from_brief: fn(Brief) -> T,
     ) -> Result<Vec<T>> {
         let mut proposals = vec![Vec::new(); runs.len()];
@@ -117,7 +130,7 @@ impl Verdicts<'_> {
             .collect();
         let trials = self.store.trials_of(&Vec::from_iter(contexts.iter().flat_map(Context::tried_runs))).await?;
         let contexts = Vec::from_iter(contexts.into_iter().map(|context| context.with_trials(&trials)));
-        let wanted = contexts.iter().map(|context| (context.head.id, fingerprint(context, repo))).collect();
+        let wanted = contexts.iter().map(|context| (context.head.id, fingerprints(context, repo))).collect();
         let (mut cached, mut found) = (cached(wanted).await?, Vec::new());
         for context in &contexts {
             found.push(match cached.remove(&context.head.id) {
@@ -152,7 +165,11 @@ impl Verdicts<'_> {
             packed.extend(self.store.results(&std::mem::take(&mut far), Want::Details).await?);
         };
         drop(packed);
-        Ok(self.store.save_verdict(context.head.id, &fingerprint(context, repo), verdict).await)
+        let fingerprint = match context.before_later_commits() {
+            Some(before) if verdict.ignores_later_commits => lasting_fingerprint(&before, repo),
+            _ => fingerprint(context, repo),
+        };
+        Ok(self.store.save_verdict(context.head.id, &fingerprint, verdict).await)
     }
 
     /// A verdict with its tests' names.

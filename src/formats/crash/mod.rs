@@ -62,7 +62,7 @@ pub fn blame(report: &mut Report, known: Option<&Crash>) -> Result<(), Limit> {
     if report.is_complete() {
         report.problem(format!("the run stopped in {victim}"));
     }
-    let device = unfinished.device.or_else(|| usual_device(report));
+    let device = unfinished.device.or_else(|| report.usual_device());
     let case = Case::new(victim, status).with_message(format!("{reason}\n{words}"));
     report.push(device.as_deref(), tidy(case)).map(drop)
 }
@@ -72,11 +72,4 @@ pub fn blame_earlier_run(report: &mut Report) -> Result<(), Limit> {
     let Some(place) = &report.unfinished else { return Ok(()) };
     let known = place.test.is_some().then(Crash::unexplained);
     blame(report, known.as_ref())
-}
-
-/// Among cases that all have a device, one without would make a lane of its own.
-pub fn usual_device(report: &Report) -> Option<String> {
-    let mut devices = report.devices.iter().filter(|(_, cases)| !cases.is_empty()).map(|(device, _)| device);
-    let first = devices.next()?.as_ref()?;
-    Some(devices.flatten().next_back().unwrap_or(first).clone())
 }

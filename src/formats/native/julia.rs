@@ -5,7 +5,7 @@ use crate::formats::Fault;
 use crate::formats::lines::LineReader;
 use crate::model::limits::{self, Limit};
 use crate::model::text::Excerpt;
-use crate::model::{Case, Report, Status};
+use crate::model::{Case, Ending, InnerCases, Report, Status};
 use std::collections::{HashMap, VecDeque};
 
 /// Later failures have no message.
@@ -47,6 +47,18 @@ struct TestSet {
 }
 
 impl TestSet {
+    fn is_outermost(&self) -> bool {
+        self.id == self.name
+    }
+
+    fn list_inner_cases(&self, inner: &[Self]) -> Box<InnerCases> {
+        let ids = |is_wanted: fn(Status) -> bool| {
+            Vec::from_iter(inner.iter().filter(|set| is_wanted(set.status())).map(|set| set.id.clone()))
+        };
+        let ending = if self.own.failed + self.own.errors == 0 { Ending::CasesFailed } else { Ending::OwnFailure };
+        Box::new(InnerCases { ending, victim: None, failed: ids(Status::is_failing), passed: ids(Status::is_passing) })
+    }
+
     fn status(&self) -> Status {
         match self.counts {
             _ if self.own.errors > 0 => Status::Error,
@@ -175,7 +187,7 @@ impl LineReader for Console {
         self.end_failure();
         let is_whole = self.is_between_runs();
         let mut run = std::mem::take(self);
-        for set in &run.sets {
+        for (index, set) in run.sets.iter().enumerate() {
             let mut message = Excerpt::default();
             if let Some(failures) = run.failures.get_mut(&set.name) {
                 let own = failures.len().min(set.own.failed + set.own.errors);
@@ -184,7 +196,16 @@ impl LineReader for Console {
             if set.status() == Status::Fail && set.own.failed == 0 {
                 message.push_line("a test set inside it failed");
             }
-            add(report, None, Case::new(&set.id, set.status()).with_message(message.finish()))?;
+            let mut case = Case::new(&set.id, set.status()).with_message(message.finish());
+            let inner = &run.sets[index + 1..];
+            let inner = &inner[..inner.iter().take_while(|inner| inner.indentation > set.indentation).count()];
+            // Unless it is verbose, a set names those inside it only when it fails.
+            if set.is_outermost() {
+                report.hides_inner_passes |= inner.is_empty() && case.status == Status::Pass;
+                case.detail.inner =
+                    (case.status.is_failing() && !inner.is_empty()).then(|| set.list_inner_cases(inner));
+            }
+            add(report, None, case)?;
         }
         if run.has_failed && !run.sets.iter().any(|set| set.status().is_red()) {
             stop_short(report, "Julia stopped at an error outside the test sets", None, run.output.finish())?;

@@ -1,6 +1,7 @@
 //! A report of compute-sanitizer, ASan, LSan, TSan or UBSan fails the test that was running, or else `(harness)`.
 //! Several of them leave the exit code and the harness's verdict as they were.
 
+mod reports;
 mod scanner;
 #[cfg(test)]
 mod tests;
@@ -9,36 +10,19 @@ mod watch;
 pub use scanner::{Scanner, may_be_in};
 pub use watch::Watch;
 
-use super::crash::usual_device;
 use super::parts;
 use super::tidy::{tidy, without_colour};
 use crate::model::limits::Limit;
-use crate::model::text::shorten;
 use crate::model::{Case, Report, Status};
+use reports::Reports;
 
-/// One test's reports fit into the end that is kept of a long message.
-const KEPT_BYTES: usize = 7000;
-const REPORT_BYTES: usize = 3400;
-
-patterns! {
-    NUMBER = r"0x[0-9a-f]+|\b\d+";
-}
-
-/// Reports that differ in more than numbers. A kernel's fault is reported once for each thread, in any order.
+/// What sanitizers have found in one test, or outside any.
 #[derive(Debug, Clone, Default)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings(Reports);
 
-#[derive(Debug, Clone)]
-struct Finding {
-    text: String,
-    without_numbers: String,
-}
-
-impl Finding {
-    fn is_in(&self, message: &str) -> bool {
-        let first_line = self.text.lines().next().unwrap_or_default();
-        message.contains(first_line) || (scanner::is_count(first_line) && !Findings::of(message).is_empty())
-    }
+fn is_in(report: &str, message: &str) -> bool {
+    let first_line = report.lines().next().unwrap_or_default();
+    message.contains(first_line) || (scanner::is_count(first_line) && !Findings::of(message).is_empty())
 }
 
 impl Findings {
@@ -48,27 +32,19 @@ impl Findings {
         if may_be_in(text.as_bytes()) {
             without_colour(text).lines().for_each(|line| scanner.line(line.trim_end()));
         }
-        scanner.take()
+        Self::take_from(&mut scanner)
+    }
+
+    pub fn take_from(scanner: &mut Scanner) -> Self {
+        Self(scanner.take())
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    fn push(&mut self, text: &str) {
-        let text = shorten(text.trim_end(), REPORT_BYTES);
-        let held: usize = self.0.iter().map(|finding| finding.text.len()).sum();
-        if held + text.len() > KEPT_BYTES {
-            return;
-        }
-        let without_numbers = NUMBER.replace_all(&text, "").into_owned();
-        if self.0.iter().all(|finding| finding.without_numbers != without_numbers) {
-            self.0.push(Finding { text, without_numbers });
-        }
-    }
-
     pub fn append(&mut self, other: Self) {
-        other.0.iter().for_each(|finding| self.push(&finding.text));
+        other.0.texts().for_each(|text| self.0.push(text));
     }
 
     pub fn text(&self) -> String {
@@ -76,8 +52,7 @@ impl Findings {
     }
 
     fn missing_from(&self, message: &str) -> String {
-        let missing = self.0.iter().filter(|finding| !finding.is_in(message));
-        missing.map(|finding| finding.text.as_str()).collect::<Vec<_>>().join("\n")
+        Vec::from_iter(self.0.texts().filter(|text| !is_in(text, message))).join("\n")
     }
 
     /// Makes a case a failure, with the reports in its message. A test that is expected to fail stays so.
@@ -110,12 +85,12 @@ impl Findings {
         }
         let messages = report.devices.values().flat_map(|cases| (0..cases.len()).map(|row| &cases.detail(row).message));
         for message in messages.chain(report.unfinished.iter().map(|place| &place.output)) {
-            self.0.retain(|finding| !finding.is_in(message));
+            self.0.retain(|text| !is_in(text, message));
         }
         if self.is_empty() {
             return Ok(());
         }
-        let device = usual_device(report);
+        let device = report.usual_device();
         let row = match report.cases(device.as_deref())?.find(Case::HARNESS) {
             Some(row) => row,
             None => report.push(device.as_deref(), Case::new(Case::HARNESS, Status::Fail))?,

@@ -1,6 +1,6 @@
 //! Finds the sanitizers' reports among other output.
 
-use super::{Findings, REPORT_BYTES};
+use super::reports::{REPORT_BYTES, Reports};
 use aho_corasick::AhoCorasick;
 use std::sync::LazyLock;
 
@@ -52,7 +52,7 @@ enum Layout {
 #[derive(Default)]
 pub struct Scanner {
     open: Option<(Layout, String)>,
-    findings: Findings,
+    findings: Reports,
     /// compute-sanitizer has reported something since its last count.
     has_reported: bool,
     /// Some line was a sanitizer's.
@@ -146,7 +146,7 @@ impl Scanner {
     }
 
     /// The reports since the last call.
-    pub fn take(&mut self) -> Findings {
+    pub fn take(&mut self) -> Reports {
         self.end();
         std::mem::take(&mut self.findings)
     }

@@ -86,7 +86,7 @@ impl Watch {
             (Some((Speaker::Named(name), _)), _) if has_room => self.by_name.entry(name).or_default(),
             _ => &mut self.unowned,
         };
-        held.append(self.scanner.take());
+        held.append(Findings::take_from(&mut self.scanner));
     }
 
     /// Ends a reader, and fails its tests.
@@ -96,7 +96,7 @@ impl Watch {
             && let Some(place) = &mut report.unfinished
         {
             self.owner = None;
-            let missing = self.scanner.take().missing_from(&place.output);
+            let missing = Findings::take_from(&mut self.scanner).missing_from(&place.output);
             place.output = format!("{missing}\n{}", place.output).trim().to_owned();
         }
         self.settle(report);
@@ -132,7 +132,7 @@ impl Watch {
 
     /// The findings that no test was running for.
     pub fn unowned(mut self) -> Findings {
-        self.unowned.append(self.scanner.take());
+        self.unowned.append(Findings::take_from(&mut self.scanner));
         self.unowned
     }
 }

@@ -194,18 +194,18 @@ impl<'o, 'a> TestJudge<'o, 'a> {
                 (None, None)
             }
             // Whether a passing inner case is named depends on what else failed.
-            (_, Some(Kind::Added | Kind::Lost), _) if !self.is_printed(test, before) => (None, None),
+            (_, Some(Kind::Added | Kind::Lost), _) if self.is_unsaid(test, before) => (None, None),
             (_, Some(Kind::NewFlaky), Some(now)) => (kind, Some(self.passed_on_retry(now, before))),
             _ => (kind, None),
         };
         Outcome::new(before, now, kind, evidence)
     }
 
-    /// Whether the head or the run before has a result of its own for a test.
-    fn is_printed(&self, test: TestId, before: Option<Earlier>) -> bool {
+    /// Whether a test is an inner case that neither the head nor the run before has a result of.
+    fn is_unsaid(&self, test: TestId, before: Option<Earlier>) -> bool {
         let (results, runs) = (self.observer.results(), [HEAD].into_iter().chain(before.map(|old| old.run)));
-        results.outer_of(test).is_none()
-            || runs.into_iter().any(|run| results.entries[run].results.status(test).is_some())
+        results.outer_of(test).is_some()
+            && runs.into_iter().all(|run| results.entries[run].results.status(test).is_none())
     }
 
     fn passed_on_retry(&self, now: TestResult, before: Option<Earlier>) -> Evidence {

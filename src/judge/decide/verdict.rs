@@ -5,8 +5,8 @@ use super::outcome::{Outcome, TestJudge};
 use super::{measurement, nested, notes};
 use crate::judge::observe::renames::Renames;
 use crate::judge::observe::{HEAD, Observer, ResultsByRun, RunIndex, RunResults, TestResult};
-use crate::judge::runs::context::{Context, Mode};
-use crate::model::{Cause, Change, Conclusion, Evidence, Kind, Outcomes, Policy, Status, TestId, Verdict, gist};
+use crate::judge::runs::context::{Context, Mode, red_count};
+use crate::model::{Cause, Change, Conclusion, Evidence, Kind, Outcomes, Policy, Run, Status, TestId, Verdict, gist};
 use hashbrown::{HashMap, HashSet};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,7 +15,23 @@ use std::sync::Arc;
 const MOST_EXCERPTS: usize = 100;
 
 /// The verdict on the head of `context`. `results` must have every run of it.
+///
+/// Later commits can revise the cause of what is new, and nothing else. So a trunk that is red for weeks is judged once
+/// a run, and not again with each run that follows.
 pub fn judge<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Renames, policy: &'a Policy) -> Verdict {
+    let has_more_red = |old: &&Run| red_count(context.head) > red_count(old);
+    let at_the_time = context.before_later_commits().filter(|before| !before.earlier.last().is_some_and(has_more_red));
+    if let Some(before) = at_the_time {
+        let verdict = judge_in(&before, results, renames, policy);
+        let ignores_later_commits = verdict.has_coverage() && !verdict.has_news();
+        if ignores_later_commits || before.later.len() == context.later.len() {
+            return Verdict { ignores_later_commits, ..verdict };
+        }
+    }
+    judge_in(context, results, renames, policy)
+}
+
+fn judge_in<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Renames, policy: &'a Policy) -> Verdict {
     let followed = renames.follow(results);
     let by_present_id = followed.iter().map(|(run, results)| (*run, results as &dyn Outcomes));
     let observer = Observer::new(context, &results.clone().into_iter().chain(by_present_id).collect(), policy);
@@ -54,6 +70,7 @@ pub fn judge<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Re
         added_expectations: head.expectations.iter().filter(|entry| !is_known(entry)).cloned().collect(),
         changes: std::mem::take(changes),
         problems,
+        ignores_later_commits: false,
     }
 }
 

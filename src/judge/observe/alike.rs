@@ -2,7 +2,7 @@
 
 use super::results::{RunResults, TestResult};
 use super::sample::FailureId;
-use crate::judge::thresholds::{NEAREST, REPEATS, SWITCHES};
+use crate::judge::thresholds::{NEAREST, REPEATS, STEADY_REPEATS, SWITCHES};
 use crate::model::{Extent, Failure, Noise, Numbers, Status, count_parts};
 use std::cell::OnceCell;
 use std::sync::LazyLock;
@@ -80,7 +80,8 @@ pub fn leaves_steady_numbers(results: &RunResults<'_>, result: TestResult) -> bo
     let [latest, _, ..] = repeats[..] else { return false };
     let [own, usual] = [result, latest].map(|one| results.likeness(one).map(|likeness| likeness.scale));
     let numbers = |one: TestResult| Numbers::of(results.detail(one));
-    (own.is_none() || own != usual) && numbers(result).is_far_from(&Vec::from_iter(repeats.into_iter().map(numbers)))
+    (own.is_none() || own != usual)
+        && numbers(result).is_far_from(repeats.into_iter().take(STEADY_REPEATS).map(numbers))
 }
 
 /// Gives each failure of one test its id.
@@ -140,7 +141,7 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         let learn = || {
             let repeats = repeats(results, self.judged);
             let failures = Vec::from_iter(repeats.iter().map(|old| results.failure(*old)));
-            let noise = Noise::learn(&Vec::from_iter(failures.iter().map(|failure| &**failure)));
+            let noise = Noise::learn(&Vec::from_iter(failures.iter().map(|failure| &**failure)), SWITCHES);
             let alike = repeats.into_iter().filter(|old| is_alike(*old, &noise)).map(|old| Face::of(results, old));
             Lesson { alike: alike.collect(), noise }
         };

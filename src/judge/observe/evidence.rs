@@ -8,10 +8,15 @@ use super::incident::Row;
 use super::results::{HEAD, RunResults, TestResult};
 use super::sample::RunIndex;
 use crate::judge::runs::attempts::earlier_attempts;
+use crate::judge::runs::context::red_count;
 use crate::judge::runs::coverage::{shortfall, unfinished};
+use crate::judge::thresholds::NEAREST;
 use crate::model::{Counts, IncidentTrigger, Problem, Run, Status, TestId, signature};
 use hashbrown::HashSet;
 use std::cell::{OnceCell, RefCell};
+
+/// With no more red tests in the head and the runs before it, judging each costs less than finding cohorts.
+const FEW_RED: usize = 8;
 
 /// Why a failure shows nothing.
 pub enum Fault<'e> {
@@ -35,12 +40,17 @@ pub struct Sieve<'a> {
     cohorts: RefCell<Cohorts>,
     /// No test need pass, as in two reports of the failing tests alone.
     may_all_fail: bool,
+    has_few_red: bool,
 }
 
 impl<'a> Sieve<'a> {
     pub fn new(results: RunResults<'a>, may_all_fail: bool) -> Self {
         let known = results.entries.iter().map(|_| Known::default()).collect();
-        Self { results, known, cohorts: RefCell::default(), may_all_fail }
+        let has_few_red = [HEAD]
+            .into_iter()
+            .chain(results.earlier.clone().rev().take(NEAREST))
+            .all(|run| red_count(results.run(run)) <= FEW_RED);
+        Self { results, known, cohorts: RefCell::default(), may_all_fail, has_few_red }
     }
 
     /// What a run shows of a test. `None` if it was skipped, absent, not reached, or cut off by the machine.
@@ -168,7 +178,7 @@ impl<'a> Sieve<'a> {
 
     /// The first test that was asked for, of those that are alike in every run.
     pub fn leader(&self, test: TestId) -> TestId {
-        if self.results.is_harness_case(test) {
+        if self.results.is_harness_case(test) || self.has_few_red {
             return test;
         }
         let known = self.cohorts.borrow().known_leader(test);

@@ -17,7 +17,7 @@ pub fn outgrown_expectation(
     }
     let has_outgrown = expected.reported.severity() > before.reported.severity()
         || Extent::of(new).exceeds(&Extent::of(latest))
-        || Numbers::of(new).is_far_from(&Vec::from_iter(repeats.iter().map(|old| Numbers::of(old))))
+        || Numbers::of(new).is_far_from(repeats.iter().map(|old| Numbers::of(old)))
         || has_more_alarms();
     has_outgrown.then_some(expected.reported)
 }

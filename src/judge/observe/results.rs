@@ -44,7 +44,7 @@ pub struct RunResults<'a> {
     pub environments: EnvironmentIds<'a>,
     /// The id of the `(harness)` case, if any of the runs has it.
     harness_case: Option<TestId>,
-    /// The outer test of each inner case that is red in any of the runs.
+    /// The outer test of each inner case that a red one has printed in any of the runs.
     outer_of: hashbrown::HashMap<TestId, TestId>,
     pub policy: &'a Policy,
 }
@@ -215,6 +215,10 @@ impl<'a> RunResults<'a> {
 fn outer_of_inner_cases(runs: &[&Run]) -> hashbrown::HashMap<TestId, TestId> {
     let mut seen = hashbrown::HashSet::new();
     let outer_tests = runs.iter().flat_map(|run| &run.nesting.outer_tests);
-    let distinct = outer_tests.filter(|outer| seen.insert((outer.test, outer.victim, &outer.failed)));
-    distinct.flat_map(|outer| outer.failed.iter().chain(outer.victim).map(|case| (case, outer.test))).collect()
+    let distinct = outer_tests.filter(|outer| seen.insert((outer.test, outer.victim, &outer.failed, &outer.passed)));
+    distinct
+        .flat_map(|outer| {
+            outer.failed.iter().chain(outer.passed.iter()).chain(outer.victim).map(|case| (case, outer.test))
+        })
+        .collect()
 }

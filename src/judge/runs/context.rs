@@ -159,6 +159,20 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The context as it was before later commits ran. `None` off trunk.
+    pub fn before_later_commits(&self) -> Option<Self> {
+        let (later, dropped): (Vec<&Run>, Vec<&Run>) = self.later.iter().partition(|run| run.same_code(self.head));
+        if !self.is_on_trunk() {
+            return None;
+        }
+        let is_kept = |id: RunId| dropped.iter().all(|run| run.id != id);
+        let mut context = Self { later, ..self.clone() };
+        context.trials.retain(|trial| trial.role.tried().is_some_and(is_kept));
+        context.on_trunk.retain(|run| is_kept(*run));
+        context.usual_counts.retain(|run, _| is_kept(*run));
+        Some(context)
+    }
+
     pub fn is_on_trunk(&self) -> bool {
         self.mode == Mode::Trunk
     }
@@ -256,7 +270,7 @@ impl<'a> Context<'a> {
     }
 }
 
-fn red_count(run: &Run) -> usize {
+pub fn red_count(run: &Run) -> usize {
     run.counts.matching(|status| status.is_red() || status == Status::Flaky)
 }
 

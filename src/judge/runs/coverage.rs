@@ -36,7 +36,7 @@ impl UsualCount {
         let has_coverage = run.is_whole() && !run.is_cut_off && shortfall(run, &run.counts, before).is_none();
         let own = || Self {
             run: run.id,
-            count: as_expected(&run.counts),
+            count: as_expected(&run.counts).saturating_sub(run.nesting.count_passes_of_red_days()),
             results: run.counts.matching(|_| true),
             device_keys: device_keys(run),
         };

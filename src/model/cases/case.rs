@@ -63,7 +63,7 @@ pub struct InnerCases {
     /// The one that was running when it stopped.
     pub victim: Option<String>,
     pub failed: Vec<String>,
-    /// The passes that are not among the report's cases.
+    /// The passes that it printed only because it is red. They need not be among the report's cases.
     pub passed: Vec<String>,
 }
 

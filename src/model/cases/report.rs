@@ -56,6 +56,13 @@ impl Report {
         Ok(self.devices.entry(device).or_default())
     }
 
+    /// The device for a case that names none. Among cases that all have one, it would make a lane of its own.
+    pub fn usual_device(&self) -> Option<String> {
+        let mut devices = self.devices.iter().filter(|(_, cases)| !cases.is_empty()).map(|(device, _)| device);
+        let first = devices.next()?.as_ref()?;
+        Some(devices.flatten().next_back().unwrap_or(first).clone())
+    }
+
     pub fn len(&self) -> usize {
         self.devices.values().map(Cases::len).sum()
     }

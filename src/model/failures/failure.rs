@@ -4,7 +4,7 @@
 
 use super::marks::marks;
 use super::mask::{mask_lines, without_addresses, without_colour};
-use super::parts::{failed_inner_cases, is_heading};
+use super::parts::{count_parts, failed_inner_cases, is_heading};
 use super::reported::reported_pieces;
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
@@ -13,14 +13,20 @@ use std::collections::BTreeSet;
 const FIRST_LINES: usize = 20;
 const LAST_LINES: usize = 40;
 
+/// Output of more lines than this has a preamble, which ends so many lines before the first that tells of trouble.
+const LONG_LOG: usize = 20;
+const LEAD: usize = 2;
+
 /// Opens the last line of a condensed message, which has the digest of the whole.
 const CONDENSED: &str = "\n[… condensed, digest ";
 
 patterns! {
     ALARM = concat!(
         r"(?i-u)error|fail|mismatch|assert|exception|panic|fatal|abort|corrupt|incorrect|invalid|illegal|sanitizer",
-        r"|timeout|timed out|exceed|out of memory|not (?:equal|close)|\bexpected:|!=|what\(\)"
+        r"|timeout|timed out|exceed|out of memory|not (?:equal|close)|\bexpected:|!=|what\(\)|double free"
     );
+    /// What a reader puts before a program's output.
+    ENDING = r"^(?:SIG[A-Z]+\b|Subprocess |Timeout$|timed out |(?i:exit(?:ed with error)? code)|the program ended|[A-Z][a-z]+ ?[A-Za-z]*$)";
 }
 
 /// Its lines have no order, since threads and ranks print in any. Each is its words, with one space between them.
@@ -47,21 +53,16 @@ impl Failure {
             return Self { digest, lines: None };
         }
         let message = without_colour(message);
-        let (pieces, mut lines) = (reported_pieces(&message), BTreeSet::new());
-        for (index, piece) in pieces.iter().enumerate() {
-            let counted = match index + 1 == pieces.len() {
-                true if index == 0 => 0..piece.len(),
-                true => piece.len().saturating_sub(LAST_LINES)..piece.len(),
-                false => 0..FIRST_LINES,
-            };
-            let kept = piece.iter().enumerate().filter(|(at, line)| counted.contains(at) || is_alarm(line));
-            let (names, rest): (Vec<&str>, Vec<&str>) = kept.map(|(_, line)| *line).partition(|line| is_heading(line));
-            // An array is wrapped after whichever comma its numbers' widths bring to the margin.
-            let masked = mask_lines(&rest);
-            let unwrapped = masked.chunk_by(|line, _| line.ends_with(',')).map(|line| words(&line.join(" ")));
-            lines.extend(unwrapped.filter(|line| line != "#"));
-            lines.extend(names.into_iter().map(failed_part));
+        let mut counted = away_from_cuts(reported_pieces(&message));
+        if counted.len() > LONG_LOG && count_parts(&message) == 0 {
+            counted = without_preamble(counted);
         }
+        let (names, rest): (Vec<&str>, Vec<&str>) = counted.into_iter().partition(|line| is_heading(line));
+        // An array is wrapped after whichever comma its numbers' widths bring to the margin.
+        let masked = mask_lines(&rest);
+        let unwrapped = masked.chunk_by(|line, _| line.ends_with(',')).map(|line| words(&line.join(" ")));
+        let mut lines = BTreeSet::from_iter(unwrapped.filter(|line| line != "#"));
+        lines.extend(names.into_iter().map(failed_part));
         lines.extend(failed_inner_cases(&message).into_iter().map(failed_part));
         lines.remove("");
         Self { digest: digest(Vec::from_iter(lines.iter().map(String::as_str)).join("\n")), lines: Some(lines) }
@@ -76,6 +77,28 @@ impl Failure {
     pub fn count_alarms(&self) -> Option<usize> {
         Some(self.lines.as_ref()?.iter().filter(|line| is_alarm(line)).count())
     }
+}
+
+fn away_from_cuts(pieces: Vec<Vec<&str>>) -> Vec<&str> {
+    let (last, mut lines) = (pieces.len() - 1, Vec::new());
+    for (index, piece) in pieces.into_iter().enumerate() {
+        let counted = match index {
+            _ if last == 0 => 0..piece.len(),
+            _ if index == last => piece.len().saturating_sub(LAST_LINES)..piece.len(),
+            _ => 0..FIRST_LINES,
+        };
+        let kept = piece.into_iter().enumerate().filter(|(at, line)| counted.contains(at) || is_alarm(line));
+        lines.extend(kept.map(|(_, line)| line));
+    }
+    lines
+}
+
+/// Without what a program logged before anything went wrong: versions, downloads, the progress of what worked.
+fn without_preamble(mut lines: Vec<&str>) -> Vec<&str> {
+    let start = usize::from(ENDING.is_match(lines[0]));
+    let trouble = lines[start..].iter().position(|line| is_alarm(line));
+    lines.drain(start..trouble.map_or(lines.len() - LONG_LOG / 2, |at| start + at.saturating_sub(LEAD)));
+    lines
 }
 
 /// The name of a subtest or an inner case, as one word. Its numbers tell it from the next, so they stay.

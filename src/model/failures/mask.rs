@@ -47,6 +47,8 @@ patterns! {
         // glog's level and day, and a duration of several units
         r"|[IWEF]\d{4,8} \d\d:|\d\d:\d\d(?::\d\d)? [AP]M|(?:\d+h)?\d+m[\d.]+s)"
     );
+    /// Which of its checks glibc trips over depends on the heap's layout.
+    HEAP = r"^(?:double free or corruption|corrupted (?:double-linked|size)|(?:free|[mrec]+alloc\w*|munmap_chunk)\(\): ).*";
     /// NCCL and MPI put the host before each line.
     HOST = r"[\w.-]+(?<keep>:\d+:\d+ \[\d+\] )|^\[[\w.-]+:\d+\]";
     /// Kubernetes draws the ends of a pod's name from these letters.
@@ -66,7 +68,8 @@ patterns! {
 }
 
 /// What the general rule for numbers would miss or mistake, and what stands for each.
-static REWRITES: [(&LazyLock<Regex>, &str); 12] = [
+static REWRITES: [(&LazyLock<Regex>, &str); 13] = [
+    (&HEAP, "heap corruption"),
     (&DATE, "#"),
     (&HOST, "#${keep}"),
     (&MEMORY_CENSUS, "${keep}"),

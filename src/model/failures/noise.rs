@@ -13,13 +13,16 @@ type Lines = BTreeSet<String>;
 #[derive(Debug, Default)]
 pub struct Noise {
     patterns: Vec<Pattern>,
-    /// If whole lines come and go: those that every repeat has. Other lines count only if they tell of trouble.
+    /// The faces of a race: each has come and gone several times.
+    passing_lines: Lines,
+    /// If whole lines keep changing: those that every repeat has. Other lines count only if they tell of trouble.
     steady_lines: Option<Lines>,
 }
 
 impl Noise {
     /// What changes between most of the repeats, which are in order. What changed once was another failure.
-    pub fn learn(repeats: &[&Failure]) -> Self {
+    /// A line that tells of trouble is noise only once it has come or gone so many `switches`.
+    pub fn learn(repeats: &[&Failure], switches: usize) -> Self {
         let repeats = Vec::from_iter(repeats.iter().filter_map(|repeat| repeat.lines.as_ref()));
         let is_most = |changes: usize| 2 * changes >= repeats.len().max(2);
         let mut changes: BTreeMap<Pattern, usize> = BTreeMap::new();
@@ -30,9 +33,17 @@ impl Noise {
         let count = |pattern: &Pattern| changes.iter().filter(|(own, _)| covers(pattern, own)).map(|(_, n)| n).sum();
         let mut patterns = Vec::from_iter(changes.keys().filter(|pattern| is_most(count(pattern))).cloned());
         patterns.sort_by_key(|pattern| pattern.iter().flatten().count());
-        let by_words = Self { patterns, steady_lines: None };
+        let mut by_words = Self { patterns, ..Self::default() };
 
-        let plain = |lines: &&Lines| Lines::from_iter(by_words.remove(lines).into_iter().filter(|one| !is_alarm(one)));
+        let (repeats, mut changes) =
+            (Vec::from_iter(repeats.iter().map(|lines| by_words.remove(lines))), BTreeMap::new());
+        for line in repeats.windows(2).flat_map(|step| step[0].symmetric_difference(&step[1])) {
+            *changes.entry(line).or_insert(0) += 1;
+        }
+        by_words.passing_lines =
+            changes.into_iter().filter(|(_, n)| *n >= switches).map(|(line, _)| line.clone()).collect();
+
+        let plain = |lines: &Lines| Lines::from_iter(lines.iter().filter(|line| !is_alarm(line)).cloned());
         let plain = Vec::from_iter(repeats.iter().map(plain));
         let changes = plain.windows(2).filter(|step| step[0] != step[1]).count();
         let steady = plain.into_iter().reduce(|steady, next| &steady & &next).unwrap_or_default();
@@ -47,7 +58,11 @@ impl Noise {
             None => line.clone(),
         };
         let counts = |line: &String| self.steady_lines.as_ref().is_none_or(|all| all.contains(line) || is_alarm(line));
-        lines.iter().map(by_words).filter(counts).collect()
+        let (passing, rest): (Lines, Lines) =
+            lines.iter().map(by_words).partition(|line| self.passing_lines.contains(line));
+        let rest = Lines::from_iter(rest.into_iter().filter(counts));
+        // Any of the faces is not the same as none.
+        if rest.is_empty() && !passing.is_empty() { ["*".to_owned()].into() } else { rest }
     }
 }
 
@@ -96,7 +111,7 @@ mod tests {
     /// Whether the last message is the one before it again, by what all the earlier ones teach.
     fn is_repeat(messages: &[impl AsRef<str>]) -> bool {
         let all = Vec::from_iter(messages.iter().map(|message| Failure::of(message.as_ref())));
-        let noise = Noise::learn(&Vec::from_iter(&all[..all.len() - 1]));
+        let noise = Noise::learn(&Vec::from_iter(&all[..all.len() - 1]), 3);
         let [old, new] = all.last_chunk().unwrap().each_ref().map(|one| noise.remove(one.lines.as_ref().unwrap()));
         old == new
     }
@@ -120,6 +135,21 @@ mod tests {
         assert!(!is_repeat(&[700, 719, 701].map(|code| format!("the launch gave CUDA error {code}"))));
         assert!(!is_repeat(&["Key", "Type", "Value"].map(|kind| format!("{kind}Error: in the first rank"))));
         assert!(!is_repeat(&["ash", "elm", "nan"].map(on)));
+    }
+
+    #[test]
+    fn a_face_that_has_come_and_gone_three_times_is_noise_and_one_that_was_fixed_is_not() {
+        let [abort, signal] = ["Subprocess aborted\ncorrupted size", "SIGSEGV"];
+        let run = |faces: &[&str]| {
+            is_repeat(&Vec::from_iter(
+                faces
+                    .iter()
+                    .zip(["ash", "elm", "oak", "fir", "yew"])
+                    .map(|(face, host)| format!("{face}\n{}", on(host))),
+            ))
+        };
+        assert!(run(&[abort, signal, abort, signal, abort]));
+        assert!(!run(&[abort, signal, abort, abort, signal]) && !run(&[abort, signal, abort, signal, "SIGBUS"]));
     }
 
     #[test]

@@ -23,14 +23,14 @@ pub struct Numbers<'a> {
 impl<'a> Numbers<'a> {
     pub fn of(detail: &'a Detail) -> Self {
         let mut between = BTreeMap::new();
-        for line in detail.message.lines() {
+        for line in detail.message.lines().filter(|line| line.bytes().any(|byte| byte.is_ascii_digit())) {
             let (mut before, mut largest) = ("", None::<f64>);
-            let tokens = line.split(|c: char| c.is_whitespace() || ",;()[]{}='\"%".contains(c));
-            let tokens = tokens.map(|token| token.trim_end_matches([':', '.'])).filter(|token| !token.is_empty());
-            for token in tokens.chain([""]) {
-                if let Some(number) = token.parse::<f64>().ok().filter(|number| number.is_finite()) {
+            let tokens = line.split(is_separator).map(|token| token.trim_end_matches([':', '.']));
+            for token in tokens.filter(|token| !token.is_empty()).chain([""]) {
+                let has_digit = token.bytes().any(|byte| byte.is_ascii_digit());
+                if let Some(number) = has_digit.then(|| token.parse::<f64>().ok()).flatten() {
                     largest = Some(largest.unwrap_or(0.0).max(number.abs()));
-                } else if token.is_empty() || !token.contains(|c: char| c.is_ascii_digit()) {
+                } else if !has_digit {
                     if let Some(number) = largest.take()
                         && !PLACES.contains(&before)
                         && !UNITS.contains(&token)
@@ -55,15 +55,23 @@ impl<'a> Numbers<'a> {
     }
 
     /// Whether a number is far from one that is steady in most of the `repeats`, which are nearest first.
-    pub fn is_far_from(&self, repeats: &[Self]) -> bool {
-        let [latest, _, ..] = repeats else { return false };
-        self.between.iter().any(|(words, own)| {
-            let Some(usual) = latest.between.get(words) else { return false };
+    pub fn is_far_from(&self, mut repeats: impl Iterator<Item = Self>) -> bool {
+        let Some(latest) = repeats.next() else { return false };
+        let mut far = latest.between;
+        far.retain(|words, usual| {
+            let is_far = |own: &f64| ratio(*own, *usual) >= FAR_WORSE && (own > usual || !self.is_measured);
+            self.between.get(words).is_some_and(is_far)
+        });
+        let older = if far.is_empty() { Vec::new() } else { Vec::from_iter(repeats) };
+        far.iter().any(|(words, usual)| {
             let is_near = |repeat: &&Self| repeat.between.get(words).is_some_and(|old| ratio(*old, *usual) <= STEADY);
-            let is_steady = 2 * repeats.iter().filter(is_near).count() > repeats.len();
-            is_steady && ratio(*own, *usual) >= FAR_WORSE && (own > usual || !self.is_measured)
+            !older.is_empty() && 2 * older.iter().filter(is_near).count() >= older.len()
         })
     }
+}
+
+fn is_separator(c: char) -> bool {
+    matches!(c, ' ' | '\t' | ',' | ';' | '(' | ')' | '[' | ']' | '{' | '}' | '=' | '\'' | '"' | '%')
 }
 
 /// The larger to the smaller. Beside zero, nothing under one is any different.
@@ -81,7 +89,7 @@ mod tests {
         let detail = |n: &f64| Detail { message: sentence.replace('@', &n.to_string()), ..Detail::default() };
         let details = Vec::from_iter(numbers.iter().rev().map(detail));
         let all = Vec::from_iter(details.iter().map(Numbers::of));
-        let is_far = all[0].is_far_from(&all[1..]);
+        let is_far = all[0].is_far_from(details[1..].iter().map(Numbers::of));
         assert!(!is_far || all[0].scale() != all[1].scale());
         is_far
     }

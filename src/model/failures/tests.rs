@@ -379,3 +379,20 @@ fn the_line_that_is_shown_is_the_failure() {
         assert_eq!(statement(message), shown);
     }
 }
+
+#[test]
+fn a_long_log_counts_from_just_before_its_first_trouble() {
+    let steps = String::from_iter(('a'..='z').map(|layer| format!("loaded layer {layer}\n")));
+    let log = |opening: &str, case: &str, end: &str| {
+        format!("SIGSEGV\n{opening}\n{steps}{case}\nerror: no tile\n{steps}{end}")
+    };
+    assert_alike(&log("cloning", "rows", "bye"), &log("up to date", "rows", "bye"));
+    assert_all_differ(&[
+        log("cloning", "rows", "bye"),
+        log("cloning", "columns", "bye"),
+        log("cloning", "rows", "stuck"),
+        log("cloning failed", "rows", "bye"),
+        log("cloning", "rows", "bye").replace("SIGSEGV", "SIGBUS"),
+    ]);
+    assert_all_differ(&["the edge is off", "no room"].map(|end| format!("{steps}{end}\nbye")));
+}

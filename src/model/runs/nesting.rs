@@ -25,8 +25,11 @@ pub struct OuterTest {
     /// The case that was running when it stopped.
     pub victim: Option<TestId>,
     pub failed: TestRanges,
-    /// Passes that are no results of the run. Only a case that has failed before has an id.
+    /// The passes that it printed only because it is red, of the cases that have an id.
     pub passed: TestRanges,
+    /// How many of those are among the run's results.
+    #[serde(default)]
+    pub counted_passes: usize,
 }
 
 /// A set of tests, as its first and last of each row. Cases that failed together were numbered together.
@@ -64,17 +67,27 @@ impl Nesting {
             let lists = [&[cases.id(row)], inner.victim.as_slice(), &inner.failed, &inner.passed];
             let mut row_of = |name: &String| names.push(Case::new(name, Status::Pass)).ok();
             let rows = lists.map(|list| Vec::from_iter(list.iter().filter_map(&mut row_of)));
-            outer_tests.push((cases.id(row), inner.ending, rows));
+            let counted_passes =
+                inner.passed.iter().filter(|name| cases.find(name).is_some_and(|row| cases.status(row).is_passing()));
+            outer_tests.push((cases.id(row), inner.ending, counted_passes.count(), rows));
         }
         if outer_tests.is_empty() {
             return Ok(Vec::new());
         }
         let (ids, mut room) = (ids(&names)?, MOST_RANGES);
-        let numbered = |(name, ending, rows): (String, Ending, [Vec<usize>; 4])| {
+        let numbered = |(name, ending, counted_passes, rows): (String, Ending, usize, [Vec<usize>; 4])| {
             let [own, victim, failed, passed] =
                 rows.map(|rows| Vec::from_iter(rows.iter().filter_map(|row| ids[*row])));
             let (failed, passed) = (TestRanges::of(failed, &mut room), TestRanges::of(passed, &mut room));
-            Some(OuterTest { test: *own.first()?, name, ending, victim: victim.first().copied(), failed, passed })
+            Some(OuterTest {
+                test: *own.first()?,
+                name,
+                ending,
+                victim: victim.first().copied(),
+                failed,
+                passed,
+                counted_passes,
+            })
         };
         let mut outer_tests = Vec::from_iter(outer_tests.into_iter().filter_map(numbered).take(MOST_RANGES));
         outer_tests.sort_by_key(|outer| outer.test);
@@ -85,6 +98,11 @@ impl Nesting {
         self.hides_passes |= shard.hides_passes;
         self.outer_tests.extend(shard.outer_tests);
         self.outer_tests.sort_by_key(|outer| outer.test);
+    }
+
+    /// How many of a run's passes a green day would not have.
+    pub fn count_passes_of_red_days(&self) -> usize {
+        self.outer_tests.iter().map(|outer| outer.counted_passes).sum()
     }
 
     pub fn is_empty(&self) -> bool {

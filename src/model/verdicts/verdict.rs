@@ -119,6 +119,8 @@ pub struct Verdict {
     pub first_victims: Vec<TestId>,
     /// Expectations that the baseline did not have.
     pub added_expectations: Vec<String>,
+    /// It holds whatever trunk's later commits show.
+    pub ignores_later_commits: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -272,6 +274,11 @@ impl Verdict {
     /// Whether the run tested what its lane normally tests.
     pub fn has_coverage(&self) -> bool {
         self.problems.is_empty()
+    }
+
+    /// Whether any test has turned red or flaky.
+    pub fn has_news(&self) -> bool {
+        self.changes.first().is_some_and(|change| change.kind.is_newly_red())
     }
 
     /// The trunk run from which a PR inherits its lack of coverage, so that a retest would not help.

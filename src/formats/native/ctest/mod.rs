@@ -9,6 +9,7 @@ mod verdict;
 use super::{add, parse_count, stop_short};
 use crate::formats::Fault;
 use crate::formats::lines::{LineReader, split_test_number};
+use crate::formats::patterned::Harnesses;
 use crate::model::limits::Limit;
 use crate::model::text::Excerpt;
 use crate::model::{Case, Report, Status};
@@ -51,6 +52,7 @@ enum Stage {
 /// The state of one call of ctest.
 #[derive(Default)]
 pub struct Console {
+    harnesses: Harnesses,
     stage: Stage,
     verbose: bool,
     shows_inner_passes: bool,
@@ -90,8 +92,8 @@ impl Console {
         self.continue_call(report)?;
         // `--repeat` starts a test again straight after its result.
         let test = match self.ended.take_if(|(ended, ..)| *ended == number) {
-            Some((_, test, verdict)) => test.again(&verdict),
-            None => Test::new(name)?,
+            Some((_, test, verdict)) => test.again(&verdict, &self.harnesses),
+            None => Test::new(name, &self.harnesses)?,
         };
         self.record_ended(report)?;
         if self.running.len() < MOST_RUNNING {
@@ -106,7 +108,8 @@ impl Console {
         self.record_ended(report)?;
         let (number, total) = (test_number(&result[2]), result.get(1).map_or(0, |total| parse_count(total.as_str())));
         self.expected_results = self.expected_results.max(total);
-        let test = self.running.remove(&number).map_or_else(|| Test::new(&result[3]), Ok::<_, Limit>)?;
+        let test =
+            self.running.remove(&number).map_or_else(|| Test::new(&result[3], &self.harnesses), Ok::<_, Limit>)?;
         self.ended = Some((number, test, Verdict::parse(&result[4])));
         Ok(())
     }
@@ -227,8 +230,12 @@ impl LineReader for Console {
             Stage::Testing => self.stop(report)?,
             Stage::Summary | Stage::FailedList => self.check_counts(report),
         }
-        *self = Self::default();
+        *self = Self { harnesses: std::mem::take(&mut self.harnesses), ..Self::default() };
         Ok(())
+    }
+
+    fn look_for(&mut self, harnesses: &Harnesses) {
+        self.harnesses = harnesses.clone();
     }
 
     fn is_between_runs(&self) -> bool {

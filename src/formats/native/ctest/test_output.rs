@@ -5,6 +5,8 @@ use crate::formats::Fault;
 use crate::formats::consoles::Consoles;
 use crate::formats::crash::last_words;
 use crate::formats::native::{ENDED_EARLY, add};
+use crate::formats::patterned::Harnesses;
+use crate::formats::sanitizer::Findings;
 use crate::model::limits::{self, Limit};
 use crate::model::text::Excerpt;
 use crate::model::{Case, Ending, Failure, InnerCases, Report, Status, Unfinished, stopped_line};
@@ -40,19 +42,19 @@ pub struct Test {
 }
 
 impl Test {
-    pub fn new(name: &str) -> Result<Self, Limit> {
+    pub fn new(name: &str, harnesses: &Harnesses) -> Result<Self, Limit> {
         if name.len() > limits::TEST_ID_BYTES {
             return Err(Limit::TestId);
         }
-        Ok(Self::named(name.to_owned()))
+        Ok(Self::named(name.to_owned(), harnesses))
     }
 
-    fn named(name: String) -> Self {
+    fn named(name: String, harnesses: &Harnesses) -> Self {
         Self {
             name,
             output: Excerpt::default(),
             has_printed: false,
-            inner: Consoles::inside_ctest(),
+            inner: Consoles::inside_ctest().looking_for(harnesses.clone()),
             always_shown: false,
             is_one_gtest: false,
             afterwards: Excerpt::default(),
@@ -61,9 +63,9 @@ impl Test {
     }
 
     /// The next attempt, after one that ended in `verdict`.
-    pub fn again(mut self, verdict: &Verdict) -> Self {
+    pub fn again(mut self, verdict: &Verdict, harnesses: &Harnesses) -> Self {
         let failure = verdict.status.is_failing().then(|| self.message(verdict));
-        Self { earlier_failure: failure.or(self.earlier_failure), ..Self::named(self.name) }
+        Self { earlier_failure: failure.or(self.earlier_failure), ..Self::named(self.name, harnesses) }
     }
 
     /// Takes a line that `-V` has numbered.
@@ -109,11 +111,13 @@ impl Test {
         let mut inner = self.take_inner()?;
         let stopped = inner.unfinished.take();
         // What is no case's fault, such as a leak that is found at exit, is the binary's.
-        let has_own_failure = inner.devices.values().any(|cases| cases.find(Case::HARNESS).is_some());
+        let own_failure = inner.devices.values().find_map(|cases| Some(cases.get(cases.find(Case::HARNESS)?)));
         let is_dead = stopped.as_ref().is_some_and(|place| last_words::status(&place.output).is_some());
-        if (has_own_failure || is_dead) && !status.is_failing() {
-            outer.status = if is_dead { Status::Error } else { Status::Fail };
+        if !status.is_failing() {
+            outer.status = if is_dead { Status::Error } else { own_failure.as_ref().map_or(status, |own| own.status) };
         }
+        // The output may be cut where a sanitizer spoke.
+        own_failure.iter().for_each(|own| Findings::of(&own.detail.message).fail(&mut outer));
         let stands_for_inner = self.is_one_gtest && inner.len() <= 1 && (outer.status.is_red() || !inner.is_all_red());
         // A skip pattern that matches one inner test makes ctest skip the whole binary, whatever else failed.
         let is_clean_skip = outer.status == Status::Skip && inner.counts().matching(Status::is_red) == 0;
@@ -129,7 +133,7 @@ impl Test {
         match stopped {
             Some(place) if outer.status.is_failing() => self.add_crash(outer, &verdict, place, &inner, report)?,
             _ => {
-                let is_by_cases = (status, verdict.reason.as_str(), has_own_failure) == (Status::Fail, "", false)
+                let is_by_cases = (status, verdict.reason.as_str(), own_failure) == (Status::Fail, "", None)
                     && inner.counts().matching(Status::is_failing) > 0
                     && Failure::of(&self.afterwards.finish()).count_alarms() == Some(0);
                 let ending = if is_by_cases { Ending::CasesFailed } else { Ending::OwnFailure };

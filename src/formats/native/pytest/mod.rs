@@ -167,7 +167,8 @@ impl LineReader for Console {
     fn line(&mut self, line: &str, report: &mut Report) -> Result<(), Fault> {
         if let Section::SugarTotals(totals) = &mut self.section {
             if line.starts_with("   ") {
-                totals.extend(sugar::count(line).filter(|_| totals.len() < 20).map(str::to_owned));
+                totals.extend(sugar::count(line).map(str::to_owned));
+                totals.truncate(20);
                 return Ok(());
             }
             self.finish(report)?;

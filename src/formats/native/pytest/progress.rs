@@ -110,7 +110,8 @@ impl Progress {
     }
 
     pub fn speaker(&self) -> Speaker {
-        let only_running = self.running_in_parallel.iter().next().filter(|_| self.running_in_parallel.len() == 1);
+        let only_running =
+            if self.running_in_parallel.len() == 1 { self.running_in_parallel.iter().next() } else { None };
         self.current.as_ref().map(|test| &test.id).or(only_running).cloned().map_or(Speaker::Harness, Speaker::Named)
     }
 

@@ -1,8 +1,8 @@
 //! One run of a harness that patterns describe.
 
-use super::fits;
 use crate::formats::crash::{blame_earlier_run, last_words};
 use crate::formats::native::{ENDED_EARLY, add, amend, blame_stop, stop_short};
+use crate::formats::patterned::fits;
 use crate::formats::{Fault, number};
 use crate::model::text::Excerpt;
 use crate::model::{Case, HarnessPatterns, Report, Status};
