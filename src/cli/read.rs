@@ -5,7 +5,7 @@ use super::terminal::{self, BOLD, DIM, status_style};
 use crate::formats::write_junit;
 use crate::github::posts::report_summary;
 use crate::model::text::{one_line, shorten};
-use crate::model::{Cases, Measurement, Report, Status, statement};
+use crate::model::{Cases, Measurement, Report, Status, full_statement};
 use anyhow::{Context, Result};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
@@ -120,11 +120,12 @@ fn table(out: &mut impl Write, cases: &Cases, all: bool) -> io::Result<()> {
     let rows = || (0..cases.len()).filter(|row| all || !matches!(cases.status(*row), Status::Pass | Status::Skip));
     let width = rows().map(|row| cases.id(row).chars().count()).filter(|width| *width <= 80).max().unwrap_or(0);
     for row in rows() {
-        let (status, id, said) = (cases.status(row), one_line(&cases.id(row)), statement(&cases.detail(row).message));
+        let (status, id, said) =
+            (cases.status(row), one_line(&cases.id(row)), full_statement(&cases.detail(row).message));
         let (style, word) = (status_style(status), status.to_string().to_uppercase());
-        match said {
+        match said.as_str() {
             "" => writeln!(out, "{style}{word:7}{style:#} {id}")?,
-            _ => writeln!(out, "{style}{word:7}{style:#} {id:width$}  {DIM}{}{DIM:#}", one_line(&shorten(said, 100)))?,
+            _ => writeln!(out, "{style}{word:7}{style:#} {id:width$}  {DIM}{}{DIM:#}", one_line(&shorten(&said, 100)))?,
         }
     }
     Ok(())

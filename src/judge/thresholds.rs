@@ -20,7 +20,7 @@ pub const CONFIDENCE: f64 = 0.99;
 pub const SWITCHES: usize = 3;
 /// How many of the old code's latest failures of a test teach what is noise in them.
 pub const REPEATS: usize = 12;
-/// How many of those show a number to be steady.
+/// How many of those show a number to be steady, and how far a crash usually gets.
 pub const STEADY_REPEATS: usize = 5;
 /// More cases than this that turn red in one run of one binary are no chance.
 pub const MOST_STRAYS: usize = 2;

@@ -20,14 +20,20 @@ pub struct Setup<'a> {
 }
 
 fn quote(word: &str) -> String {
-    shlex::try_quote(&one_line(word)).unwrap_or_default().into_owned()
+    quote_lines(&one_line(word))
+}
+
+/// shlex leaves single quotes for each backslash, as fish needs, which makes a pattern unreadable. These are for `sh`.
+fn quote_lines(word: &str) -> String {
+    match word.contains('\\') && !word.contains('\'') {
+        true => format!("'{word}'"),
+        false => shlex::try_quote(word).unwrap_or_default().into_owned(),
+    }
 }
 
 /// A script's line breaks stay, inside their quotes.
 fn join(words: &[String]) -> String {
-    let word = |word: &String| {
-        shlex::try_quote(&Vec::from_iter(word.lines().map(one_line)).join("\n")).unwrap_or_default().into_owned()
-    };
+    let word = |word: &String| quote_lines(&Vec::from_iter(word.lines().map(one_line)).join("\n"));
     Vec::from_iter(words.iter().map(word)).join(" ")
 }
 

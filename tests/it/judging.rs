@@ -120,7 +120,7 @@ fn an_issue_says_what_where_since_when_and_how_to_reproduce() {
     world.upload("h100 main@a toolkit=13.0", log("OK"));
     world.upload("arc-a750 main@a toolkit=2025.0", log("OK"));
     world.upload("arc-a750 main@a toolkit=2025.1", log("[EXP] inf mismatch: SYCL0=inf CPU=1.442383 FAIL"));
-    assert_has(&issues(&world)[0], &["EXP with type=f16 fails on arc-a750 only since toolkit 2025.1"]);
+    assert_has(&issues(&world)[0], &["EXP with f16 fails on arc-a750 only since toolkit 2025.1"]);
     insta::assert_snapshot!("f16_exp", text(&world.posts("issue")[0]["body"]));
 
     // A PR calls it unsupported, and is merged.

@@ -5,7 +5,7 @@ use super::parts::{bullets, expect_entry, table};
 use crate::github::markdown::{FENCE_BYTES, code, fence, prose};
 use crate::judge::search::Blame;
 use crate::mend::accept::telling_words;
-use crate::model::{Conclusion, Kind, Report, Status, statement};
+use crate::model::{Conclusion, Kind, Report, Status, full_statement};
 use crate::report::gate::{Grounds, RedTest};
 use crate::report::published::{PublishedChange, PublishedVerdict};
 use std::collections::HashMap;
@@ -41,10 +41,14 @@ pub fn own_summary(report: &Report, red_tests: &[RedTest], gate: Option<Conclusi
         ];
         let rows = listed.iter().take(room * 5).map(|(device, cases, row, grounds)| {
             let on = device.as_deref().map(|device| format!(" on {}", code(device))).unwrap_or_default();
-            let said = Some(statement(&cases.detail(*row).message)).filter(|said| !said.is_empty());
+            let said = Some(full_statement(&cases.detail(*row).message)).filter(|said| !said.is_empty());
             let (test, evidence) = (code(&cases.id(*row)) + &on, grounds.map(|grounds| grounds.to_string()));
-            [cases.status(*row).to_string(), test, said.map(code).unwrap_or_default(), evidence.unwrap_or_default()]
-                [..columns]
+            [
+                cases.status(*row).to_string(),
+                test,
+                said.as_deref().map(code).unwrap_or_default(),
+                evidence.unwrap_or_default(),
+            ][..columns]
                 .to_vec()
         });
         let header = ["Status", "Test", "Message", "Evidence"].map(str::to_owned);

@@ -165,12 +165,17 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         }
         let extent = |result: TestResult| Extent::of(results.detail(result));
         let (judged, own) = (extent(self.judged), extent(failure));
+        let nearest = |count: usize| repeats(results, self.judged).into_iter().take(count).map(extent);
         // The latest speaks for the base. Of those before it, one may have been a spike.
         let dwarfs_trunk = || {
-            let nearest = repeats(results, self.judged).into_iter().take(NEAREST);
-            let dwarfed = Vec::from_iter(nearest.map(|old| judged.dwarfs(&extent(old))));
+            let dwarfed = Vec::from_iter(nearest(NEAREST).map(|old| judged.dwarfs(&old)));
             dwarfed.first().is_none_or(|latest| *latest && 2 * dwarfed.iter().filter(|is| **is).count() > dwarfed.len())
         };
-        judged.has_more_parts(&own) || (judged.dwarfs(&own) && dwarfs_trunk())
+        // Where a crash strikes can be chance.
+        let stops_before_trunk =
+            || nearest(STEADY_REPEATS).all(|old| !old.is_crash() || judged.stops_much_earlier(&old));
+        judged.has_more_parts(&own)
+            || (judged.dwarfs(&own) && dwarfs_trunk())
+            || (judged.stops_much_earlier(&own) && stops_before_trunk())
     }
 }

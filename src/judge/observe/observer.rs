@@ -5,7 +5,7 @@ use super::device_loss::has_lost_device;
 use super::evidence::{Fault, Sieve};
 use super::results::{HEAD, ResultsByRun, RunResults, TestResult};
 use super::sample::{FailureId, Observation, RunIndex, Sample, Source, TestHistory, Why};
-use super::strays::strays_beside;
+use super::strays::{has_strays, strays_beside};
 use crate::judge::runs::code::Code;
 use crate::judge::runs::context::{Context, Placement};
 use crate::model::{Policy, Status, TestId};
@@ -156,6 +156,9 @@ impl<'a> Observer<'a> {
         }
         if results.incidents(judged.run).is_first_to_lose(judged.test) {
             return has_lost_device(results, pass.run);
+        }
+        if has_strays(results, judged, judged.run) && has_strays(results, judged, pass.run) {
+            return true;
         }
         let has_moved =
             |other: &TestId| results.reported(judged.run, *other).is_some_and(|there| there.status.is_passing());

@@ -2,26 +2,42 @@
 
 use super::results::{RunResults, TestResult};
 use super::sample::RunIndex;
-use crate::judge::thresholds::MOST_STRAYS;
+use crate::judge::infer::odds::is_improbable;
+use crate::judge::thresholds::{MOST_STRAYS, REPEATED};
 use crate::model::{Flips, Status, TestId};
 
-/// How often on trunk a few cases of one outer test failed for a single run, if the judged failure may be one of them,
-/// and another case has been.
+/// How often on trunk a few cases of one outer test failed for a single run, if another case than the judged one has
+/// done so, and its failure may be one more.
 pub fn strays_beside(results: &RunResults<'_>, judged: TestResult) -> Option<Flips> {
     let outer = results.outer_of(judged.test)?;
-    let runs = Vec::from_iter(results.line.iter().copied().filter(|run| results.reported(*run, outer).is_some()));
-    let old = runs.iter().take_while(|run| **run != judged.run && results.earlier.contains(run));
-    let before = *old.last()?;
-    if newly_failing(results, outer, before, judged.run).is_empty() {
+    if !has_strays(results, judged, judged.run) {
         return None;
     }
+    let runs = Vec::from_iter(results.line.iter().copied().filter(|run| results.status(*run, outer).is_some()));
     let strays_of = |around: &[RunIndex]| {
         let has_passed = |case: &TestId| results.status(around[2], *case) == Some(Status::Pass);
         Vec::from_iter(newly_failing(results, outer, around[0], around[1]).into_iter().filter(has_passed))
     };
     let strays = Vec::from_iter(runs.windows(3).map(strays_of).filter(|cases| !cases.is_empty()));
     let has_struck_another = strays.iter().any(|cases| !cases.contains(&judged.test));
-    has_struck_another.then_some(Flips { commits: strays.len(), failures: strays.len(), runs: runs.len() })
+
+    // A change can make it stray far more often than trunk does.
+    let attempts = &results.entries[judged.run].reruns;
+    let red = 1 + attempts.iter().filter(|attempt| has_strays(results, judged, **attempt)).count();
+    let rate = strays.len() as f64 / runs.len() as f64;
+    let is_too_often = !results.line.contains(&judged.run)
+        && red >= REPEATED
+        && is_improbable(red, attempts.len() + 1, rate, results.policy);
+    let flips = Flips { commits: strays.len(), failures: strays.len(), runs: runs.len() };
+    (has_struck_another && !is_too_often).then_some(flips)
+}
+
+/// Whether a few cases of the judged one's outer test fail in a run of its code, and did not in the old code.
+pub fn has_strays(results: &RunResults<'_>, judged: TestResult, run: RunIndex) -> bool {
+    let Some(outer) = results.outer_of(judged.test) else { return false };
+    let old = results.earlier.clone().take_while(|old| *old != judged.run);
+    let before = old.filter(|old| results.status(*old, outer).is_some()).last();
+    before.is_some_and(|before| !newly_failing(results, outer, before, run).is_empty())
 }
 
 /// The cases that fail in a run and did not before it. None if they are too many for chance.

@@ -25,14 +25,22 @@ impl<'a> Extent<'a> {
     }
 
     pub fn exceeds(&self, other: &Self) -> bool {
-        self.dwarfs(other) || self.has_more_parts(other)
+        self.dwarfs(other) || self.has_more_parts(other) || self.stops_much_earlier(other)
     }
 
-    /// Whether one of its errors is far larger, or it crashed before it got half as far.
+    /// Whether one of its errors is far larger.
     pub fn dwarfs(&self, other: &Self) -> bool {
         let mut pairs = self.measurements.iter().filter_map(|(name, own)| Some((own, other.measurements.get(name)?)));
         pairs.any(|(own, other)| dwarfs(own, other))
-            || self.reached.zip(other.reached).is_some_and(|(own, other)| own.saturating_mul(2) < other)
+    }
+
+    pub fn is_crash(&self) -> bool {
+        self.reached.is_some()
+    }
+
+    /// Whether it crashed before it got half as far.
+    pub fn stops_much_earlier(&self, other: &Self) -> bool {
+        self.reached.zip(other.reached).is_some_and(|(own, other)| own.saturating_mul(2) < other)
     }
 
     pub fn has_more_parts(&self, other: &Self) -> bool {

@@ -88,20 +88,21 @@ fn changed_words(old: &Lines, new: &Lines) -> BTreeSet<Pattern> {
     if gone.len().max(come.len()) > MOST_CHANGED_LINES {
         return BTreeSet::new();
     }
-    let nearest = |old: &&String| {
+    let [gone, come] =
+        [gone, come].map(|lines| Vec::from_iter(lines.into_iter().map(|line| Vec::from_iter(line.split(' ')))));
+    let nearest = |old: &Vec<&str>| {
         come.iter().filter_map(|new| line_up(old, new)).max_by_key(|pattern| pattern.iter().flatten().count())
     };
     gone.iter().filter_map(nearest).collect()
 }
 
 /// `None` unless at least half of the words stay, and the others may vary.
-fn line_up(old: &str, new: &str) -> Option<Pattern> {
-    let pairs = || old.split(' ').zip(new.split(' '));
-    let (length, same) = (old.split(' ').count(), pairs().filter(|(old, new)| old == new).count());
-    let is_one_line = length == new.split(' ').count()
-        && 2 * same >= length
+fn line_up(old: &[&str], new: &[&str]) -> Option<Pattern> {
+    let pairs = || old.iter().zip(new);
+    let is_one_line = old.len() == new.len()
+        && 2 * pairs().filter(|(old, new)| old == new).count() >= old.len()
         && pairs().all(|(old, new)| old == new || (may_vary(old) && may_vary(new)));
-    is_one_line.then(|| pairs().map(|(old, new)| (old == new).then(|| old.to_owned())).collect())
+    is_one_line.then(|| pairs().map(|(old, new)| (old == new).then(|| (*old).to_owned())).collect())
 }
 
 #[cfg(test)]

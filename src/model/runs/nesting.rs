@@ -55,6 +55,12 @@ impl TestRanges {
     }
 }
 
+impl OuterTest {
+    pub fn has_case(&self, test: TestId) -> bool {
+        self.victim == Some(test) || self.failed.contains(test) || self.passed.contains(test)
+    }
+}
+
 impl Nesting {
     /// The outer tests among `cases`. `ids` gives the id of each row of a table, where the suite has its name.
     pub fn outer_tests_of<E>(
@@ -127,6 +133,13 @@ impl Nesting {
             (None, Some(printed)) => printed.passed.contains(test).then_some(Status::Pass),
             (None, None) => (self.hides_passes && results.status(outer?)?.is_passing()).then_some(Status::Pass),
         }
+    }
+
+    /// The tests that are red only as a part of another's failure.
+    pub fn echoes(&self) -> impl Iterator<Item = TestId> {
+        let echo =
+            |outer: &OuterTest| if outer.ending == Ending::CasesFailed { Some(outer.test) } else { outer.victim };
+        self.outer_tests.iter().filter_map(echo)
     }
 
     /// Whether an outer test failed before it had run all of its cases.

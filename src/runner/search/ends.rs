@@ -4,7 +4,7 @@ use super::space::Target;
 use super::trials::{Made, Trials};
 use crate::judge::search::{GOOD_END, Point, Shown};
 use crate::model::text::count;
-use crate::model::{DeviceError, MOST_FILTERED_TESTS, Policy, Report, Status};
+use crate::model::{Cases, DeviceError, Ending, MOST_FILTERED_TESTS, Policy, Report, Status};
 use crate::runner::console::say;
 use anyhow::{Result, bail, ensure};
 use std::collections::{BTreeSet, HashSet};
@@ -56,16 +56,30 @@ fn names(report: &Report, is_wanted: impl Fn(Status) -> bool) -> BTreeSet<String
     rows.filter(|(cases, row)| is_wanted(cases.status(*row))).map(|(cases, row)| cases.id(row)).collect()
 }
 
+/// The tests whose failure a test's is: an outer test's cases, or the outer test that crashed in a case. Or else itself.
+fn answering_for(test: String, report: &Report) -> Vec<String> {
+    let stand_ins = |cases: &Cases| {
+        cases.outer_tests().find_map(|(row, inner)| match inner.ending {
+            Ending::CasesFailed if cases.id(row) == test => Some(inner.failed.clone()),
+            _ => (inner.victim.as_ref() == Some(&test)).then(|| vec![cases.id(row)]),
+        })
+    };
+    report.devices.values().find_map(stand_ins).unwrap_or_else(|| vec![test.clone()])
+}
+
 /// The tests that fail behind a device's error, and those of `expected` that a crash has kept from running.
 fn cut_off(report: &Report, expected: &BTreeSet<String>, policy: &Policy) -> BTreeSet<String> {
     let evidence = Target::all_in(report, policy);
     let evidence = HashSet::<(Option<&str>, &str)>::from_iter(evidence.iter().map(Target::key));
     let mut tests = BTreeSet::new();
     for (device, cases) in &report.devices {
-        let failing = (0..cases.len()).filter(|row| cases.status(*row).is_failing()).map(|row| cases.id(row));
+        let echoes = cases.echoes();
+        let failing = (0..cases.len()).filter(|row| cases.status(*row).is_failing() && !echoes.contains(row));
+        let failing = failing.map(|row| cases.id(row));
         tests.extend(failing.filter(|test| !evidence.contains(&(device.as_deref(), test.as_str()))));
     }
-    if !report.is_complete() {
+    let mut outer_tests = report.devices.values().flat_map(Cases::outer_tests);
+    if !report.is_complete() || outer_tests.any(|(_, inner)| matches!(inner.ending, Ending::Stopped { .. })) {
         tests.extend(expected.difference(&names(report, |_| true)).cloned());
     }
     tests
@@ -190,7 +204,7 @@ impl Ends<'_, '_> {
             let (found, example) = (Vec::from_iter(matching(pattern, &all).into_iter().cloned()), all.first());
             let example = example.map_or("", String::as_str);
             ensure!(!found.is_empty(), "no test matches --test {pattern}; they have names such as {example}");
-            Ok(found)
+            Ok(found.into_iter().flat_map(|test| answering_for(test, bad)).collect())
         };
         self.patterns.iter().map(of_pattern).collect()
     }

@@ -138,7 +138,11 @@ async fn red_with_no_issue(visit: &Visit, lane: &Lane, stacks: &[Stack]) -> Resu
         )
     };
     let all = block_in_place(|| Vec::from_iter(states.of_stacks().into_iter().flat_map(red)));
-    Ok(all.into_iter().filter(|test| !tracked.iter().any(|tests| tests.contains(test))).collect())
+    let echoes = BTreeSet::from_iter(stacks.iter().flat_map(|stack| stack.top().run.nesting.echoes()));
+    Ok(all
+        .into_iter()
+        .filter(|test| !echoes.contains(test) && !tracked.iter().any(|tests| tests.contains(test)))
+        .collect())
 }
 
 impl Triage {
@@ -180,7 +184,10 @@ impl Triage {
         let has_arrived = |rename: &&Rename| packed.iter().any(|run| run.status(rename.new).is_some_and(Status::ran));
         let is_gone = |rename: &&Rename| packed.last().is_some_and(|latest| latest.status(rename.old).is_none());
         let renamed = BTreeSet::from_iter(renames.iter().filter(has_arrived).filter(is_gone).map(|rename| rename.old));
-        lost.retain(|(test, _)| !renamed.contains(test));
+        // Where passes are not printed, a case that is no longer named has stopped failing.
+        let printed = runs.iter().filter(|run| run.nesting.hides_passes).flat_map(|run| &run.nesting.outer_tests);
+        let is_inner = |test: TestId| printed.clone().any(|outer| outer.has_case(test));
+        lost.retain(|(test, _)| !renamed.contains(test) && !is_inner(*test));
         let count_red =
             |test: TestId| (test, packed.iter().filter(|run| run.status(test).is_some_and(Status::is_red)).count());
         self.untracked.add(

@@ -59,7 +59,7 @@ fn results_of_trunk_and_of_a_merge_group_are_collected_from_their_artifacts() {
         world.github.state().add_artifact(id, "kernelwatch-1-1-abcdef", bundle(manifest, "add; mul fail"));
         finish(&world, id);
     }
-    assert_eq!(world.posts("issue")[0]["title"], "mul fails on h100");
+    assert_has(text(&world.posts("issue")[0]["title"]), &["mul fails on h100 since "]);
     assert_eq!(
         (checks(&world), world.count("runs")),
         (vec!["d failure".to_owned()], 5),

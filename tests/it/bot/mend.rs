@@ -77,7 +77,9 @@ fn fourteen_marks_go_in_one_pr_and_the_fifteenth_stays(database: Database) {
         &(title + &body),
         &["t15.cpp is an XPASS on arc", "1 new XPASS", "Clean again: 14 other tests", "Keep it on `pvc`"],
     );
-    assert_lacks(&body, &["t3.cpp"]);
+    let (to_do, fixed) = body.split_once("#### Fixed").unwrap();
+    assert_lacks(to_do, &["t3.cpp"]);
+    assert_has(fixed, &["t3.cpp` on `arc`"]);
     assert_has(&on_issue(&world, "/kernelwatch mend"), &["No mark can go yet", "still needed on pvc"]);
 }
 

@@ -13,6 +13,18 @@ fn file(name: &str) -> Vec<u8> {
 }
 
 #[test]
+fn an_old_failure_excuses_itself_and_no_other() {
+    let pairs = table(&fixture("pairs/expected.tsv"));
+    assert!(pairs.len() > 20);
+    for row in pairs {
+        let [base, head] = [0, 1].map(|side| file(&format!("pairs/{}", row[side])));
+        let verdict = diff(base, head, &["--json"]).json();
+        let changes = items(&verdict["changes"]).iter().filter(|change| text(&change["test"]).contains(&row[2]));
+        assert_eq!(Vec::from_iter(changes.map(|change| text(&change["kind"]))), [&row[3]], "{row:?}");
+    }
+}
+
+#[test]
 fn every_kind_of_change_is_told_and_raw_reports_blame_nothing() {
     let ran = diff(
         junit("a; b xfail; c fail; d fail; e; f; g; h skip; i fail max error 7 ulp; j fail max error 7 ulp; k fail"),

@@ -236,3 +236,23 @@ fn it_follows_first_parents_through_a_shallow_clone_with_a_submodule() {
     assert_eq!(culprits(run(&mut bisect(&clone, &good, "--json"))), [json!([["mul"], [merge], []])]);
     assert_eq!(git(&clone, "status --porcelain"), "");
 }
+
+#[test]
+fn a_binary_under_ctest_is_sought_by_its_failing_case_and_by_its_crash() {
+    let ctest = r#"echo 'Test project /b'; echo '1/2 Test #1: ok ....   Passed  0.1 sec'
+if [ -s src/crash ]; then echo '2/2 Test #2: blas ....***Exception: SegFault  0.1 sec'; echo '[ RUN      ] Gemm.Tile'
+elif [ -s src/tile ]; then echo '2/2 Test #2: blas ....***Failed  0.1 sec'
+  printf '[ RUN      ] Gemm.Tile\noff\n[  FAILED  ] Gemm.Tile\n[==========] 1 test from 1 test suite ran.\n[  PASSED  ] 0 tests.\n'
+else echo '2/2 Test #2: blas ....   Passed  0.1 sec'; fi; echo '50% tests passed out of 2'"#;
+    for (file, asked, named) in [("tile", "blas", "blas: Gemm.Tile"), ("crash", "*Gemm.Tile", "blas")] {
+        let dir = tempdir().unwrap();
+        let mut checkout = Checkout::new(dir.path());
+        checkout.quiet(2);
+        let culprit = checkout.change(file, "x");
+        checkout.quiet(2);
+        let mut command = kernelwatch(dir.path());
+        command.args(["bisect", "--good", &checkout.commits[0], "--bad", "main", "--build", "true", "--json"]);
+        command.args(["--deterministic", "--test", asked, "--", "sh", "-c", ctest]);
+        assert_eq!(culprits(run(&mut command)), [json!([[named], [culprit], []])]);
+    }
+}

@@ -19,6 +19,11 @@ fn job(world: &World, dir: &Path, flags: &str, suite: &[&str]) -> Command {
     command
 }
 
+/// Whether the one issue names a day, since it has no culprit.
+fn is_unproved(world: &World) -> bool {
+    title(world).strip_prefix("mul fails on pocl since ").is_some_and(|since| since.split(' ').count() == 2)
+}
+
 fn title(world: &World) -> String {
     Vec::from_iter(world.posts("issue").iter().map(|issue| text(&issue["title"]).to_owned())).join("\n")
 }
@@ -83,7 +88,7 @@ fn a_settle_that_runs_out_of_time_loses_nothing() {
     checkout.change("mul", r#"[ -z "$KERNELWATCH_TESTS" ] || sleep 60; echo wrong"#);
     checkout.quiet(3);
     let ran = run(&mut job(&world, dir.path(), "--settle 0.01", &SCRIPT));
-    assert_eq!((ran.code, title(&world).as_str()), (1, "mul fails on pocl in 4 commits"));
+    assert_eq!((ran.code, is_unproved(&world)), (1, true));
     assert_has(&ran.err, &["cut short"]);
 }
 
@@ -159,10 +164,7 @@ fn the_command_and_the_policy_each_dispatch_one_job_that_searches() {
         checkout.quiet(7);
         world.github.state().trunk = checkout.commits.clone();
         run(&mut job(&world, dir.path(), &flags, &SCRIPT));
-        assert_eq!(
-            (title(&world).as_str(), world.github.state().dispatches.len()),
-            ("mul fails on pocl in 10 commits", by_policy.into())
-        );
+        assert_eq!((is_unproved(&world), world.github.state().dispatches.len()), (true, by_policy.into()));
         world.say("maintainer", 100, "/bisect");
         world.settle();
 

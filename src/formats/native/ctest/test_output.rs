@@ -124,16 +124,21 @@ impl Test {
         if !has_harness || stands_for_inner || is_clean_skip {
             return add(report, None, outer).map(|_| false);
         }
-        // A crash is the outer test's failure, and leaves the rest of the run whole.
-        let is_only_crash = stopped.is_some() && outer.status.is_failing() && inner.problems.len() == 1;
-        for problem in if is_only_crash { &[][..] } else { &inner.problems } {
+        // What goes wrong inside a test that fails is its failure, and leaves the rest of the run whole.
+        for problem in &inner.problems {
             let problem = format!("{}: {problem}", self.name);
-            if status.is_red() || stopped.is_some() { report.problem(problem) } else { report.note(problem) }
+            let is_unexplained = stopped.is_some() && !outer.status.is_failing();
+            match is_unexplained {
+                true => report.problem(problem),
+                false if stopped.is_none() || inner.problems.len() > 1 => report.note(problem),
+                false => {}
+            }
         }
         match stopped {
             Some(place) if outer.status.is_failing() => self.add_crash(outer, &verdict, place, &inner, report)?,
             _ => {
                 let is_by_cases = (status, verdict.reason.as_str(), own_failure) == (Status::Fail, "", None)
+                    && inner.is_complete()
                     && inner.counts().matching(Status::is_failing) > 0
                     && Failure::of(&self.afterwards.finish()).count_alarms() == Some(0);
                 let ending = if is_by_cases { Ending::CasesFailed } else { Ending::OwnFailure };

@@ -6,7 +6,9 @@ use crate::judge::runs::context::LONGEST_RANGE;
 use crate::judge::runs::environment::EnvironmentId;
 use crate::judge::thresholds::REPEATED;
 use crate::model::Narrowing;
-use crate::model::{Cause, Change, Evidence, Finding, Kind, Onset, Pattern, Reason, Run, RunId, Standing, TestId};
+use crate::model::{
+    Cause, Change, Evidence, Finding, Kind, Onset, Pattern, Reason, Run, RunId, Standing, Status, TestId,
+};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
@@ -110,8 +112,15 @@ impl<'t, 'a> Current<'t, 'a> {
 
     /// Those that no issue holds, and that are still red.
     pub fn into_open(self) -> impl Iterator<Item = Finding> {
-        self.findings.into_values().filter(|finding| {
-            finding.standing == Standing::Open && !(finding.onset.is_backfill && finding.clean_runs > 0)
+        let trunk = self.trunk;
+        // A failure that outgrew its expectation was marked from the start, and nobody has seen it yet.
+        let has_outgrown = |finding: &Finding| {
+            let first = trunk.index_of(finding.onset.first_bad.0).and_then(|run| trunk.status(run, finding));
+            finding.standing == Standing::Disabled && first == Some(Status::Xfail)
+        };
+        self.findings.into_values().filter(move |finding| {
+            (finding.standing == Standing::Open || has_outgrown(finding))
+                && !(finding.onset.is_backfill && finding.clean_runs > 0)
         })
     }
 }
