@@ -230,6 +230,10 @@ impl LineReader for Console {
         Speaker::next_case_if(self.open)
     }
 
+    fn is_between_runs(&self) -> bool {
+        !self.open
+    }
+
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {
         if std::mem::take(&mut self.open) {
             report.problem("the log is cut short, or test-backend-ops aborted: there is no `backends passed` line");

@@ -165,17 +165,20 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         }
         let extent = |result: TestResult| Extent::of(results.detail(result));
         let (judged, own) = (extent(self.judged), extent(failure));
-        let nearest = |count: usize| repeats(results, self.judged).into_iter().take(count).map(extent);
         // The latest speaks for the base. Of those before it, one may have been a spike.
         let dwarfs_trunk = || {
-            let dwarfed = Vec::from_iter(nearest(NEAREST).map(|old| judged.dwarfs(&old)));
+            let dwarfed = Vec::from_iter(
+                repeats(results, self.judged).into_iter().take(NEAREST).map(|old| judged.dwarfs(&extent(old))),
+            );
             dwarfed.first().is_none_or(|latest| *latest && 2 * dwarfed.iter().filter(|is| **is).count() > dwarfed.len())
         };
-        // Where a crash strikes can be chance.
-        let stops_before_trunk =
-            || nearest(STEADY_REPEATS).all(|old| !old.is_crash() || judged.stops_much_earlier(&old));
+        let stops_much_earlier = || {
+            let others =
+                repeats(results, self.judged).into_iter().take(STEADY_REPEATS).filter(|old| old.run != failure.run);
+            judged.stops_much_earlier(&Vec::from_iter(others.map(extent).chain([own])))
+        };
         judged.has_more_parts(&own)
             || (judged.dwarfs(&own) && dwarfs_trunk())
-            || (judged.stops_much_earlier(&own) && stops_before_trunk())
+            || (own.is_crash() && stops_much_earlier())
     }
 }

@@ -25,7 +25,7 @@ impl<'a> Extent<'a> {
     }
 
     pub fn exceeds(&self, other: &Self) -> bool {
-        self.dwarfs(other) || self.has_more_parts(other) || self.stops_much_earlier(other)
+        self.dwarfs(other) || self.has_more_parts(other) || self.stops_much_earlier(&[*other])
     }
 
     /// Whether one of its errors is far larger.
@@ -38,9 +38,14 @@ impl<'a> Extent<'a> {
         self.reached.is_some()
     }
 
-    /// Whether it crashed before it got half as far.
-    pub fn stops_much_earlier(&self, other: &Self) -> bool {
-        self.reached.zip(other.reached).is_some_and(|(own, other)| own.saturating_mul(2) < other)
+    /// Whether it crashed before it got half as far as any of the others, or well before a place that hardly varies.
+    pub fn stops_much_earlier(&self, others: &[Self]) -> bool {
+        let reached = Vec::from_iter(others.iter().filter_map(|other| other.reached));
+        let (Some(own), Some(least), Some(most)) = (self.reached, reached.iter().min(), reached.iter().max()) else {
+            return false;
+        };
+        let margin = if reached.len() > 2 { (most - least).saturating_mul(2).max(least / 4) } else { usize::MAX };
+        own < least - margin.min(least / 2)
     }
 
     pub fn has_more_parts(&self, other: &Self) -> bool {
@@ -69,6 +74,17 @@ mod tests {
         assert!(exceeds(("", 400.0), ("", 4.0)));
         assert!(!exceeds(("", 399.0), ("", 4.0)) && !exceeds(("", 4.0), ("", 400.0)));
         assert!(!exceeds(("", 2.0), ("", 0.001)));
+    }
+
+    #[test]
+    fn a_crash_is_much_earlier_by_how_far_apart_the_others_are() {
+        let (none, said) = (BTreeMap::new(), |cases: usize| super::super::parts::stopped_line(cases, None));
+        let at = |cases: usize| Extent::new(&said(cases), &none);
+        let is_earlier =
+            |own: usize, others: &[usize]| at(own).stops_much_earlier(&Vec::from_iter(others.iter().copied().map(at)));
+        assert!(is_earlier(90, &[190]) && !is_earlier(100, &[190]));
+        assert!(is_earlier(100, &[190, 190, 192]) && !is_earlier(160, &[190, 190, 192]));
+        assert!(is_earlier(70, &[190, 400, 150]) && !is_earlier(100, &[190, 400, 150]));
     }
 
     #[test]

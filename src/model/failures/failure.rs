@@ -2,10 +2,11 @@
 //!
 //! In doubt two messages are two failures, since one would let an old fault excuse a new one.
 
+use super::dumps::without_dumps;
 use super::marks::marks;
 use super::mask::{mask_lines, without_addresses, without_colour};
 use super::parts::{count_parts, failed_inner_cases, is_heading};
-use super::reported::reported_pieces;
+use super::reported::{failed_statements, reported_pieces};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
 
@@ -57,7 +58,9 @@ impl Failure {
         if counted.len() > LONG_LOG && count_parts(&message) == 0 {
             counted = without_preamble(counted);
         }
-        let (names, rest): (Vec<&str>, Vec<&str>) = counted.into_iter().partition(|line| is_heading(line));
+        // A statement comes first, since it tells whether the numbers are codes.
+        let counted = failed_statements(&message).into_iter().chain(without_dumps(counted));
+        let (names, rest): (Vec<&str>, Vec<&str>) = counted.partition(|line| is_heading(line));
         // An array is wrapped after whichever comma its numbers' widths bring to the margin.
         let masked = mask_lines(&rest);
         let unwrapped = masked.chunk_by(|line, _| line.ends_with(',')).map(|line| words(&line.join(" ")));
@@ -73,9 +76,11 @@ impl Failure {
         format!("{shown}{CONDENSED}{:x}]", self.digest)
     }
 
-    /// How many of its lines tell of trouble, if it has kept them.
+    /// How many of its lines tell of trouble, and how many kinds of NaN, signal and error they name, if it has kept them.
     pub fn count_alarms(&self) -> Option<usize> {
-        Some(self.lines.as_ref()?.iter().filter(|line| is_alarm(line)).count())
+        let lines = self.lines.as_ref()?;
+        let named = BTreeSet::from_iter(lines.iter().flat_map(|line| marks(line)));
+        Some(lines.iter().filter(|line| is_alarm(line)).count() + named.len())
     }
 }
 
@@ -110,11 +115,15 @@ fn failed_part(name: &str) -> String {
 fn words(masked: &str) -> String {
     let mut words: Vec<&str> = Vec::new();
     for word in masked.split(|c: char| c.is_whitespace() || ",;:()[]{}'\"|".contains(c)) {
-        let is_numeric = word.chars().all(|c| "#.-+e".contains(c)) && (word.contains('#') || word.contains("..."));
+        let is_numeric = word.chars().all(|c| "#.-+ej".contains(c)) && (word.contains('#') || word.contains("..."));
         let word = if is_numeric || word.trim_end_matches('.').contains("...") { "#" } else { word.trim_matches('.') };
         if !word.is_empty() && (word != "#" || words.last() != Some(&"#")) {
             words.push(word);
         }
+    }
+    // Python prints a set in another order in each process.
+    if masked.contains("{'") && !masked.contains("': ") {
+        words.sort_unstable();
     }
     words.join(" ")
 }

@@ -14,23 +14,32 @@ patterns! {
     COLOUR = r"(?:\x1b|#x1B|\\x1[bB]|\[NON-XML-CHAR-0x1B\])?\[[0-9;]+m";
     ADDRESS = r"0x[0-9a-f]{9,}";
     /// An operand whose value is a code, and not a measurement.
-    NAMES_CODE = r"(?i-u)success|status|errno|errcode|error_code|\berr\b|getlasterror";
+    NAMES_CODE = concat!(
+        r"(?i-u:success|status|errno|errcode|error_code|(?:return|exit|ret)_?code|getlasterror)|\b(?:err|rc|ret)\b",
+        r"|\b(?:cl|vk|ze|ur|cu|cuda|hip)[A-Z]\w+\("
+    );
+    /// Where an assertion names its operands: GoogleTest's come on later lines.
+    ASSERTION = r"^(?:assert |(?:self\.)?assert\w+\(|(?:REQUIRE|CHECK)\()";
+    INTEGERS_COMPARED = r"^(?:AssertionError: )?(?:assert )?-?\d+ [=!]= -?\d+$";
     /// What leads up to a negative or hexadecimal code, and what follows it.
     BEFORE_CODE = concat!(
-        r"(?i)(?:error|fail|return|result|status|code)(?:.*(?:: ?| \(| with)|\w*[ =:(]*) ?$",
-        r"|\b(?:err|ret|rc|res|rv)[ =:]+$"
+        r"(?i)(?:error|fail|return|result|status|code)(?:.*(?:: ?| \(| with| ->)|\w*[ =:(]*) ?$",
+        r"|\b(?:err|ret|rc|res|rv|hr)[ =:]+$|(?-i:\b(?:cl|vk|ze|ur)[A-Z])"
     );
     BEFORE_VALUE = r"(?i)\b(?:got|expected|actual|desired|value|index|offset|address|at|is|of|max|min|sum|diff\w*)\W*$|(?:\d|nan|inf) \($";
     AFTER_CODE = r"^(?:\.?$|[)\]:;]|[.,] [A-Za-z]| \(| [a-z]{2})";
+    /// A backslash leads a path only after a drive's letter. Elsewhere it is an escape.
     PATH = concat!(
-        r#"(?<lead>^|[\s'"(=])(?:[A-Za-z]:)?"#,
-        r#"(?:(?<temporary>[^\s'"(=:]*[/\\](?i:_?te?mp|var/folders|torchinductor[\w-]*|\.triton|kcache)[/\\][^\s'"):,]*)|(?:[/\\][\w.+@~-]+)+[/\\])"#
+        r#"(?<lead>^|[\s'"(=])(?:(?<temporary>(?:[A-Za-z]:)?[^\s'"(=:]*[/\\]"#,
+        r#"(?i:_?te?mp|var/folders|shm|torchinductor[\w-]*|\.?triton(?:_cache)?/[A-Z0-9]+|\.triton|kcache)[/\\][^\s'"):,]*)"#,
+        r"|(?:/|[A-Za-z]:[/\\])(?:[\w.+@~-]+[/\\])+)"
     );
     NUMBER = concat!(
         // "max error 7" is a measurement, though "CUDA error 7" is a code.
         r"(?i-u)(?<measure>\b(?:max\w*|min\w*|abs\w*|rel\w*|mean|total|rms|ulp|largest|worst)[ _]err(?:or)?[ :=]*)[-+]?\d[\d.]*(?:e[-+]?\d+)?",
-        r"|(?<code>\b(?:code|status|errno|signal|returned|returns)[ :=(]*-?(?:0x[0-9a-f]+|[0-9a-f]{8}|\d+)(?:$|[ ):,;]|\.(?: |$))",
-        r"|\b(?:error|err|failed|failed with)[ :=(]*-?(?:0x[0-9a-f]{1,8}|\d{1,4})(?:\.?$|[):;]|, | \(| at | in | from ))",
+        r"|(?<code>\b(?:code|(?:return|exit|ret)_?code|status|errno|signal|returned|returns|xid|rc|(?:cu|vk|h)result|\w+error_t|(?:exited|failed) with",
+        r"|(?:cu\w+|hip\w*|opencl|cl|vulkan|nccl|sycl|driver|runtime|api) error)[ :=(]*-?(?:0x[0-9a-f]+|[0-9a-f]{8}|\d+)(?:$|[ ):,;]|\.(?: |$))",
+        r"|\b(?:error|err|failed)[ :=(]*-?(?:0x[0-9a-f]{1,8}|\d{1,4})(?:\.?$|[):;]|, | \(| at | in | from ))",
         r"|[-+]?\b(?:0x[0-9a-f]+(?:\.[0-9a-f]*)?(?:p[-+]?\d+)?|[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{8,}\b|\d+(?:[.,]\d+)*\.?(?:e[-+]?\d+)?)"
     );
     NUMBERS = r"#(?:[, ]+(?:#|\.\.\.))+";
@@ -43,14 +52,15 @@ patterns! {
     WORKER = r"(?i-u)\b(?<keep>gw|rank|worker(?:_[tdp]p)?|enginecore(?:_dp)?|thread(?: t)?|process|pid|tid|stream|device|gpu|node|host|runner)[-_]?\d+\b";
     DATE = concat!(
         r"\b(?:\d{4}[-/]?\d\d[-/]?\d\d[T _-]\d\d[:-]?\d\d[:-]?\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?(?: [AP]M)?",
-        r"|(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +)?(?:\d\d? )?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d+",
+        r"|(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?,? +)?(?:\d\d?[ /-])?",
+        r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:r?uary|ch|il|e|y|ust|(?:te|o|e)m?ber)?[ /-]+\d+",
         // glog's level and day, and a duration of several units
-        r"|[IWEF]\d{4,8} \d\d:|\d\d:\d\d(?::\d\d)? [AP]M|(?:\d+h)?\d+m[\d.]+s)"
+        r"|[IWEF]\d{3,8} \d\d:|\d\d:\d\d(?::\d\d)? [AP]M|(?:\d+h)?\d+m[\d.]+s)"
     );
     /// Which of its checks glibc trips over depends on the heap's layout.
     HEAP = r"^(?:double free or corruption|corrupted (?:double-linked|size)|(?:free|[mrec]+alloc\w*|munmap_chunk)\(\): ).*";
-    /// NCCL and MPI put the host before each line.
-    HOST = r"[\w.-]+(?<keep>:\d+:\d+ \[\d+\] )|^\[[\w.-]+:\d+\]";
+    /// NCCL and MPI put the host before each line. GitHub's hosts, PCI slots and pools' threads are as arbitrary.
+    HOST = r"[\w.-]+(?<keep>:\d+:\d+ \[\d+\] )|^\[[\w.-]+:\d+\]|\bfv-az\d+|\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d|Executor-\d+_\d+";
     /// Kubernetes draws the ends of a pod's name from these letters.
     POD = r"\b(?:-[b-df-hj-np-tv-xz24-9]{6,10})?-[b-df-hj-np-tv-xz24-9]{5}\b";
     DATA_TYPE = r"^-\w{0,2}(?:fp|bf|tf|sm|gfx)\d";
@@ -62,13 +72,19 @@ patterns! {
     /// ggml's older word for `ERR`.
     NMSE = r"(?-u)\bNMSE = ";
     /// "failed: 37, of 4096" is a count, though "failed: 37, " is a code.
-    SHARE = r"(?-u)\b\d+(?<keep>,? (?:out )?of \d)";
+    SHARE = r"(?i-u)\b\d+(?<keep>,? (?:out )?of \d| (?:errors|failures|mismatches)| \((?:tol|limit|max)|, (?:passed|skipped))";
+    /// Values that are not written in digits alone: bytes, characters and rows of booleans. unittest leaves some out.
+    DATA = concat!(
+        r#"\bb(?:'(?:[^'\\]*\\x(?:[^'\\]|\\.)*|\\?.)'|"[^"]*\\x[^"]*")|'(?:\\\w+|\\?.)' \(\d[^)]*\)"#,
+        r"|(?:(?:True|False)[, ]+)+(?:True|False),?|\[\d+ chars\]"
+    );
     /// What numpy has reworded.
     OPERAND_NAMES = r"^x and y |^(?:[xy]|ACTUAL|DESIRED): | among violations";
 }
 
 /// What the general rule for numbers would miss or mistake, and what stands for each.
-static REWRITES: [(&LazyLock<Regex>, &str); 13] = [
+static REWRITES: [(&LazyLock<Regex>, &str); 14] = [
+    (&DATA, "#"),
     (&HEAP, "heap corruption"),
     (&DATE, "#"),
     (&HOST, "#${keep}"),
@@ -104,9 +120,13 @@ pub fn mask_lines(lines: &[&str]) -> Vec<String> {
             let mut operands = lines[at + 1..].iter().take(3).filter(|line| !line.starts_with(VALUE)).take(2);
             compares_codes = operands.any(|operand| NAMES_CODE.is_match(operand));
         }
+        if ASSERTION.is_match(line) && !INTEGERS_COMPARED.is_match(line) {
+            compares_codes = NAMES_CODE.is_match(line);
+        }
         match line.strip_prefix(VALUE) {
+            None if compares_codes && INTEGERS_COMPARED.is_match(line) => (*line).to_owned(),
             Some(code) if compares_codes && is_gtest_code(code) => (*line).to_owned(),
-            Some(words) if words.starts_with(|c: char| c.is_alphabetic() || c == '"') => mask(line),
+            Some(words) if words.starts_with(|c: char| c.is_alphabetic()) || words.contains('"') => mask(line),
             Some(values) if marks(values).next().is_some() => mask(line),
             // Containers and dumps of bytes differ in more than their numbers.
             Some(_) => format!("{VALUE}#"),

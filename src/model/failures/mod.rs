@@ -3,6 +3,7 @@
 mod claim;
 pub mod device_error;
 pub mod digest_memo;
+mod dumps;
 pub mod extent;
 pub mod failure;
 pub mod likeness;

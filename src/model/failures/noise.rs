@@ -66,10 +66,14 @@ impl Noise {
     }
 }
 
+patterns! {
+    DATA_TYPE = r"(?:^|[._=-])(?:(?:b?f|fp|tf|b?float|u?int|[iu]|complex)(?:4|8|16|32|64|128)|i?q\d)";
+}
+
 /// The numbers that masks have left are error codes.
 fn may_vary(word: &str) -> bool {
     let digits = word.trim_start_matches('-');
-    !is_alarm(word) && !digits.starts_with("0x") && digits.parse::<u64>().is_err()
+    !is_alarm(word) && !DATA_TYPE.is_match(word) && !digits.starts_with("0x") && digits.parse::<u64>().is_err()
 }
 
 fn fits(pattern: &Pattern, line: &str) -> bool {
@@ -132,9 +136,10 @@ mod tests {
     }
 
     #[test]
-    fn codes_exceptions_and_nan_are_never_noise() {
+    fn codes_exceptions_types_and_nan_are_never_noise() {
         assert!(!is_repeat(&[700, 719, 701].map(|code| format!("the launch gave CUDA error {code}"))));
         assert!(!is_repeat(&["Key", "Type", "Value"].map(|kind| format!("{kind}Error: in the first rank"))));
+        assert!(!is_repeat(&["float16", "bfloat16", "float32"].map(|dtype| format!("no kernel for {dtype}"))));
         assert!(!is_repeat(&["ash", "elm", "nan"].map(on)));
     }
 

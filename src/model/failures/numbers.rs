@@ -7,38 +7,62 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A number is steady while it stays within so many times its latest value.
 const STEADY: f64 = 2.0;
+/// Random values come near zero by chance, so a fall counts only from one that has hardly moved.
+const CONSTANT: f64 = 1.1;
+/// More numbers in a row than this are a list, and count by their largest.
+const FEW: usize = 4;
 
 /// A number after one of these says where or who, and one before a unit says when.
-const PLACES: [&str; 11] = ["at", "index", "idx", "line", "seed", "pid", "tid", "thread", "block", "port", "rank"];
+const PLACES: [&str; 17] = [
+    "at",
+    "index",
+    "idx",
+    "element",
+    "position",
+    "offset",
+    "row",
+    "column",
+    "iteration",
+    "step",
+    "line",
+    "seed",
+    "pid",
+    "thread",
+    "block",
+    "port",
+    "rank",
+];
 const UNITS: [&str; 8] = ["s", "ms", "us", "ns", "sec", "secs", "second", "seconds"];
 
-/// The largest magnitude between each two words, so that a list of any length is one number.
+/// Magnitudes, by the words on each side and their place between those.
 #[derive(Debug, Default)]
 pub struct Numbers<'a> {
-    between: BTreeMap<(&'a str, &'a str), f64>,
+    between: BTreeMap<(&'a str, usize, &'a str), f64>,
     /// Its error is known, so numbers that shrink are a sign of mending.
     is_measured: bool,
 }
 
 impl<'a> Numbers<'a> {
     pub fn of(detail: &'a Detail) -> Self {
-        let mut between = BTreeMap::new();
+        let (mut between, mut row) = (BTreeMap::new(), Vec::new());
         for line in detail.message.lines().filter(|line| line.bytes().any(|byte| byte.is_ascii_digit())) {
-            let (mut before, mut largest) = ("", None::<f64>);
+            let mut before = "";
             let tokens = line.split(is_separator).map(|token| token.trim_end_matches([':', '.']));
             for token in tokens.filter(|token| !token.is_empty()).chain([""]) {
-                let has_digit = token.bytes().any(|byte| byte.is_ascii_digit());
-                if let Some(number) = has_digit.then(|| token.parse::<f64>().ok()).flatten() {
-                    largest = Some(largest.unwrap_or(0.0).max(number.abs()));
-                } else if !has_digit {
-                    if let Some(number) = largest.take()
-                        && !PLACES.contains(&before)
-                        && !UNITS.contains(&token)
-                    {
-                        let held: &mut f64 = between.entry((before, token)).or_default();
+                let (digits, word) = token.split_at(token.trim_end_matches(|c: char| !c.is_ascii_digit()).len());
+                match digits.parse::<f64>() {
+                    Ok(number) => row.push(number.abs()),
+                    Err(_) if !digits.is_empty() => continue,
+                    Err(_) => {}
+                }
+                if digits.is_empty() || !word.is_empty() {
+                    let (counts, is_list) = (!PLACES.contains(&before) && !UNITS.contains(&word), row.len() > FEW);
+                    for (place, number) in row.drain(..).enumerate().take(if counts { usize::MAX } else { 0 }) {
+                        let held: &mut f64 =
+                            between.entry((before, if is_list { FEW } else { place }, word)).or_default();
                         *held = held.max(number);
                     }
-                    before = token;
+                    before = word;
                 }
             }
         }
@@ -64,14 +88,15 @@ impl<'a> Numbers<'a> {
         });
         let older = if far.is_empty() { Vec::new() } else { Vec::from_iter(repeats) };
         far.iter().any(|(words, usual)| {
-            let is_near = |repeat: &&Self| repeat.between.get(words).is_some_and(|old| ratio(*old, *usual) <= STEADY);
+            let most = if self.between[words] > *usual { STEADY } else { CONSTANT };
+            let is_near = |repeat: &&Self| repeat.between.get(words).is_some_and(|old| ratio(*old, *usual) <= most);
             !older.is_empty() && 2 * older.iter().filter(is_near).count() >= older.len()
         })
     }
 }
 
 fn is_separator(c: char) -> bool {
-    matches!(c, ' ' | '\t' | ',' | ';' | '(' | ')' | '[' | ']' | '{' | '}' | '=' | '\'' | '"' | '%')
+    matches!(c, ' ' | '\t' | ',' | ';' | '(' | ')' | '[' | ']' | '{' | '}' | '=' | '\'' | '"' | '%' | '/')
 }
 
 /// The larger to the smaller. Beside zero, nothing under one is any different.
@@ -100,6 +125,12 @@ mod tests {
         assert!(is_far(wrong, &[3.0, 4.0, 3.0, 4000.0]) && is_far(wrong, &[0.0, 0.0, 500.0]));
         assert!(is_far("similarity @ < 0.99 in f16", &[0.98, 0.97, 0.001]));
         assert!(is_far("assert @ <= 1000", &[1001.0, 1001.0, 7e6]) && is_far("got [1, @]", &[2.0, 2.0, 7e6]));
+        assert!(
+            ["off in @/1048576", "off by @ulp", "(diff, n) = (@, 4096)"]
+                .iter()
+                .all(|said| is_far(said, &[3.0, 3.0, 4000.0]))
+        );
+        assert!(!is_far("got @", &[0.61, 0.83, 0.47, 0.72, 0.004]));
         assert!(!is_far(wrong, &[3.0, 4.0, 3.0, 200.0]) && !is_far(wrong, &[0.0, 0.0, 5.0]));
         assert!(!is_far(wrong, &[900.0, 70.0, 3.0, 4000.0]) && !is_far(wrong, &[3.0, 4000.0]));
     }

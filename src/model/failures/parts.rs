@@ -16,9 +16,14 @@ patterns! {
     PYTEST_FAILED = r"^(?:FAILED|ERROR) (\S+::\S+)";
     UNITTEST_FAILED = r"^(?:FAIL|ERROR): (\w+ \([\w.]+\))";
     /// A harness of a project's own.
-    PLAIN_FAILED = r"^(?:((?i:(?:test|case|check|subtest) #?)?[\w./-]+)(?::| \.+| -+)? +\[?FAIL(?:ED)?\]?$|not ok \d+ (?:- )?(.+))";
+    PLAIN_FAILED = concat!(
+        r"^(?:((?i:(?:test|case|check|subtest) #?)?[\w./-]+)(?::| -+)? +\[?FAIL(?:ED)?\]?$",
+        r"|(\S.*?) ?\.{3,} *\[?FAIL(?:ED)?\]?$|not ok \d+ (?:- )?(.+))"
+    );
     /// Where an assertion of GoogleTest or Catch2 stands.
     PLACE = r"(?m)^(?:at )?\S+\.(?:cc|cpp|cxx|cuh?|h|hpp|hip):\d+(?:: Failure)?\r?$";
+    /// UBSan reports each place once.
+    UNDEFINED = r"\S+:\d+(?::\d+)?: runtime error: ";
     STOPPED = r"(?m)^\[stopped after (\d+) cases?(?:, in .*)?\]$";
 }
 
@@ -40,6 +45,11 @@ pub fn is_heading(line: &str) -> bool {
 
 /// How many things fail in a message. Zero where nothing marks them off. An assertion in a loop is one.
 pub fn count_parts(message: &str) -> usize {
+    let undefined = BTreeSet::from_iter(UNDEFINED.find_iter(message).map(|place| place.as_str()));
+    count_assertions(message) + undefined.len()
+}
+
+fn count_assertions(message: &str) -> usize {
     let headings = if message.contains("___ ") { message.lines().filter(|line| is_heading(line)).count() } else { 0 };
     if headings > 0 || message.contains("\nE   ") {
         return (headings + usize::from(!message.starts_with("___ "))).max(failed_inner_count(message));
@@ -67,7 +77,7 @@ fn names_and_total(message: &str) -> (BTreeSet<&str>, usize) {
     let lines = telling_lines(if MAY_HAVE_ANY.is_match(message) { message } else { "" });
     for line in lines.map(str::trim).filter(|line| !line.ends_with(['K', ']']) || line.contains("FAIL")) {
         let found = patterns.iter().find(|pattern| pattern.is_match(line)).and_then(|pattern| pattern.captures(line));
-        names.extend(found.and_then(|found| found.get(1).or(found.get(2))).map(|name| name.as_str()));
+        names.extend(found.and_then(|found| found.iter().skip(1).flatten().next()).map(|name| name.as_str()));
         totalled = totalled.saturating_add(stated_total(line).unwrap_or(0));
     }
     (names, totalled)

@@ -21,8 +21,6 @@ patterns! {
         // GoogleTest, and the cases of test-backend-ops that did not fail
         r"|\[(?: RUN      |       OK |  PASSED  |  FAILED  |  SKIPPED | DISABLED |-{10}|={10})\].*|\d+ FAILED TESTS?",
         r"|.*\): (?:not supported|skipping).*",
-        // numpy lists the first few elements that differ, under a heading that depends on their number
-        r"|Mismatch at ind(?:ex|ices):|First \d+ mismatches are at indices:",
         // Stack frames and shadow memory, as debuggers and sanitizers print them
         r"|#\d+ +\S.*|=+ +Host Frame: ?.*|(?:=>)?0x[0-9a-f]+:(?:[ \[\]]+[0-9a-f]{2})+\]?",
         // A compiler's warnings, and its quotation of the source
@@ -34,6 +32,8 @@ patterns! {
     DEBUGGER_STARTS = r"^(?:\[New LWP \d+\]|\[Thread debugging using |This GDB supports )";
     /// torch.distributed puts it before each line of a traceback.
     RANK = r"^\[rank\d+\]: ?";
+    PYTEST_STATEMENT = r"(?m)^> {3,}(.*)$";
+    UNITTEST_STATEMENT = r#"(?m)^  File ".*", line \d+, in test\w*\n    (.*)$"#;
     TEST_DEFINITION = r"(?m)^\s*(?:@pytest\.|(?:async )?def test\w*\()";
 }
 
@@ -64,6 +64,15 @@ pub fn reported_pieces(message: &str) -> Vec<Vec<&str>> {
         }
     };
     if pieces.iter().all(Vec::is_empty) { vec![Vec::from_iter(bare_assertion(message))] } else { pieces }
+}
+
+/// The statement of a Python test that failed. Two assertions can fail in the same words.
+pub fn failed_statements(message: &str) -> Vec<&str> {
+    let of_part = |part: &'_ str| {
+        let pattern = if part.contains("\nE   ") { &PYTEST_STATEMENT } else { &UNITTEST_STATEMENT };
+        pattern.captures(part)?.get(1).map(|found| found.range())
+    };
+    message.split("\n___ ").filter_map(|part| Some(&part[of_part(part)?])).collect()
 }
 
 /// Of chained Python exceptions, the lines of the last. Otherwise all.

@@ -131,9 +131,9 @@ fn quoted_source_and_captured_output_do_not_count() {
     let traceback = |exception: &str| {
         format!("Traceback (most recent call last):\n  File \"t.py\", line 3, in test\n{source}\n    ^^^\n{exception}")
     };
-    assert_alike(&pytest(source, &finite), &finite);
-    assert_alike(&format!("{}\n--- Captured stdout call ---\nloss inf", pytest("", &finite)), &finite);
-    assert_alike(&traceback(&finite), &finite);
+    assert_alike(&pytest(source, &finite), &pytest("", &finite));
+    assert_alike(&format!("{}\n--- Captured stdout call ---\nloss inf", pytest("", &finite)), &pytest("", &finite));
+    assert_alike(&traceback(&finite), &traceback(&finite).replace("line 3", "line 9"));
     assert_all_differ(&[pytest(source, &finite), pytest(source, &nan)]);
     assert_all_differ(&[traceback(&finite), traceback(&nan)]);
     assert_all_differ(&["inference failed\ngot 1", "inference failed\ngot inf"]);
@@ -291,7 +291,7 @@ fn a_message_that_is_cut_for_storage_keeps_its_signature() {
 fn a_message_that_ends_within_pytests_listing_keeps_its_signature() {
     let message = pytest(&"        fill(nan)\n".repeat(200), &not_close("0.1", "0.2"));
     for bytes in [1500, message.rfind("Tensor-likes").unwrap() + 9] {
-        assert_alike(&shorten(&message, bytes), &message);
+        assert_eq!(signature(&shorten(&message, bytes)), signature(&message));
     }
 }
 
@@ -395,4 +395,60 @@ fn a_long_log_counts_from_just_before_its_first_trouble() {
         log("cloning", "rows", "bye").replace("SIGSEGV", "SIGBUS"),
     ]);
     assert_all_differ(&["the edge is off", "no room"].map(|end| format!("{steps}{end}\nbye")));
+}
+
+#[test]
+fn two_assertions_that_fail_in_the_same_words_are_two_failures() {
+    let of_pytest =
+        |statement: &str| format!("assert False\ndef test_op():\n>       {statement}\nE       assert False");
+    let of_unittest = |statement: &str| {
+        format!("  File \"t.py\", line 3, in test_op\n    {statement}\nAssertionError: False is not true")
+    };
+    assert_all_differ(&["assert is_close", "assert has_shape"].map(of_pytest));
+    assert_all_differ(&["self.assertTrue(is_close)", "self.assertTrue(has_shape)"].map(of_unittest));
+}
+
+#[test]
+fn a_code_counts_however_it_is_printed() {
+    for sentence in [
+        "CUDA error @ while launching gemm",
+        "launch: CUresult=@",
+        "exitcode @",
+        "worker exited with @",
+        "cudaError_t @",
+        "cuLaunchKernel failed with @ for kernel k",
+        "clBuildProgram gave -@",
+        "clEnqueueNDRangeKernel: -@",
+        "vkQueueSubmit -> -@",
+        "FAILED:\n  REQUIRE( err == CL_SUCCESS )\nwith expansion:\n  -@ == 0",
+        "def test():\n>       assert rc == 0\nE       assert @ == 0",
+        &unequal("clFinish(queue)", "-@"),
+    ] {
+        assert_all_differ(&["5", "54"].map(|code| sentence.replace('@', code)));
+    }
+    for sentence in [
+        "def test():\n>       assert bad == 0\nE       assert @ == 0",
+        "Failed: @, Skipped: 0",
+        "failed with @ errors",
+        "Error: @ (tolerance 4)",
+    ] {
+        assert_alike(&sentence.replace('@', "5"), &sentence.replace('@', "54"));
+    }
+}
+
+#[test]
+fn dumps_of_random_data_count_only_for_their_nan() {
+    let explained = |values: &str| pytest("", &format!("assert False\n +  where False = equal(array([{values}]))"));
+    let listed = |diff: &str| pytest("", &format!("assert [1] == [2]\nFull diff:\n{diff}"));
+    for (a, b) in [
+        (explained(r"1.5,\n 2e-03"), explained("-1.25, ..., 3.")),
+        (listed("- 2,\n?  ^\n+ 1,"), listed("+ 1,\n- 2,...")),
+        (r"assert b'\x03\xe66' == b'q\xef'".to_owned(), r"assert b'\x16d' == b'\x90W'".to_owned()),
+        ("got [ True, False,  True] and (1.5-0.5j)".to_owned(), "got [False, False] and (-2.5+1.5j)".to_owned()),
+        ("unsupported {'conv', 'log'}".to_owned(), "unsupported {'log', 'conv'}".to_owned()),
+        ("k.cc:4: Failure\nValue of: ok".to_owned(), "k.cc:4\nValue of: ok".to_owned()),
+    ] {
+        assert_alike(&a, &b);
+    }
+    assert_all_differ(&[explained("1.5"), explained("1.5, nan"), listed("+ 1"), listed("+ nan")]);
 }

@@ -54,6 +54,17 @@ fn a_rollback_fixes_nothing_and_the_issue_closes_when_its_environment_retires() 
 }
 
 #[test]
+fn an_upgrade_that_ends_a_failure_fixes_it_once_the_old_environment_is_left() {
+    let mut team = Team::new();
+    team.trunk("a", "");
+    team.trunks("b c", "", FFT_FAILS);
+    team.trunks("d e", "driver=570", "");
+    assert_eq!(team.states(), ["open"]);
+    team.trunk("f driver=570", "");
+    assert_has(&team.issues().concat(), &["closed", "Closed: fixed", "550.54.14 → 570"]);
+}
+
+#[test]
 fn one_driver_that_breaks_three_suites_has_one_issue() {
     let mut team = Team::new();
     for (driver, cases) in [("550", ""), ("570", FFT_FAILS)] {

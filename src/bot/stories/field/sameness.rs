@@ -44,9 +44,10 @@ fn an_expectation_s_message_hides_no_failure_that_has_outgrown_it() {
     let entry = "[[expect]]\ntests = 'gemm'\nmessage = 'not less than'";
     let mut team = failing_with(entry, &[over(1001)]);
     let more = format!("{}\nRuntimeError: the pool leaked", over(1001));
-    assert_eq!(ends(&mut team, [&over(1200), &over(7_002_116), &more]), ["success", "failure", "failure"]);
+    let ends = ends(&mut team, [&over(1200), &over(7_002_116), &more, &over(1001).replace("1001", "nan")]);
+    assert_eq!(ends, ["success", "failure", "failure", "failure"]);
     team.settings(&format!("{entry}\nissue = '#7'"));
-    let accepted = team.pr(4, "base", &gemm(&over(7_002_116)));
+    let accepted = team.pr(5, "base", &gemm(&over(7_002_116)));
     assert_eq!(team.end(accepted), "success");
     team.settings(entry);
     team.trunks("d e", "", &gemm(&over(7_002_116)));

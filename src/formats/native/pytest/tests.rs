@@ -218,3 +218,16 @@ fn a_crash_after_the_totals_goes_to_the_harness() {
         assert!(message(&report, "(harness)").ends_with(words.lines().last().unwrap()));
     }
 }
+
+#[test]
+fn a_child_s_output_belongs_to_an_exception_that_says_only_its_exit_code() {
+    let said = |exception: &str| {
+        let log = format!(
+            "=== test session starts ===\nt.py::test_a FAILED [100%]\n=== FAILURES ===\n___ test_a ___\n>   run()\n\
+             E   {exception}\n--- Captured stderr call ---\nImportError: no torch\n=== 1 failed in 0.1s ===\n"
+        );
+        message(&read(&log), "t.py::test_a")
+    };
+    assert!(said("subprocess.CalledProcessError: Command 'x' returned non-zero exit status 1.").ends_with("no torch"));
+    assert!(!said("ValueError: off").contains("no torch"));
+}

@@ -13,6 +13,8 @@ patterns! {
     HEADING = r"^[_―]+ (?<title>(?:ERROR (?<phase>at setup of|at teardown of|collecting) )?(?<name>.*[^_ ].*)) [_―]+$";
     /// Captured output follows, or a plugin's remark.
     SUBHEADING = r"^-+ .+ -+$";
+    CAPTURED = r"^-+ Captured std(?:out|err) call -+$";
+    EXIT_CODE = r"CalledProcessError: |ProcessExitedException: ";
     WORKER = r"^\[gw\d+\] \w+ -- Python ";
 }
 
@@ -39,6 +41,8 @@ pub struct Tracebacks {
     heading: Option<Heading>,
     /// `None` once the captured output has begun.
     text: Option<Excerpt>,
+    /// The exception says only that a child failed, so the captured output belongs to it.
+    is_only_exit_code: bool,
     /// The headings are those of passing tests, with only their output.
     pub is_in_passes: bool,
     /// xdist's words for each test whose worker died, by its id.
@@ -65,12 +69,19 @@ impl Tracebacks {
                 None => Kind::Subtest,
             };
             self.heading = Some(Heading { kind, name: name.to_owned(), title: heading["title"].to_owned() });
+            self.is_only_exit_code = false;
             self.text = (!self.is_in_passes).then(Excerpt::default);
         } else if SUBHEADING.is_match(line) {
-            self.end_text();
+            match &mut self.text {
+                Some(text) if self.is_only_exit_code && CAPTURED.is_match(line) => {
+                    text.push_line(&parts::heading("output"))
+                }
+                _ => self.end_text(),
+            }
         } else if let Some(text) = &mut self.text
             && !WORKER.is_match(line)
         {
+            self.is_only_exit_code |= line.starts_with("E ") && EXIT_CODE.is_match(line);
             text.push_line(line);
         }
     }

@@ -1,4 +1,4 @@
-//! Whether a finding has been fixed. Passes where its test never failed do not fix it.
+//! Whether a finding has been fixed. Passes beside an environment that still fails do not fix it.
 
 use super::trunk::Trunk;
 use crate::judge::infer::odds::passes_to_disprove;
@@ -59,6 +59,15 @@ fn runs_since(trunk: &Trunk<'_>, finding: &Finding) -> impl Iterator<Item = usiz
     })
 }
 
+/// Whether a run's environment has come since a finding began. A return to an older one is a rollback, and no fix.
+fn is_upgrade(trunk: &Trunk<'_>, index: usize, finding: &Finding) -> bool {
+    let onset = &finding.onset;
+    let (here, now) = (trunk.environment(index, onset.shard), trunk.runs[index].run.environment_of(onset.shard));
+    let mut before = 0..trunk.index_of(onset.first_bad.0).unwrap_or(0);
+    !before.any(|old| trunk.environment(old, onset.shard) == here)
+        && onset.environment_changes.iter().all(|change| now.get(&change.key) != change.before.as_deref())
+}
+
 /// How a finding stands after the trunk's runs.
 pub struct Course {
     pub standing: Standing,
@@ -81,12 +90,14 @@ pub fn course(finding: &Finding, trunk: &Trunk<'_>) -> Course {
     let start = first_bad.or(trunk.runs.first().map(|oldest| oldest.run.time)).unwrap_or(Timestamp::MIN);
     let own = trunk.environment_of(&finding.onset);
     let mut failed_in = vec![FailedIn { environment: own, last_run: start, is_clean: false }];
+    let is_awaited = |all: &[FailedIn]| all.iter().any(|one| !one.is_clean && trunk.in_use.contains(&one.environment));
     let (mut standing, mut clean_runs) = (Standing::Open, 0);
     for index in runs_since(trunk, finding) {
         let run = trunk.runs[index].run;
         // A flake, or a runner's fault, can show in any environment.
         let environment =
             if finding.pattern == Pattern::Always { trunk.environment(index, finding.onset.shard) } else { own };
+        let is_left = !is_awaited(&failed_in);
         let mut here = failed_in.iter_mut().find(|failed| failed.environment == environment);
         if let Some(here) = &mut here {
             here.last_run = run.time;
@@ -102,13 +113,15 @@ pub fn course(finding: &Finding, trunk: &Trunk<'_>) -> Course {
             (Some(Sign::Gone), Some(_)) => (standing, clean_runs) = (Standing::Disabled, 0),
             (Some(Sign::Clean), Some(here)) => {
                 (here.is_clean, standing, clean_runs) = (true, Standing::Open, clean_runs + 1);
-                let is_awaited = |other: &FailedIn| !other.is_clean && trunk.in_use.contains(&other.environment);
-                if clean_runs >= needed && !failed_in.iter().any(is_awaited) {
-                    let changes = run.environment_of(finding.onset.shard).changes_since(&finding.onset.environment);
-                    return Course { standing: Standing::Fixed(changes), clean_runs };
-                }
             }
-            (Some(Sign::Gone | Sign::Clean), None) | (None, _) => {}
+            (Some(Sign::Clean), None) if is_left && is_upgrade(trunk, index, finding) => {
+                (standing, clean_runs) = (Standing::Open, clean_runs + 1);
+            }
+            (Some(Sign::Gone | Sign::Clean), None) | (None, _) => continue,
+        }
+        if clean_runs >= needed && !is_awaited(&failed_in) {
+            let changes = run.environment_of(finding.onset.shard).changes_since(&finding.onset.environment);
+            return Course { standing: Standing::Fixed(changes), clean_runs };
         }
     }
     let newest = trunk.runs.iter().map(|judged| judged.run.time).max().unwrap_or(start);
