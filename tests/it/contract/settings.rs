@@ -14,11 +14,12 @@ const OTHER_WORDS: [&str; 3] = [
 ];
 
 /// A wrong key for each table and a wrong word for each enum. The error lists the right ones.
-const MISTAKES: [&str; 13] = [
+const MISTAKES: [&str; 14] = [
     "wrong = 1",
     "environment.wrong = 1",
     "read.wrong = 1",
     "read.rename = [{ wrong = 1 }]",
+    "read.harness = [{ wrong = 1 }]",
     "canary.wrong = 1",
     "canary.device = [{ wrong = 1 }]",
     "canary.device = [{ tolerances = [{ wrong = 1 }] }]",
