@@ -21,6 +21,8 @@ patterns! {
     /// Where an assertion names its operands: GoogleTest's come on later lines.
     ASSERTION = r"^(?:assert |(?:self\.)?assert\w+\(|(?:REQUIRE|CHECK)\()";
     INTEGERS_COMPARED = r"^(?:AssertionError: )?(?:assert )?-?\d+ [=!]= -?\d+$";
+    /// How pytest says which call gave a number.
+    EXPLAINED_INTEGER = r"^\+ +(?:where|and) +-?\d+ = [\w.]+\(?";
     /// What leads up to a negative or hexadecimal code, and what follows it.
     BEFORE_CODE = concat!(
         r"(?i)(?:error|fail|return|result|status|code)(?:.*(?:: ?| \(| with| ->)|\w*[ =:(]*) ?$",
@@ -123,6 +125,9 @@ pub fn mask_lines(lines: &[&str]) -> Vec<String> {
         if ASSERTION.is_match(line) && !INTEGERS_COMPARED.is_match(line) {
             compares_codes = NAMES_CODE.is_match(line);
         }
+        if let Some((code, arguments)) = explained_code(line) {
+            return format!("{code}{}", mask(arguments));
+        }
         match line.strip_prefix(VALUE) {
             None if compares_codes && INTEGERS_COMPARED.is_match(line) => (*line).to_owned(),
             Some(code) if compares_codes && is_gtest_code(code) => (*line).to_owned(),
@@ -134,6 +139,12 @@ pub fn mask_lines(lines: &[&str]) -> Vec<String> {
         }
     };
     lines.iter().enumerate().map(masked).collect()
+}
+
+/// pytest's explanation of a code, and apart from it the call's arguments.
+fn explained_code(line: &str) -> Option<(&str, &str)> {
+    let found = EXPLAINED_INTEGER.find(line).filter(|found| NAMES_CODE.is_match(found.as_str()))?;
+    Some(line.split_at(found.end()))
 }
 
 /// GoogleTest prints a scoped enumeration as its bytes.

@@ -422,12 +422,14 @@ fn a_code_counts_however_it_is_printed() {
         "vkQueueSubmit -> -@",
         "FAILED:\n  REQUIRE( err == CL_SUCCESS )\nwith expansion:\n  -@ == 0",
         "def test():\n>       assert rc == 0\nE       assert @ == 0",
+        "assert -@ == 0\n +  where -@ = clFinish(queue)",
         &unequal("clFinish(queue)", "-@"),
     ] {
         assert_all_differ(&["5", "54"].map(|code| sentence.replace('@', code)));
     }
     for sentence in [
         "def test():\n>       assert bad == 0\nE       assert @ == 0",
+        "assert @ == 0\n +  where @ = count_bad(status)",
         "Failed: @, Skipped: 0",
         "failed with @ errors",
         "Error: @ (tolerance 4)",
