@@ -9,7 +9,7 @@ use crate::model::cases::case::Detail;
 use serde::{Deserialize, Serialize};
 
 /// Raise it whenever a detail gets another likeness. Those stored under another version are made again when read.
-pub const LIKENESS_VERSION: u64 = 2;
+pub const LIKENESS_VERSION: u64 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Likeness {
@@ -101,7 +101,7 @@ mod tests {
         let all = digest(serde_json::to_vec(&likenesses).unwrap());
         assert_eq!(
             (LIKENESS_VERSION, all),
-            (2, 6_316_972_821_816_914_225),
+            (3, 6_316_972_821_816_914_225),
             "raise the version, and record the new digest beside it"
         );
     }
