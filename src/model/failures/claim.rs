@@ -1,6 +1,7 @@
 //! Picks, from the lines that a test reported, the few that say what went wrong.
 
 use super::mask::{EQUALITY, VALUE};
+use super::parts::is_gtest_place;
 use regex::Regex;
 
 patterns! {
@@ -28,7 +29,6 @@ patterns! {
     );
     /// With no last words, what the program printed before says nothing of its death.
     SIGNAL = r"^(?:SIG[A-Z]+|Timeout)$";
-    GTEST_PLACE = r"^(?:\S+:\d+|unknown file): Failure$";
     NUMPY_HEADING = r"^(?:AssertionError: )?(?:Not equal to tolerance|(?:Arrays|Items) are not )";
     NUMPY_VALUES = r"^(?:\(?[Mm]ismatch|Max (?:abs|rel)|ACTUAL|DESIRED|[xy]: )";
     PYTEST_ASSERT = r"^(?:AssertionError: )?assert ";
@@ -46,7 +46,7 @@ pub fn claim<'a>(lines: &[&'a str]) -> Vec<&'a str> {
 fn statement_at(lines: &[&str]) -> usize {
     let first = |pattern: &Regex| lines.iter().position(|line| pattern.is_match(line) && !GENERIC.is_match(line));
     // What a GoogleTest binary printed before its first failure may come from cases that passed.
-    let gtest_failure = lines.iter().position(|line| line.ends_with("Failure") && GTEST_PLACE.is_match(line));
+    let gtest_failure = lines.iter().position(|line| is_gtest_place(line));
     (gtest_failure.map(|place| place + 1).filter(|at| *at < lines.len()))
         .or_else(|| first(&LAST_WORDS))
         .or_else(|| first(&SIGNAL))

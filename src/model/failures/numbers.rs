@@ -56,8 +56,11 @@ impl<'a> Numbers<'a> {
                     Err(_) => {}
                 }
                 if digits.is_empty() || !word.is_empty() {
-                    let (counts, is_list) = (!PLACES.contains(&before) && !UNITS.contains(&word), row.len() > FEW);
-                    for (place, number) in row.drain(..).enumerate().take(if counts { usize::MAX } else { 0 }) {
+                    if PLACES.contains(&before) || UNITS.contains(&word) {
+                        row.clear();
+                    }
+                    let is_list = row.len() > FEW;
+                    for (place, number) in row.drain(..).enumerate() {
                         let held: &mut f64 =
                             between.entry((before, if is_list { FEW } else { place }, word)).or_default();
                         *held = held.max(number);

@@ -8,6 +8,7 @@ patterns! {
     MAY_HAVE_ANY = r"FAIL|ERROR[: ]|not ok |tests passed|[A-Z0-9_]\([^ =]+=";
     GTEST_FAILED = r"^\[  FAILED  \] ([^\s,]+\.[^\s,]+)";
     GTEST_TOTAL = r"^(\d+) FAILED TESTS?$";
+    GTEST_PLACE = r"^(?:\S+:\d+|unknown file): Failure$";
     /// The diagnostic stands before the name or after it, by version.
     OP_FAILED = r"(?:^|\s)([A-Z][A-Z0-9_]*\(\S*\)): (?:.* )?FAIL$";
     /// A line of the recap under "Failing tests:".
@@ -41,6 +42,11 @@ pub fn cases_reached(message: &str) -> Option<usize> {
 /// Readers put such a line before each subtest, and before an error in teardown.
 pub fn is_heading(line: &str) -> bool {
     line.starts_with("___ ") && line.ends_with(" ___")
+}
+
+/// GoogleTest puts such a line before each failed assertion.
+pub fn is_gtest_place(line: &str) -> bool {
+    line.ends_with("Failure") && GTEST_PLACE.is_match(line)
 }
 
 /// How many things fail in a message. Zero where nothing marks them off. An assertion in a loop is one.

@@ -68,11 +68,12 @@ pub fn reported_pieces(message: &str) -> Vec<Vec<&str>> {
 
 /// The statement of a Python test that failed. Two assertions can fail in the same words.
 pub fn failed_statements(message: &str) -> Vec<&str> {
-    let of_part = |part: &'_ str| {
-        let pattern = if part.contains("\nE   ") { &PYTEST_STATEMENT } else { &UNITTEST_STATEMENT };
-        pattern.captures(part)?.get(1).map(|found| found.range())
-    };
-    message.split("\n___ ").filter_map(|part| Some(&part[of_part(part)?])).collect()
+    message.split("\n___ ").filter_map(failed_statement).collect()
+}
+
+fn failed_statement(part: &str) -> Option<&str> {
+    let pattern = if part.contains("\nE   ") { &PYTEST_STATEMENT } else { &UNITTEST_STATEMENT };
+    Some(pattern.captures(part)?.get(1)?.as_str())
 }
 
 /// Of chained Python exceptions, the lines of the last. Otherwise all.
