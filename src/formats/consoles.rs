@@ -4,6 +4,7 @@
 use super::crash::blame;
 use super::file_report::{FileReport, Format, Source};
 use super::lines::{LineReader, Margin, without_test_number};
+use super::native::lit_setup::SetupReader;
 use super::native::opencl_cts::run_conformance;
 use super::native::table;
 use super::native::{
@@ -148,6 +149,7 @@ pub struct Consoles {
     outer: Option<&'static LogKind>,
     harnesses: Harnesses,
     watch: Watch,
+    lit_setup: SetupReader,
     margin: Margin,
     current: Option<Stretch>,
     /// The stretches that have ended.
@@ -207,6 +209,9 @@ impl Consoles {
     }
 
     pub fn line(&mut self, line: &str) -> Result<(), Fault> {
+        if self.is_between_runs() {
+            self.lit_setup.line(line);
+        }
         if let Some((kind, margin)) = self.beginning(line) {
             self.end_stretch()?;
             self.margin = margin;
@@ -252,6 +257,7 @@ impl Consoles {
         }
         if let Some(read) = &mut read {
             self.watch.unowned().fail_harness(&mut read.report)?;
+            read.report.lit.join(self.lit_setup.finish());
         }
         Ok(read)
     }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 /// What a name has in common between a harness's formats; JUnit flattens some of its punctuation.
-fn key(harness: Harness, id: &str) -> String {
+pub fn key(harness: Harness, id: &str) -> String {
     match harness {
         Harness::Lit => {
             let (folder, name) = id.rsplit_once('/').unwrap_or(("", id));

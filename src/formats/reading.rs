@@ -141,6 +141,7 @@ impl Reading {
             let mut whole = rename::apply_settings(whole, &self.settings)?;
             whole.filtered |= whole.failures_only;
             whole.selector = selector;
+            manifest.command.iter().chain(&manifest.lit_variables).for_each(|line| whole.lit.read_xfail(line));
             whole.devices.retain(|_, cases| !cases.is_empty());
             whole.require_execution();
             Ok(whole)
@@ -157,6 +158,11 @@ impl Reading {
         if let Some(ending) = unexplained {
             let place = console.as_ref().and_then(|console| console.unfinished.clone());
             ending.blame(whole, place, manifest.log_tail.as_deref().unwrap_or_default())?;
+        }
+        // The JUnit has hidden no XPASS if the console counts none, or names them.
+        let names_all = console.as_ref().is_some_and(|console| !console.failures_only);
+        if names_all || !(output.is_empty() || has_more) {
+            whole.notes.retain(|note| Some(note.as_str()) != Harness::Pytest.junit_loss());
         }
         match &console {
             _ if !has_more => Ok(Findings::default()),

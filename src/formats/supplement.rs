@@ -1,17 +1,42 @@
-//! What only the console tells of tests that a report has: sanitizers' findings, and why an xdist worker died.
+//! What only the console tells of tests that a report has: sanitizers' findings, why an xdist worker died, an XPASS
+//! that pytest's JUnit hides, and lit's features.
 
 use super::input::{Budget, Input};
 use super::lines::Lines;
+use super::native::lit_setup;
 use super::native::pytest::WORKER_CRASHED;
 use super::sanitizer::{self, Findings, Scanner};
 use super::tidy::tidy;
+use super::{Harness, merge};
 use crate::model::limits::Limit;
-use crate::model::{Case, Report};
+use crate::model::{Case, Report, Status};
+use std::collections::HashMap;
 use std::io::Read;
 
 /// Whether a console is worth reading for this.
 pub fn may_be_in(console: &[u8]) -> bool {
-    sanitizer::may_be_in(console) || memchr::memmem::find(console, b"] node down: ").is_some()
+    let has = |text: &str| memchr::memmem::find(console, text.as_bytes()).is_some();
+    sanitizer::may_be_in(console) || has("] node down: ") || has(" xpassed") || lit_setup::may_be_in(console)
+}
+
+/// Turns into an XPASS each pass that pytest's console calls one.
+fn xpasses(report: &mut Report, console: &Report) {
+    let told = console.devices.values().flat_map(|told| {
+        let rows = (0..told.len()).filter(|row| told.status(*row) == Status::Xpass);
+        rows.map(|row| (merge::key(Harness::Pytest, &told.id(row)), &told.detail(row).message))
+    });
+    let reasons = HashMap::<String, &String>::from_iter(told);
+    if reasons.is_empty() {
+        return;
+    }
+    for cases in report.devices.values_mut() {
+        for row in 0..cases.len() {
+            let reason = reasons.get(&merge::key(Harness::Pytest, &cases.id(row)));
+            if let (Status::Pass, Some(reason)) = (cases.status(row), reason) {
+                cases.replace(row, Case { status: Status::Xpass, ..cases.get(row).with_message(*reason) });
+            }
+        }
+    }
 }
 
 /// Adds to a case what its message in the console has beyond its report's.
@@ -24,6 +49,8 @@ pub fn case(case: &mut Case, console_message: &str) {
 
 /// Does so for every failure in a console, and returns the findings of tests that the report lacks.
 pub fn report(report: &mut Report, console: &Report) -> Result<Findings, Limit> {
+    xpasses(report, console);
+    report.lit.join(console.lit.clone());
     let mut unowned = Findings::of(console.unfinished.as_ref().map_or("", |place| &place.output));
     for (device, told) in &console.devices {
         for row in (0..told.len()).filter(|row| told.status(*row).is_failing()) {

@@ -38,7 +38,12 @@ pub const FENCE_BYTES: usize = 2000;
 
 /// A log, as a fenced block. It needs a blank line on each side.
 pub fn fence(text: &str, language: &str) -> String {
-    let lines: Vec<String> = shorten(text, FENCE_BYTES).lines().map(one_line).collect();
+    whole_fence(&shorten(text, FENCE_BYTES), language)
+}
+
+/// For a text whose length has a bound of its own.
+pub fn whole_fence(text: &str, language: &str) -> String {
+    let lines: Vec<String> = text.lines().map(one_line).collect();
     let (text, ticks) = delimited(&lines.join("\n"), 3);
     format!("{ticks}{language}\n{text}\n{ticks}")
 }

@@ -3,6 +3,7 @@
 use super::edit::{Edit, lines_around};
 use super::mark::{Found, Kept};
 use super::proof::{Proof, TestedOn, objection, words};
+use super::source::file_name;
 use crate::model::Status;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,10 +14,6 @@ patterns! {
     LIST = r"(?i)(?:^|/)[^/]*(?:fail|baseline)[^/]*\.(?:txt|csv)$";
     LIST_WORD = r"^(?:x?fail|baseline|expected|txt$|csv$)";
     ENTRY = r"^(.+?) *, *(?:Fail|Crash|Timeout|ExpectedFail|Missing|Warn)(?: *,[\d.]*)?$";
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Those of `lists` that a place is known to use.

@@ -45,13 +45,12 @@ pub fn apply(bytes: &[u8], edits: &BTreeSet<Edit>) -> Vec<u8> {
     edited
 }
 
-/// A unified diff. With no `old`, the file is new.
-pub fn diff(path: &str, old: Option<&[u8]>, new: &[u8]) -> Vec<u8> {
+/// A unified diff.
+pub fn diff(path: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
     // git ends a name that has a space with a tab.
     let path = format!("{path}{}", if path.contains(' ') { "\t" } else { "" });
-    let from = old.map_or("/dev/null".to_owned(), |_| format!("a/{path}"));
-    let mut patch = format!("--- {from}\n+++ b/{path}\n").into_bytes();
-    for hunk in similar::TextDiff::from_lines(old.unwrap_or_default(), new).unified_diff().iter_hunks() {
+    let mut patch = format!("--- a/{path}\n+++ b/{path}\n").into_bytes();
+    for hunk in similar::TextDiff::from_lines(old, new).unified_diff().iter_hunks() {
         _ = hunk.to_writer(&mut patch);
     }
     patch

@@ -26,17 +26,30 @@ pub enum Fate {
     Kept(#[serde(serialize_with = "in_words")] Kept),
 }
 
-/// Why a mark stays. Places are named as people know them.
-#[derive(Debug, Clone, PartialEq)]
+/// Why a mark stays. Of several reasons the first is told. Places are named as people know them.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kept {
     NeededOn(Vec<String>),
     FlakyOn(Vec<String>),
     UnknownOn(Vec<String>),
-    /// No result shows that these features are no longer needed.
-    Unproved(Vec<String>),
+    InLitXfail(String),
+    UnseenList(String),
+    Disputed {
+        feature: String,
+        place: String,
+    },
+    /// The marks are not the ones that were tested.
+    Changed,
+    Ambiguous,
+    Undecided {
+        terms: Vec<String>,
+        place: String,
+    },
+    /// No XPASS had this term hold.
+    Unproved(String),
+    OtherReason,
     /// What about it stands in the way.
     Unsafe(&'static str),
-    Ambiguous,
     NotFound,
 }
 
@@ -50,10 +63,27 @@ impl fmt::Display for Kept {
             Self::NeededOn(places) => write!(f, "it is still needed on {}", places.join(" and ")),
             Self::FlakyOn(places) => write!(f, "the test passes only some of the time on {}", places.join(" and ")),
             Self::UnknownOn(places) => write!(f, "no whole result shows a pass on {}", places.join(" and ")),
-            Self::Unproved(features) => write!(f, "no result shows a pass with {}", features.join(" or ")),
+            Self::InLitXfail(place) => {
+                write!(f, "LIT_XFAIL or --xfail expects the failure on {place}; take the test out of that")
+            }
+            Self::UnseenList(place) => {
+                write!(f, "tests with no mark are expected to fail on {place}, as by LIT_XFAIL, and this may be one")
+            }
+            Self::Disputed { feature, place } => {
+                write!(
+                    f,
+                    "the results disagree on whether {feature} holds on {place}; LIT_XFAIL may expect the failure"
+                )
+            }
+            Self::Changed => f.write_str("the test's marks may have changed since it ran; run it again"),
+            Self::Undecided { terms, place } => {
+                write!(f, "the results do not tell which held on {place}: {}", terms.join(", or "))
+            }
+            Self::Unproved(term) => write!(f, "no result shows a pass with {term}"),
+            Self::OtherReason => f.write_str("pytest gave another mark's reason for the XPASS"),
             Self::Unsafe(why) => write!(f, "edit it by hand, since {why}"),
             Self::Ambiguous => f.write_str("several files fit; name the suite's folder in test_folders"),
-            Self::NotFound => f.write_str("no mark was found; it may be gone already"),
+            Self::NotFound => f.write_str("no mark was found; it may be gone already, or code may add it"),
         }
     }
 }
@@ -83,17 +113,4 @@ impl Found {
         let (fate, edits) = edits.map_or_else(|why| (Fate::Kept(why), Vec::new()), |edits| (Fate::Removed, edits));
         Self { at, tests: vec![test.to_owned()], trackers, fate, edits }
     }
-
-    pub fn keep(&mut self, why: Kept) {
-        (self.fate, self.edits) = (Fate::Kept(why), Vec::new());
-    }
-}
-
-patterns! {
-    LINK = r"https?://[\w.-]+(?::\d+)?/[\w./%?=#&+-]*[\w/]|(?:\b[\w.-]+/[\w.-]+)?#\d+\b";
-}
-
-/// URLs, `OWNER/NAME#12` and `#12`.
-pub fn links(text: &[u8]) -> Vec<String> {
-    LINK.find_iter(&String::from_utf8_lossy(text)).take(5).map(|link| link.as_str().to_owned()).collect()
 }

@@ -1,8 +1,10 @@
 //! The results that marks are weighed against. The API gives it, so fields can be added but never renamed.
 
 use super::mark::Kept;
+use super::source::Source;
 use crate::model::Sha;
-use crate::model::{Case, Environment, Lane, Status};
+use crate::model::{Case, Environment, Lane, LitSetup, Status};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,8 +32,16 @@ pub struct TestedOn {
     pub is_whole: bool,
     /// Its report shows an XFAIL as a pass.
     pub hides_xfail: bool,
-    /// At least each test that does not simply pass somewhere.
+    /// At least each test that does not simply pass somewhere, as its harness reported it.
     pub tests: BTreeMap<String, Status>,
+    /// What pytest gave as the reason for each XFAIL and XPASS.
+    #[serde(default)]
+    pub reasons: BTreeMap<String, String>,
+    #[serde(default)]
+    pub lit: LitSetup,
+    /// When it ran. That tells which version of a file it saw, where a checkout lacks its commit.
+    #[schemars(with = "Option<String>")]
+    pub time: Option<Timestamp>,
 }
 
 pub(super) fn words(text: &str) -> Vec<String> {
@@ -47,9 +57,28 @@ impl TestedOn {
         of_lane.chain(of_environment).any(|name| words(name).contains(&word.to_lowercase()))
     }
 
-    /// Whether it can tell one feature from another, as a raw report cannot.
-    pub fn has_names(&self) -> bool {
-        self.lane.is_some() || !self.environment.0.is_empty()
+    /// Takes in a result, with the reason that its message gives for a mark.
+    pub fn add(&mut self, test: String, status: Status, message: &str) {
+        let is_marked = matches!(status, Status::Xfail | Status::Xpass);
+        if is_marked && matches!(Source::of(&test), Some(Source::Python(_))) {
+            let reason = message.lines().next().unwrap_or_default();
+            self.reasons.insert(test.clone(), reason.chars().take(200).collect());
+        }
+        self.tests.insert(test, status);
+    }
+
+    /// lit's features as the run or its `features` key lists them, and whether those are all.
+    pub fn features(&self) -> (Vec<&str>, bool) {
+        match self.environment.get("features") {
+            Some(listed) => (listed.split([' ', ',']).filter(|feature| !feature.is_empty()).collect(), true),
+            None => (self.lit.features.iter().map(String::as_str).collect(), self.lit.has_all_features),
+        }
+    }
+
+    /// Whether it is of a suite that has a test, as `having` it shows. A raw report can be of any suite.
+    pub fn may_share_tests<'a>(&self, mut having: impl Iterator<Item = &'a Self>) -> bool {
+        let Some(own) = &self.lane else { return true };
+        having.any(|other| other.lane.as_ref().is_none_or(|lane| lane.suite == own.suite))
     }
 
     /// Whether a file's name has each word of its device's.
@@ -59,25 +88,19 @@ impl TestedOn {
 }
 
 impl Proof {
-    /// The commits at which the sought tests have passed.
-    pub fn tested_commits(&self) -> BTreeSet<&Sha> {
-        let has_xpass =
-            |place: &&TestedOn| self.sought.iter().any(|test| place.tests.get(test) == Some(&Status::Xpass));
-        self.places
-            .iter()
-            .filter(|place| !place.is_replaced)
-            .filter(has_xpass)
-            .filter_map(|place| place.commit.as_ref())
-            .collect()
+    /// The places that no later environment has replaced, with their indices.
+    pub fn live(&self) -> impl Iterator<Item = (usize, &TestedOn)> {
+        self.places.iter().enumerate().filter(|(_, place)| !place.is_replaced)
     }
 
-    /// The live places of the suites that have a test. A raw report can be of any suite.
+    pub fn tests(&self) -> BTreeSet<&str> {
+        self.live().flat_map(|(_, place)| place.tests.keys()).chain(&self.sought).map(String::as_str).collect()
+    }
+
+    /// The live places of the suites that have a test.
     pub fn places_of(&self, test: &str) -> Vec<&TestedOn> {
-        let suite = |place: &TestedOn| place.lane.as_ref().map(|lane| lane.suite.clone());
-        let suites = BTreeSet::from_iter(self.places.iter().filter(|place| place.tests.contains_key(test)).map(suite));
-        let may_have_it =
-            |place: &TestedOn| place.lane.is_none() || suites.contains(&None) || suites.contains(&suite(place));
-        self.places.iter().filter(|place| !place.is_replaced && may_have_it(place)).collect()
+        let having = || self.places.iter().filter(|place| place.tests.contains_key(test));
+        self.live().map(|(_, place)| place).filter(|place| place.may_share_tests(having())).collect()
     }
 }
 

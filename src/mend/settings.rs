@@ -2,8 +2,9 @@
 //! document out again would change its line ends.
 
 use super::edit::{Edit, line_end, lines_around};
-use super::mark::{Fate, Found, Kept, links};
+use super::mark::{Fate, Found, Kept};
 use super::proof::{Proof, TestedOn, objection};
+use super::tracker::links;
 use crate::model::{Expectation, Settings, version};
 use jiff::civil::Date;
 use std::cmp::Ordering;

@@ -36,6 +36,7 @@ pub use runs::access::{Claims, Scope};
 pub use runs::clock;
 pub use runs::flags::Flags;
 pub use runs::lane::Lane;
+pub use runs::lit::LitSetup;
 pub use runs::manifest::{Manifest, Role, Shard};
 pub use runs::nesting::Nesting;
 pub use runs::recipe::Recipe;
@@ -46,7 +47,7 @@ pub use settings::{
     Api, CommentWhen, HarnessPatterns, Library, Metric, Policy, ProbeSettings, ReadSettings, Settings, SettingsError,
     SettingsPart, Tolerance, Toolkit,
 };
-pub use tracking::background::{Background, RangeCommit, SourceMark};
+pub use tracking::background::{Background, MendPatch, RangeCommit, SourceMark};
 pub use tracking::card::{Card, Search};
 pub use tracking::issue::{
     Finding, Issue, IssueState, Onset, Outage, Pattern, Standing, Symptom, Withdrawal, count_tests, count_unnamed,

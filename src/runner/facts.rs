@@ -73,3 +73,9 @@ fn library_version(library: Library) -> Result<String, String> {
     let parts: Vec<String> = fields.iter().map_while(value).collect();
     (!parts.is_empty()).then(|| parts.join(".")).ok_or_else(|| format!("{} states no version", path.display()))
 }
+
+/// The variables by which lit can be told to expect failures, each as `NAME=VALUE`.
+pub fn lit_variables() -> Vec<String> {
+    let assignment = |name: &str| Some(format!("{name}={}", std::env::var(name).ok()?));
+    ["LIT_XFAIL", "LIT_OPTS"].into_iter().filter_map(assignment).collect()
+}

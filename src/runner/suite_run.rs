@@ -96,6 +96,7 @@ impl SuiteRun {
         manifest.runner = manifest.runner.take().or_else(|| sysinfo::System::host_name().ok());
         manifest.started.get_or_insert_with(Timestamp::now);
         manifest.command = shlex::try_join(self.suite.command.iter().map(String::as_str)).ok();
+        manifest.lit_variables = facts::lit_variables();
         (manifest.build, manifest.reports) = (self.suite.build.clone(), self.suite.reports.clone());
     }
 }

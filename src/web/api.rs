@@ -103,7 +103,7 @@ pub async fn proof(State(app): State<App>, access: Readable) -> Result<Json<Proo
     let number =
         access.param("number").parse::<u32>().map_err(|_| Problem::bad_request("an issue's number is a number"))?;
     let _place = app.capacity.view().await?;
-    let issue = app.bot.issue_records().issue_numbered(&access.repo, number.into()).await?;
+    let issue = app.bot.issue_records().issue_to_mend(&access.repo, number.into()).await?;
     let issue = issue.ok_or_else(|| Problem::not_found(format!("#{number} is not one of kernelwatch's issues")))?;
     Ok(Json(app.bot.proofs().proof(&access.repo, &issue).await?))
 }

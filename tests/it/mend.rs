@@ -58,12 +58,16 @@ fn each_report_in_a_folder_can_object() {
 }
 
 #[test]
-fn a_raw_report_does_not_prove_what_a_mend_has_left_of_a_list() {
-    let dir = checkout(&[("a.c", "// XFAIL: arc, windows\n"), ("r.json", &lit_log(&["XPASS a.c", "PASS b.c"]))]);
-    git(dir.path(), "add a.c");
-    git(dir.path(), "commit -qm tested");
-    std::fs::write(dir.path().join("a.c"), "// XFAIL: windows\n").unwrap();
-    assert_has(&mend(dir.path(), "r.json").ok().err, &["kept: no result shows a pass with windows"]);
+fn an_old_report_does_not_prove_what_a_mend_has_left_of_a_list() {
+    for commits in 0..3 {
+        let report = lit_log(&["XPASS a.c", "XPASS b.c", "PASS c.c"]);
+        let dir = checkout(&[("a.c", "// XFAIL: gpu, hip\n"), ("b.c", "// XFAIL: gpu\n"), ("r.json", &report)]);
+        let (dir, commit) = (dir.path(), |dir: &Path| ["add a.c b.c", "commit -qm next"].map(|line| git(dir, line)));
+        (commits > 0).then(|| commit(dir));
+        assert_has(&mend(dir, "r.json --write").ok().err, &["a.c:1: narrowed to hip", "b.c:1: removed"]);
+        (commits > 1).then(|| commit(dir));
+        assert_has(&mend(dir, "r.json").ok().err, &["a.c:1: kept: the test's marks may have changed"]);
+    }
 }
 
 #[test]
@@ -102,6 +106,36 @@ fn a_real_lit_suite_turns_green() {
     ]);
     turns_green(dir.path(), "lit test -o r.json", "r.json");
     assert_eq!(std::fs::read_to_string(dir.path().join("test/c.c")).unwrap(), still_failing);
+}
+
+#[test]
+#[ignore = "needs lit"]
+fn a_real_lit_run_tells_its_features_and_what_lit_xfail_expects() {
+    let config = "import lit.formats\nconfig.name = 'S'\nconfig.test_format = lit.formats.ShTest()\nconfig.suffixes = ['.c']\nconfig.available_features.add('gpu')\n";
+    let marked = |list: &str| format!("// RUN: true\n// XFAIL: {list}\n");
+    let (a, b) = (marked("hip"), marked("cpu, gpu"));
+    let dir = checkout(&[("t/lit.cfg", config), ("t/a.c", &a), ("t/b.c", &b), ("t/c.c", "// RUN: true\n")]);
+    let mended = |script: &str| {
+        let line = "run --suite=s --device=arc --bundle=b.zip --report=r.json -- sh -c".split(' ');
+        run(kernelwatch(dir.path()).args(line).arg(script).env("LIT_XFAIL", "a.c"));
+        mend(dir.path(), "b.zip").ok().err
+    };
+    assert_has(&mended("lit t -o r.json"), &["a.c:2: kept: LIT_XFAIL", "b.c:2: kept: the results do not tell"]);
+    assert_has(&mended("lit t --show-suites; lit t -o r.json"), &["a.c:2: kept: LIT_XFAIL", "b.c:2: narrowed to cpu"]);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn the_documented_pytest_set_up_sees_a_lenient_xpass() {
+    let source = "import pytest, unittest\n\n@pytest.mark.parametrize('n', [1, pytest.param(2, marks=pytest.mark.xfail(1 < 2, reason='r'))])\ndef test_a(n): pass\n\nclass TestB(unittest.TestCase):\n    @unittest.expectedFailure\n    def test_b(self): pass\n";
+    let dir = checkout(&[("tests/test_ops.py", source)]);
+    let line = "run --suite=s --device=h100 --bundle=b.zip --report=r.xml -- pytest -v -rA --junitxml r.xml";
+    let suite = || run(kernelwatch(dir.path()).args(line.split(' '))).err;
+    let before = suite();
+    assert_has(&before, &["1 pass, 2 xpass"]);
+    assert_lacks(&before, &["non-strict"]);
+    mend(dir.path(), "b.zip --write").ok();
+    assert_has(&suite(), &["3 pass"]);
 }
 
 #[test]

@@ -3,3 +3,4 @@
 pub mod carry_out;
 pub mod order;
 pub mod patches;
+pub mod tip;

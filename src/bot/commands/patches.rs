@@ -1,66 +1,25 @@
 //! Carries out the commands that finish an issue's job: `mend`, `accept` and `link`. Only trunk's data goes into a PR.
 
+use super::tip::Tip;
 use crate::bot::issues::proof::Proofs;
 use crate::bot::issues::review::Issues;
 use crate::bot::jobs::outbox::Outbox;
 use crate::bot::jobs::task::Task;
 use crate::bot::setup::Setup;
+use crate::github::Repository;
 use crate::github::command::IssueCommand;
 use crate::github::posts::patch;
-use crate::github::{Repository, Tree};
-use crate::mend::{self, Files, Listing, Plan, Proof, accept};
-use crate::model::{FileChange, Issue, IssueId, Patch, Post, PostKey, Settings, Sha};
+use crate::mend::accept;
+use crate::model::{Issue, IssueId, Patch, Post, PostKey, Settings};
 use crate::store::Repo;
 use crate::store::Store;
 use anyhow::Result;
 use jiff::SignedDuration;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use std::collections::BTreeSet;
 
-/// Each costs a request.
-const MOST_FILES: usize = 300;
 const ACCEPTED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 const NO_CONTENTS: &str = "The default branch cannot be read, so nothing was done.";
-
-/// The default branch as it is now.
-pub struct Tip {
-    pub commit: Sha,
-    pub tree: Tree,
-}
-
-impl Tip {
-    pub async fn of(github: &Repository, repo: &Repo) -> Result<Option<Self>, crate::github::Error> {
-        let Some(commit) = github.tip(&repo.default_branch).await? else { return Ok(None) };
-        Ok(Some(Self { tree: github.tree(&commit).await?, commit }))
-    }
-
-    pub fn listing<'a>(&'a self, repo: &'a Repo) -> Listing<'a> {
-        Listing { paths: &self.tree.paths, folders: &repo.policy.test_folders }
-    }
-
-    pub async fn plan(&self, github: &Repository, repo: &Repo, proof: &Proof) -> Result<Plan, crate::github::Error> {
-        let (listing, mut files) = (self.listing(repo), Files::new());
-        for path in tokio::task::block_in_place(|| listing.wanted(proof)).into_iter().take(MOST_FILES) {
-            files.extend(github.file(&self.commit, &path).await?.map(|bytes| (path, bytes)));
-        }
-        let mut changed = BTreeSet::new();
-        for commit in proof.tested_commits().into_iter().filter(|commit| **commit != self.commit) {
-            let tested = github.tree(commit).await?;
-            changed.extend(files.keys().filter(|path| tested.blobs.get(*path) != self.tree.blobs.get(*path)).cloned());
-        }
-        Ok(tokio::task::block_in_place(|| mend::plan(proof, &listing, &files, &changed)))
-    }
-
-    fn with_files(self, post: Post, edited: Files) -> Post {
-        let change = |(path, content): (String, Vec<u8>)| FileChange {
-            is_executable: self.tree.executables.contains(&path),
-            path,
-            content,
-        };
-        Post { files: edited.into_iter().map(change).collect(), commit: Some(self.commit), ..post }
-    }
-}
 
 pub struct Patches<'a> {
     pub store: &'a Store,
@@ -117,7 +76,7 @@ impl Patches<'_> {
             )));
         }
         if !repo.policy.open_prs {
-            let command = patch::mend_command(&self.setup.public_url, &repo.name, &number.to_string());
+            let command = patch::mend_command(&self.setup.public_url, &repo.name);
             return Ok(Err(format!("Run this in a checkout:\n\n{command}\n\n{}", patch::TURN_ON)));
         }
         let Some(tip) = Tip::of(github, repo).await? else { return Ok(Err(NO_CONTENTS.to_owned())) };

@@ -20,16 +20,22 @@ impl IssueRecords<'_> {
         self.store.issues(repo.id, self.store.now() - days(repo.policy.reopen_days) - days(1)).await
     }
 
-    /// The live issue that has this number on GitHub, or has its home there. With no GitHub, it goes by its own id.
+    /// The live issue that has this number on GitHub, or has its home there.
     pub async fn issue_numbered(&self, repo: &Repo, number: u64) -> Result<Option<Issue>> {
         let key = self.store.post_of_issue(repo.id, number).await?.map(|post| post.key);
         let is_meant = |issue: &Issue| match &key {
             Some(key) => issue.id.map(PostKey::Issue).as_ref() == Some(key),
-            None => {
-                issue.home == Some(number) || (self.setup.github.is_none() && issue.id == Some(IssueId(number as i64)))
-            }
+            None => issue.home == Some(number),
         };
         Ok(self.live_issues(repo).await?.into_iter().rfind(is_meant))
+    }
+
+    /// The issue that `mend --issue` means. One that is not sent to GitHub goes by its own id.
+    pub async fn issue_to_mend(&self, repo: &Repo, number: u64) -> Result<Option<Issue>> {
+        match self.issue_numbered(repo, number).await? {
+            None if !self.setup.sends_posts(repo) => self.issue_of(repo, &PostKey::Issue(IssueId(number as i64))).await,
+            numbered => Ok(numbered),
+        }
     }
 
     pub async fn issue_of(&self, repo: &Repo, key: &PostKey) -> Result<Option<Issue>> {

@@ -3,7 +3,7 @@
 use super::proof::Proofs;
 use super::review::Issues;
 use super::review::question;
-use crate::bot::commands::patches::Tip;
+use crate::bot::commands::tip::Tip;
 use crate::bot::jobs::outbox::Outbox;
 use crate::bot::jobs::task::Task;
 use crate::bot::setup::Setup;
@@ -11,7 +11,7 @@ use crate::bot::sync::follow::unless_refused;
 use crate::github::posts::{self, in_checkout};
 use crate::github::{Error, Repository};
 use crate::model::{
-    Background, Case, Finding, Issue, IssueId, Kind, Onset, PostKey, RangeCommit, SourceMark, code_owners,
+    Background, Case, Finding, Issue, IssueId, Kind, MendPatch, Onset, PostKey, RangeCommit, SourceMark, code_owners,
 };
 use crate::store::Store;
 use crate::store::{Repo, Want};
@@ -99,18 +99,18 @@ impl Research<'_> {
             files = self.test_files(repo, &tip, &findings).await?;
             background.code_owners = unless_refused(owners_of(github, &tip, &files).await)?;
             if findings.iter().any(|finding| finding.kind == Kind::NewXpass) {
-                let mut proof = self.proofs.proof(repo, issue).await?;
-                proof.sought = proof.sought.into_iter().take(MOST_MARKS).collect();
-                let marks = unless_refused(tip.plan(github, repo, &proof).await)?.marks.into_iter();
+                let plan = unless_refused(tip.plan(github, repo, &self.proofs.proof(repo, issue).await?).await)?;
+                background.patch = MendPatch::new(tip.commit, &plan.patch);
                 let placed = |mark: crate::mend::Mark| {
                     Some(SourceMark {
                         file: mark.file?,
                         line: mark.line?,
                         tests: mark.tests.into_iter().take(20).collect(),
                         trackers: mark.trackers,
+                        fate: mark.fate.to_string(),
                     })
                 };
-                background.marks = marks.filter_map(placed).collect();
+                background.marks = plan.marks.into_iter().filter_map(placed).take(MOST_MARKS).collect();
             }
         }
         if let Some(onset) = issue.narrowest_range() {
@@ -121,12 +121,13 @@ impl Research<'_> {
 
     /// The files of the first few tests, by their ids or by what their failures said.
     async fn test_files(&self, repo: &Repo, tip: &Tip, findings: &[&Finding]) -> Result<BTreeSet<String>> {
+        let listing = tip.listing(repo, &findings.iter().map(|finding| finding.name.as_str()).collect());
         let mut files = BTreeSet::new();
         for finding in findings.iter().take(2 * MOST_TEST_FILES) {
             let run = finding.onset.first_bad.0;
             let case = self.store.one_test(finding.test, &[(run, Want::Details)], [run].into()).await?.remove(&run);
             let reported = case.and_then(|case| in_checkout(&case.detail.file?, repo.name.without_owner()));
-            let by_id = Some(tip.listing(repo).files_of(&finding.name)).filter(|files| files.len() == 1);
+            let by_id = Some(listing.files_of(&finding.name)).filter(|files| files.len() == 1);
             files.extend(by_id.into_iter().flatten().chain(reported.filter(|path| tip.tree.paths.contains(path))));
         }
         Ok(files.into_iter().take(MOST_TEST_FILES).collect())

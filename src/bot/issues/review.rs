@@ -12,7 +12,7 @@ use crate::judge::decide::issues::named_tests::{self, NamedTests};
 use crate::judge::decide::issues::outages::reconcile_silence;
 use crate::judge::decide::issues::{Judged, Trunk, close_settled, reconcile, review_window};
 use crate::judge::decide::requests::needed_on_trunk;
-use crate::model::{Case, IssueId};
+use crate::model::{Case, IssueId, Kind};
 use crate::model::{Finding, Issue, IssueState, Lane, Post, PostKey, Reason, Rename, Run, RunId, Standing, TestId};
 use crate::store::Store;
 use crate::store::Write;
@@ -30,7 +30,10 @@ pub fn question(issue: &Issue) -> String {
             .filter(|finding| finding.standing.is_upheld())
             .map(|finding| (&finding.name, finding.kind)),
     );
+    // Each lane that passes can let more marks go.
+    let passing = issue.still_red().filter(|finding| finding.kind == Kind::NewXpass);
     let asked = (
+        Vec::from_iter(passing.map(|finding| (finding.onset.lane.to_string(), finding.test.index()))),
         Vec::from_iter(tests.into_iter().take(20)),
         issue.narrowest_range().map(|onset| &onset.range),
         issue.culprit().map(|(_, commit)| commit),

@@ -130,7 +130,7 @@ impl Delivery<'_> {
         let thread = post.wanted.pr.or(post.wanted.issue).context("a comment with no thread")?;
         // The key, unlike the post's own marker, outlives a server that is set up anew.
         let marker = format!("<!-- kernelwatch {} -->", post.key.external_id());
-        let body = format!("{marker}\n{}", post.wanted.body);
+        let body = format!("{marker}\n{}", post.wanted.body_for(thread));
         if let Some(id) = post.remote {
             match github.edit_comment(id, &body).await {
                 Err(error) if error.is_gone() => {}
@@ -148,20 +148,25 @@ impl Delivery<'_> {
     async fn send_issue(&self, repo: &Repo, github: &Repository, post: &StoredPost) -> Result<()> {
         let wanted = &post.wanted;
         let marker = format!("<!-- kernelwatch issue {} -->", post.marker);
-        let body = format!("{marker}\n{}", wanted.body);
         let existing = match (post.remote, post.tried) {
             (None, Some(tried)) => github.find_issue(&marker, tried).await?,
             (remote, _) => remote,
         };
-        let Some(number) = existing else {
+        let number = match existing {
+            Some(number) => number,
             // An issue that was settled before it could be sent is news to nobody.
-            if wanted.state == PostState::Closed {
-                return self.mark_sent(post, wanted, None).await;
+            None if wanted.state == PostState::Closed => return self.mark_sent(post, wanted, None).await,
+            None => {
+                self.store.mark_tried(post.id).await?;
+                let body = format!("{marker}\n{}", wanted.body);
+                let number = github.create_issue(&wanted.title, &body, &wanted.labels).await?;
+                if wanted.body_for(number) == wanted.body {
+                    return self.mark_sent(post, wanted, Some(number)).await;
+                }
+                number
             }
-            self.store.mark_tried(post.id).await?;
-            let number = github.create_issue(&wanted.title, &body, &wanted.labels).await?;
-            return self.mark_sent(post, wanted, Some(number)).await;
         };
+        let body = format!("{marker}\n{}", wanted.body_for(number));
         let sent_state = post.sent.as_ref().map_or(PostState::Open, |sent| sent.state);
         if sent_state == PostState::Open && github.is_ended_by_person(number).await? {
             self.mark_sent(post, wanted, Some(number)).await?;

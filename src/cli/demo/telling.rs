@@ -4,7 +4,7 @@ use super::story::{self, Staged};
 use super::{generated, nightly};
 use crate::bot::Bot;
 use crate::formats::bundle;
-use crate::mend::{self, Files, Listing};
+use crate::mend::{self, Files, Listing, Sources};
 use crate::model::text::count;
 use crate::model::{EnvironmentChange, Kind, RepoName, Settings};
 use crate::report::published::PublishedVerdict;
@@ -89,8 +89,8 @@ impl Project {
             .context("the XPASS has no issue")?;
         let proof = bot.proofs().proof(&repo, issue).await?;
         let files = Files::from([(Settings::PATH.to_owned(), settings.into())]);
-        let listing = Listing { paths: &files.keys().cloned().collect(), folders: &[] };
-        Ok(String::from_utf8(mend::plan(&proof, &listing, &files, &Default::default()).patch(&files))?)
+        let (paths, sources) = (files.keys().cloned().collect(), Sources { files, ..Sources::default() });
+        Ok(String::from_utf8(mend::plan(&proof, &Listing::new(&paths, &[], &proof.tests()), &sources).patch)?)
     }
 }
 

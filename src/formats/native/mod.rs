@@ -11,6 +11,7 @@ pub mod gtest;
 pub mod hecbench;
 pub mod julia;
 pub mod lit;
+pub mod lit_setup;
 pub mod meson;
 pub mod opencl_cts;
 pub mod pass_fail;

@@ -2,9 +2,9 @@
 
 use super::parts::{bullets, table};
 use super::setting::Setting;
-use crate::github::markdown::{code, fence};
+use crate::github::markdown::{code, fence, prose, whole_fence};
 use crate::model::RepoName;
-use crate::model::{Cause, Finding, Issue, Kind, Owners, Policy, RangeCommit, SourceMark};
+use crate::model::{Cause, Finding, Issue, Kind, MendPatch, Owners, Policy, Post, RangeCommit, SourceMark};
 use std::collections::BTreeSet;
 
 /// Those that touch a failing test's files come first.
@@ -39,21 +39,31 @@ fn marks(issue: &Issue, shown: &[&Finding], setting: &Setting<'_>, room: usize) 
     let own = Vec::from_iter(
         issue.background.marks.iter().filter(|mark| mark.tests.iter().any(|test| passing.contains(test))),
     );
-    let line = |mark: &&SourceMark| code(&format!("{}:{}", mark.file, mark.line)) + &tracked_at(&mark.trackers);
+    let line = |mark: &&SourceMark| {
+        let fate = if mark.fate.is_empty() { String::new() } else { format!(". It would be {}.", prose(&mark.fate)) };
+        code(&format!("{}:{}", mark.file, mark.line)) + &tracked_at(&mark.trackers) + &fate
+    };
+    let command = mend_command(setting.server, setting.repo);
     let how = match setting.policy.open_prs {
-        true => "Comment `/kernelwatch mend` for a PR that removes those that no lane needs.".to_owned(),
-        false => format!(
-            "To remove those that no lane needs, run this in a checkout, with this issue's number:\n\n{}",
-            mend_command(setting.server, setting.repo, "NUMBER")
-        ),
+        true => {
+            format!("Comment `/kernelwatch mend` for a PR that removes those that no lane needs, or run:\n\n{command}")
+        }
+        false => format!("To remove those that no lane needs, run this in a checkout:\n\n{command}"),
     };
     let list = bullets(own.iter().map(line), own.len(), 2 * room);
+    let patch = issue.background.patch.as_ref().filter(|_| room > 0).map(patch).unwrap_or_default();
     (!passing.is_empty() && issue.is_open())
-        .then(|| format!("#### Marks\n\n{}", format!("{list}\n\n{how}").trim_start()))
+        .then(|| format!("#### Marks\n\n{}", format!("{list}\n\n{how}{patch}").trim_start()))
 }
 
-pub fn mend_command(server: &str, repo: &RepoName, number: &str) -> String {
-    fence(&format!("kernelwatch mend --server {server} --repo {repo} --write --issue {number}"), "sh")
+fn patch(MendPatch { commit, text, is_whole }: &MendPatch) -> String {
+    let (what, diff) = (if *is_whole { "The patch" } else { "The start of the patch" }, whole_fence(text, "diff"));
+    format!("\n\n<details>\n<summary>{what}, as of {}</summary>\n\n{diff}\n\n</details>", commit.short())
+}
+
+/// `Post::body_for` fills in the issue's number.
+pub fn mend_command(server: &str, repo: &RepoName) -> String {
+    fence(&format!("kernelwatch mend --server {server} --repo {repo} --write {}", Post::OWN_NUMBER), "sh")
 }
 
 /// By the settings, and then by CODEOWNERS. What is down to a lane or a machine goes to the lane's owner alone.

@@ -9,7 +9,10 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 
-/// A commit's regular files. GitHub lists about 100,000.
+/// How many folders are listed by themselves, in a repository too large for one reply.
+const MOST_FOLDERS: usize = 500;
+
+/// A commit's regular files.
 #[derive(Default)]
 pub struct Tree {
     pub paths: BTreeSet<String>,
@@ -18,9 +21,11 @@ pub struct Tree {
     pub blobs: BTreeMap<String, String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Listed {
     tree: Vec<Entry>,
+    #[serde(default)]
+    truncated: bool,
 }
 
 #[derive(Deserialize)]
@@ -43,14 +48,38 @@ impl Repository {
         Ok(reference.and_then(|reference| reference["object"]["sha"].as_str()?.parse().ok()))
     }
 
+    /// Every entry below a commit. GitHub cuts a listing at 100,000 entries or 7 MB; the folders of such a one are
+    /// listed in turn. `None` if that gives no whole listing.
+    async fn entries(&self, commit: &Sha) -> Result<Option<Vec<Entry>>, Error> {
+        let (mut entries, mut pending) = (Vec::new(), vec![(String::new(), commit.to_string())]);
+        for _ in 0..MOST_FOLDERS {
+            let Some((folder, tree)) = pending.pop() else { return Ok(Some(entries)) };
+            let url = format!("{}/git/trees/{}", self.root, encoded(&tree));
+            let mut listed: Option<Listed> = found(self.client.get(&format!("{url}?recursive=1")).await)?;
+            let is_too_large = listed.as_ref().is_some_and(|listed| listed.truncated);
+            if is_too_large {
+                listed = found(self.client.get(&url).await)?;
+            }
+            let Some(Listed { tree, truncated: false }) = listed else { return Ok(None) };
+            for entry in tree {
+                let path = format!("{folder}{}", entry.path);
+                if is_too_large && entry.mode == "040000" {
+                    pending.push((format!("{path}/"), entry.sha));
+                } else {
+                    entries.push(Entry { path, ..entry });
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Empty if it cannot be listed whole: in a part of it, a test's name can lead to another file of that name.
     pub async fn tree(&self, commit: &Sha) -> Result<Tree, Error> {
-        let listed: Listed =
-            found(self.client.get(&format!("{}/git/trees/{commit}?recursive=1", self.root)).await)?.unwrap_or_default();
-        let with_mode = |start: &str| {
-            listed.tree.iter().filter(|entry| entry.mode.starts_with(start)).map(|entry| entry.path.clone()).collect()
-        };
-        let blobs = listed.tree.iter().map(|entry| (entry.path.clone(), entry.sha.clone())).collect();
-        Ok(Tree { paths: with_mode("100"), executables: with_mode("100755"), blobs })
+        let mut files = self.entries(commit).await?.unwrap_or_default();
+        files.retain(|entry| entry.mode.starts_with("100"));
+        let executables = files.iter().filter(|entry| entry.mode == "100755").map(|entry| entry.path.clone()).collect();
+        let paths = files.iter().map(|entry| entry.path.clone()).collect();
+        Ok(Tree { paths, executables, blobs: files.into_iter().map(|entry| (entry.path, entry.sha)).collect() })
     }
 
     /// `None` for what is not a regular file of up to 1 MB. GitHub follows a link, and then gives its target's path.

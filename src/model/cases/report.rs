@@ -2,7 +2,7 @@
 
 use super::limits::{self, Limit};
 use crate::model::Selector;
-use crate::model::{Case, Cases, Counts};
+use crate::model::{Case, Cases, Counts, LitSetup};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Default)]
@@ -19,6 +19,7 @@ pub struct Report {
     pub failures_only: bool,
     /// It shows an XFAIL as a pass.
     pub hides_xfail: bool,
+    pub lit: LitSetup,
     /// An outer test that passes prints none of its cases.
     pub hides_inner_passes: bool,
     /// How the harness that wrote it can be told to run only some tests.
@@ -79,6 +80,7 @@ impl Report {
     pub fn append(&mut self, other: Self) -> Result<(), Limit> {
         self.filtered |= other.filtered;
         self.hides_xfail |= other.hides_xfail;
+        self.lit.join(other.lit);
         self.hides_inner_passes |= other.hides_inner_passes;
         self.unfinished = other.unfinished.or(self.unfinished.take());
         self.failures_only |= other.failures_only;

@@ -51,6 +51,9 @@ pub struct Manifest {
     pub build: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reports: Vec<String>,
+    /// The command's `LIT_XFAIL` and `LIT_OPTS`, each as `NAME=VALUE`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lit_variables: Vec<String>,
     /// For how many more seconds the job may send trials.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settles_for: Option<u32>,

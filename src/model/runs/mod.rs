@@ -4,6 +4,7 @@ pub mod access;
 pub mod clock;
 pub mod flags;
 pub mod lane;
+pub mod lit;
 pub mod manifest;
 pub mod nesting;
 pub mod recipe;

@@ -6,7 +6,7 @@ use crate::model::{
     Cases, Counts, Environment, Invalid, Lane, Manifest, Policy, Problem, Report, Role, RunId, Sha, Shard, SoftKeys,
     TestId, Warning,
 };
-use crate::model::{Nesting, Recipe};
+use crate::model::{LitSetup, Nesting, Recipe};
 use jiff::Timestamp;
 
 /// All that is known of a run but its results.
@@ -52,6 +52,8 @@ pub struct Run {
     pub is_accepted: bool,
     /// Its report shows an XFAIL as a pass.
     pub hides_xfail: bool,
+    /// Only a branch's run has it, since no other mends a mark.
+    pub lit: LitSetup,
     /// It is old history, uploaded after the fact.
     pub is_backfill: bool,
     /// It does not come from a fork, so it can be evidence for other PRs.
@@ -137,6 +139,7 @@ impl Run {
             last_failure: None,
             is_accepted: false,
             hides_xfail: false,
+            lit: LitSetup::default(),
             is_backfill: manifest.backfill,
             is_trusted: !manifest.from_fork,
             device_trouble: false,
@@ -166,6 +169,9 @@ impl Run {
         self.ends_in_failure = (0..cases.len()).any(|row| cases.detail(row).position == Some(after));
         cases.rank_twins();
         (self.recipe.selector, self.hides_xfail) = (report.selector, report.hides_xfail);
+        if self.role.branch().is_some() {
+            self.lit = report.lit.clone();
+        }
         self.nesting.hides_passes = report.hides_inner_passes;
         part.health_failure =
             manifest.health_failure.as_deref().map(|message| HealthFailure { message: shorten(message, 300), after });
@@ -182,6 +188,7 @@ impl Run {
         self.ends_in_failure |= shard.ends_in_failure;
         self.is_trusted &= shard.is_trusted;
         self.hides_xfail |= shard.hides_xfail;
+        self.lit.join(shard.lit);
         self.harness_case = self.harness_case.or(shard.harness_case);
         self.nesting.join(shard.nesting);
         self.parts.extend(shard.parts);

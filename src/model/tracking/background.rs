@@ -11,6 +11,8 @@ pub struct Background {
     /// Newest first.
     pub commits: Vec<RangeCommit>,
     pub marks: Vec<SourceMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<MendPatch>,
     /// People's open issues that name one of the tests.
     pub namesakes: Vec<u64>,
     /// By CODEOWNERS, of the tests' files.
@@ -33,4 +35,31 @@ pub struct SourceMark {
     pub file: String,
     pub line: usize,
     pub trackers: Vec<String>,
+    /// What `mend` would do with it, in words.
+    #[serde(default)]
+    pub fate: String,
+}
+
+/// What `mend` would change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MendPatch {
+    pub commit: Sha,
+    /// The edits of as many files as an issue has room for.
+    pub text: String,
+    pub is_whole: bool,
+}
+
+impl MendPatch {
+    const MOST_BYTES: usize = 12_000;
+
+    /// `None` if nothing changes.
+    pub fn new(commit: Sha, patch: &[u8]) -> Option<Self> {
+        let mut text = String::from_utf8_lossy(patch).into_owned();
+        let is_whole = text.len() <= Self::MOST_BYTES;
+        if !is_whole {
+            let ends = text.match_indices("\n--- a/").map(|(at, _)| at + 1);
+            text.truncate(ends.take_while(|end| *end <= Self::MOST_BYTES).last().unwrap_or(0));
+        }
+        (!text.is_empty()).then_some(Self { commit, text, is_whole })
+    }
 }

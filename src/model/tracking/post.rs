@@ -60,6 +60,14 @@ pub struct Annotation {
 }
 
 impl Post {
+    /// An issue's text is written before the issue has a number, and holds this in its place.
+    pub const OWN_NUMBER: &str = "--issue NUMBER";
+
+    /// The body, once its issue has a number.
+    pub fn body_for(&self, number: u64) -> String {
+        self.body.replace(Self::OWN_NUMBER, &format!("--issue {number}"))
+    }
+
     pub fn new(kind: PostKind, title: String, body: String) -> Self {
         let (pr, labels, commit, conclusion, annotations, issue, files) = Default::default();
         Self { kind, pr, state: PostState::Open, title, body, labels, commit, conclusion, annotations, issue, files }

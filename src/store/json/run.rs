@@ -6,7 +6,7 @@ use crate::model::{
     Counts, Environment, HealthFailure, Lane, Part, Role, Run, RunId, SettingsError, SettingsPart, Sha, Shard, TestId,
     Warning,
 };
-use crate::model::{Nesting, Recipe};
+use crate::model::{LitSetup, Nesting, Recipe};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +56,8 @@ pub struct RunJson {
     recipe: Recipe,
     #[serde(default, skip_serializing_if = "Nesting::is_empty")]
     nesting: Nesting,
+    #[serde(default, skip_serializing_if = "LitSetup::is_empty")]
+    lit: LitSetup,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -142,6 +144,7 @@ impl RunJson {
             is_trusted: self.trusted,
             recipe: self.recipe,
             nesting: self.nesting,
+            lit: self.lit,
             device_lost_digest: self.mishap_patterns,
             warnings: self.warnings.into_iter().map(Into::into).collect(),
         }
@@ -181,6 +184,7 @@ impl From<Run> for RunJson {
             trusted: run.is_trusted,
             recipe: run.recipe,
             nesting: run.nesting,
+            lit: run.lit,
             mishap_patterns: run.device_lost_digest,
             warnings: run.warnings.into_iter().map(Into::into).collect(),
         }

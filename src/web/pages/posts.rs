@@ -49,7 +49,9 @@ struct Shown {
 }
 
 impl Shown {
-    fn of(post: StoredPost) -> Self {
+    fn of(post: StoredPost, is_sending: bool) -> Self {
+        let body =
+            post.issue_number(is_sending).map_or(post.wanted.body.clone(), |number| post.wanted.body_for(number));
         let (sent, wanted) = (post.sent.as_ref() == Some(&post.wanted), post.wanted);
         Self {
             id: post.id,
@@ -57,7 +59,7 @@ impl Shown {
             pr: wanted.pr,
             state: wanted.state,
             title: wanted.title,
-            body: wanted.body,
+            body,
             commit: wanted.commit,
             conclusion: wanted.conclusion,
             number: if matches!(wanted.kind, PostKind::Issue | PostKind::Pull) { post.remote } else { None },
@@ -142,7 +144,7 @@ impl View for Posts {
             .posts(repo.id, query.before.unwrap_or(i64::MAX), MOST)
             .await?
             .into_iter()
-            .map(Shown::of)
+            .map(|post| Shown::of(post, bot.setup.sends_posts(repo)))
             .collect();
         Ok(Self {
             site: visit.site(),

@@ -86,13 +86,60 @@ fn fourteen_marks_go_in_one_pr_and_the_fifteenth_stays(database: Database) {
 #[test]
 fn without_the_setting_the_issue_gives_the_command_which_works() {
     let world = after_the_update(Database::Sqlite, "");
-    assert_has(&issue(&world).1, &["kernelwatch mend --server https://ci.example.org"]);
+    let (command, patch) = ("kernelwatch mend --server https://ci.example.org", "--- a/sycl/test-e2e/Matrix/t3.cpp");
+    assert_has(&issue(&world).1, &[command, "--write --issue 100", patch, "-// XFAIL: *", "still needed on pvc"]);
+    assert_has(text(&world.posts("issue")[0]["body"]), &["--write --issue 100", patch]);
     assert_has(&on_issue(&world, "/kernelwatch mend"), &["--write --issue 100", "`open_prs = true`"]);
     let files = world.github.state().git.files.clone();
     files.iter().for_each(|(path, bytes)| _ = world.file(path, bytes));
     let ran = run(world.runner("mend").args(["--issue=100", "--write"])).ok();
     assert_eq!((ran.err.matches(": removed").count(), world.github.state().pulls.len()), (14, 0));
     run(world.runner("mend").arg("--issue=7")).refused(&["#7 is not one of kernelwatch's issues"]);
+}
+
+#[test]
+fn a_tree_that_github_cuts_short_leads_to_no_namesake() {
+    for (most_listed, mended) in [(16, 14), (3, 0)] {
+        let world = after_the_update(Database::Sqlite, "open_prs = true");
+        let (namesake, marked) = ("a/Matrix/t1.cpp", b"// XFAIL: *\n".to_vec());
+        world.github.state().git.files.insert(namesake.to_owned(), marked.clone());
+        world.github.state().git.most_listed = Some(most_listed);
+        let reply = on_issue(&world, "/kernelwatch mend");
+        if mended == 0 {
+            assert_has(&reply, &["No mark can go yet"]);
+            continue;
+        }
+        let files = world.github.state().files_on(MEND);
+        assert_eq!(files[namesake], marked);
+        assert_eq!(files.values().filter(|bytes| *bytes == SOURCE.as_bytes()).count(), mended);
+    }
+}
+
+#[test]
+fn features_that_a_log_shows_are_kept_and_narrow_a_mark() {
+    let world = World::with_app(Database::Sqlite);
+    world.settings("open_prs = true");
+    let mut github = world.github.state();
+    (github.trunk, github.git.may_write) = (vec![sha("9"), sha("a")], true);
+    github.git.files.insert("test/a.cpp".to_owned(), "// XFAIL: cpu, gpu\n".into());
+    drop(github);
+    for (device, driver, code, label) in [
+        ("pvc", 1, "XFAIL", "Expectedly Failed"),
+        ("arc", 1, "XFAIL", "Expectedly Failed"),
+        ("arc", 2, "XPASS", "Unexpectedly Passed"),
+    ] {
+        let architecture = if device == "arc" { "acm_g10" } else { "pvc" };
+        let log = format!(
+            "llvm-lit: lit.cfg.py:9: note: Architectures for level_zero:gpu: intel_gpu_{architecture}\n\
+             -- Testing: 2 tests, 2 workers --\nPASS: SYCL :: b.cpp (1 of 2)\n{code}: SYCL :: a.cpp (2 of 2)\n\n\
+             Testing Time: 1s\n\nTotal Discovered Tests: 2\n  Passed: 1 (50.00%)\n  {label}: 1 (50.00%)\n"
+        );
+        world.upload(&format!("{device} main@a^9 driver={driver}"), log);
+    }
+    world.settle();
+    on_issue(&world, "/kernelwatch mend");
+    let mended = String::from_utf8(world.github.state().files_on(MEND)["test/a.cpp"].clone()).unwrap();
+    assert_eq!(mended, "// XFAIL: cpu, gpu && !arch-intel_gpu_acm_g10\n");
 }
 
 #[test]

@@ -17,8 +17,29 @@ pub struct Git {
     pub described: BTreeMap<String, [&'static str; 3]>,
     pub branches: BTreeMap<String, String>,
     pub may_write: bool,
+    /// A listing with more entries is cut.
+    pub most_listed: Option<usize>,
     /// Blobs, trees and commits, each as its files.
     objects: BTreeMap<String, Files>,
+}
+
+impl Git {
+    /// A folder's tree has its path, in hex, for a digest. Any other is the root.
+    fn tree(&self, tree: &str, is_recursive: bool) -> Reply {
+        let folder = tree.strip_prefix("tree").map(|path| String::from_utf8(hex::decode(path).unwrap()).unwrap());
+        let (folder, mut entries) = (folder.unwrap_or_default(), BTreeMap::new());
+        for path in self.files.keys().filter_map(|path| path.strip_prefix(&folder)) {
+            for (name, _) in path.match_indices('/').map(|(at, _)| path.split_at(at)) {
+                entries.insert(name, ("040000", format!("tree{}", hex::encode(format!("{folder}{name}/")))));
+            }
+            entries.insert(path, ("100644", sha("f")));
+        }
+        entries.retain(|path, _| is_recursive || !path.contains('/'));
+        let most = self.most_listed.unwrap_or(usize::MAX);
+        let listed =
+            entries.iter().take(most).map(|(path, (mode, sha))| json!({"path": path, "mode": mode, "sha": sha}));
+        reply(200, json!({"tree": Vec::from_iter(listed), "truncated": entries.len() > most}))
+    }
 }
 
 impl State {
@@ -52,10 +73,7 @@ impl State {
                     None => error(404, "Not Found"),
                 }
             }
-            ("GET", ["git", "trees", _]) => reply(
-                200,
-                json!({"tree": Vec::from_iter(self.git.files.keys().map(|path| json!({"path": path, "mode": "100644"})))}),
-            ),
+            ("GET", ["git", "trees", tree]) => self.git.tree(tree, request.query("recursive").is_some()),
             ("GET", ["git", "commits", _]) => reply(200, json!({"tree": {"sha": "trunk"}})),
             ("GET", ["contents", ..]) => match self.git.files.get(&rest(1)) {
                 Some(bytes) => reply(

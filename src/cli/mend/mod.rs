@@ -1,13 +1,15 @@
 //! `kernelwatch mend`
 
+mod checkout;
+
 use super::files;
 use super::options::{Destination, ReadOptions, print_json, settings};
 use crate::formats::bundle::Upload;
-use crate::mend::{self, Files, Listing, Plan, Proof, TestedOn};
+use crate::mend::{self, Listing, Proof, Source, TestedOn, Wanted};
 use crate::model::text::one_line;
-use crate::model::{Case, Expectation, Manifest, Shard, Status, picks_pytest_cases};
+use crate::model::{Case, Cases, Expectation, Manifest, Shard, Status, picks_pytest_cases};
 use crate::runner::console::say;
-use crate::runner::git;
+use crate::runner::{facts, git};
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -51,7 +53,13 @@ fn has_all_shards(run: &Manifest, given: &[(PathBuf, Upload)]) -> bool {
 fn places(path: &Path, Upload { manifest, report, .. }: &Upload, has_all_shards: bool) -> Vec<TestedOn> {
     let is_filtered =
         report.filtered || manifest.filtered || manifest.command.as_deref().is_some_and(picks_pytest_cases);
-    let place = |(device, cases): (&Option<String>, &crate::model::Cases)| TestedOn {
+    let written = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.try_into().ok());
+    let mut lit = report.lit.clone();
+    if manifest.command.is_none() {
+        // A raw report is taken to be from here.
+        facts::lit_variables().iter().for_each(|variable| lit.read_xfail(variable));
+    }
+    let empty = |device: &Option<String>| TestedOn {
         name: Vec::from_iter([path.display().to_string()].into_iter().chain(device.clone())).join(" on "),
         lane: manifest.lane(if manifest.device.is_none() { device.as_deref() } else { None }).ok(),
         environment: manifest.environment.clone(),
@@ -60,13 +68,21 @@ fn places(path: &Path, Upload { manifest, report, .. }: &Upload, has_all_shards:
         is_replaced: false,
         is_whole: report.is_complete() && has_all_shards && !is_filtered,
         hides_xfail: report.hides_xfail,
-        tests: (0..cases.len()).map(|row| (cases.id(row), cases.status(row))).collect(),
+        lit: lit.clone(),
+        time: manifest.started.or(written),
+        ..TestedOn::default()
+    };
+    let place = |(device, cases): (&Option<String>, &Cases)| {
+        let mut place = empty(device);
+        (0..cases.len()).for_each(|row| place.add(cases.id(row), cases.status(row), &cases.detail(row).message));
+        place
     };
     let unread = TestedOn { name: path.display().to_string(), lane: manifest.lane(None).ok(), ..TestedOn::default() };
     Some(Vec::from_iter(report.devices.iter().map(place))).filter(|places| !places.is_empty()).unwrap_or(vec![unread])
 }
 
-/// Seeks each XPASS, and each pass that an expectation covers. Tests that pass everywhere are dropped.
+/// Seeks each XPASS, and each pass that an expectation covers. Tests that pass everywhere are dropped, unless
+/// their files can tell which conditions held.
 fn seek(proof: &mut Proof, expectations: &[Expectation]) {
     let mut notable = BTreeSet::new();
     for (place, (test, status)) in
@@ -81,52 +97,9 @@ fn seek(proof: &mut Proof, expectations: &[Expectation]) {
         let is_sought = *status == Status::Xpass || (*status == Status::Pass && expectations.iter().any(covers));
         let reported = || Case::reported_id(test).to_owned();
         proof.sought.extend(is_sought.then(reported));
-        notable.extend((is_sought || *status != Status::Pass).then(reported));
+        notable.extend((is_sought || *status != Status::Pass || Source::of(test).is_some()).then(reported));
     }
     proof.places.iter_mut().for_each(|place| place.tests.retain(|test, _| notable.contains(Case::reported_id(test))));
-}
-
-/// The files that git knows or would take, or outside a repository all that are here.
-fn paths(root: &Path) -> Result<BTreeSet<String>> {
-    if let Ok(listed) = git::run(root, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"]) {
-        return Ok(listed.split_terminator('\0').map(str::to_owned).collect());
-    }
-    Ok(glob::glob("**/*")?.flatten().map(|path| path.to_string_lossy().replace('\\', "/")).collect())
-}
-
-/// Those of the paths that are files, and that no link leads to.
-fn read(root: &Path, paths: BTreeSet<String>) -> Result<Files> {
-    let is_own =
-        |path: &String| root.join(path).canonicalize().is_ok_and(|real| real == root.join(path) && real.is_file());
-    let read = |path: String| {
-        Ok((path.clone(), std::fs::read(root.join(&path)).with_context(|| format!("cannot read {path}"))?))
-    };
-    paths.into_iter().filter(is_own).map(read).collect()
-}
-
-/// Those of the files that may not be as they were tested. Raw reports name no commit, and are taken to be of HEAD.
-fn changed_since(root: &Path, proof: &Proof, files: &Files) -> BTreeSet<String> {
-    // `None` where git does not have the file at that commit.
-    let differs_from = |commit: &str, path: &str| {
-        let tested = git::run(root, &["rev-parse", &format!("{commit}:{path}")]).ok()?;
-        Some(git::run(root, &["hash-object", "--", path]).ok() != Some(tested))
-    };
-    let (commits, are_all_raw) = (proof.tested_commits(), !proof.places.iter().any(TestedOn::has_names));
-    let has_changed = |path: &&String| match commits.is_empty() {
-        true => !are_all_raw || differs_from("HEAD", path) == Some(true),
-        false => commits.iter().any(|commit| differs_from(commit.as_str(), path) != Some(false)),
-    };
-    files.keys().filter(has_changed).cloned().collect()
-}
-
-fn write(root: &Path, plan: &Plan) -> Result<()> {
-    for (path, bytes) in &plan.edited {
-        let (path, mut new) = (root.join(path), files::beside(&root.join(path))?);
-        new.write_all(bytes)?;
-        new.as_file().set_permissions(path.metadata()?.permissions())?;
-        new.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(())
 }
 
 impl Mend {
@@ -152,27 +125,31 @@ impl Mend {
             proof.places.extend(of_trunk.places);
         }
 
-        let listing = Listing { paths: &paths(&root)?, folders: &policy.test_folders };
-        let files = read(&root, listing.wanted(&proof))?;
-        let plan = mend::plan(&proof, &listing, &files, &changed_since(&root, &proof, &files));
+        let paths = checkout::paths(&root)?;
+        let listing = Listing::new(&paths, &policy.test_folders, &proof.tests());
+        let plan = mend::plan(&proof, &listing, &checkout::read(&root, &proof, &Wanted::of(&proof, &listing))?);
         if self.write {
-            write(&root, &plan)?;
+            checkout::write(&root, &plan.edited)?;
         }
-        let patch = plan.patch(&files);
+        let patch = &plan.patch;
         if self.json {
             print_json(
-                &serde_json::json!({"marks": plan.marks, "patch": String::from_utf8_lossy(&patch), "written": self.write}),
+                &serde_json::json!({"marks": plan.marks, "patch": String::from_utf8_lossy(patch), "written": self.write}),
             )?;
             return Ok(ExitCode::SUCCESS);
         }
         if !self.write {
-            std::io::stdout().write_all(&patch)?;
+            std::io::stdout().write_all(patch)?;
         }
         for mark in &plan.marks {
-            let tests = Vec::from_iter(mark.tests.iter().take(5).map(String::as_str)).join(", ");
-            let place = mark.file.as_ref().zip(mark.line).map_or(tests, |(file, line)| format!("{file}:{line}"));
+            let places = match mark.file.as_ref().zip(mark.line) {
+                Some((file, line)) => vec![format!("{file}:{line}")],
+                None => mark.tests.iter().cloned().collect(),
+            };
             let trackers: String = mark.trackers.iter().map(|tracker| format!(" ({tracker})")).collect();
-            writeln!(super::terminal::stderr(), "{}", one_line(&format!("{place}: {}{trackers}", mark.fate)))?;
+            for place in places {
+                writeln!(super::terminal::stderr(), "{}", one_line(&format!("{place}: {}{trackers}", mark.fate)))?;
+            }
         }
         match (plan.edited.is_empty(), self.write) {
             (true, _) => say(if proof.sought.is_empty() {
