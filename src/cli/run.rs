@@ -120,7 +120,7 @@ fn print_outcome(outcome: &Outcome, is_gated: bool) -> Result<()> {
     terminal::remarks(&mut terminal::stderr(), &outcome.report.problems, &outcome.report.notes)?;
     for (url, verdict) in outcome.verdicts() {
         let conclusion = terminal::conclusion(verdict.conclusion);
-        writeln!(terminal::stderr(), "kernelwatch: {conclusion}: {}  {}", verdict.counts, one_line(&url))?;
+        writeln!(terminal::stderr(), "kernelwatch: {conclusion}: {}  {}", verdict.summary(), one_line(&url))?;
         let holding_back =
             Vec::from_iter(verdict.changes.iter().filter(|change| change.blocks || change.awaits_retest));
         for change in holding_back.iter().take(20) {

@@ -85,7 +85,7 @@ pub fn judgement(out: &mut impl Write, judgement: &Judgement) -> io::Result<()> 
         }
     }
     remarks(out, &sentences(&verdict.problems), &sentences(&verdict.notes))?;
-    writeln!(out, "{}: {}", conclusion(verdict.conclusion), judgement.tally)
+    writeln!(out, "{}: {}", conclusion(verdict.conclusion), judgement.gist())
 }
 
 fn square(out: &mut impl Write, square: &Square) -> io::Result<()> {

@@ -49,6 +49,8 @@ pub enum IssueCommand {
     Mend,
     Accept { until: Option<Date> },
     Link(u64),
+    Quarantine { until: Option<Date> },
+    Unquarantine,
 }
 
 impl Command {
@@ -65,6 +67,8 @@ pub const HELP: &str = "\
 | `/bisect` | Starts one job that searches trunk for the commit that brought the failures. A lane can be named after it. |
 | `/kernelwatch mend` | On an issue of XPASSes, opens a PR that removes the outdated marks |
 | `/kernelwatch accept until 2027-06-01` | On an issue, opens a PR that expects its failures until that day; without a date, for 90 days |
+| `/kernelwatch quarantine until 2027-06-01` | On an issue, stops its failures from blocking PRs at once, for up to 90 days; without a date, for 14 |
+| `/kernelwatch unquarantine` | Lifts that |
 | `/kernelwatch link #12` | Moves an issue's findings to that open issue |
 | `/kernelwatch help` | Shows this |
 
@@ -78,10 +82,16 @@ pub fn commands(comment: &str) -> Vec<Command> {
 }
 
 fn on_issue(words: &[&str]) -> Option<IssueCommand> {
+    let until = |rest: &[&str]| match rest {
+        [] => Some(None),
+        ["until", date] => date.trim_end_matches('.').parse().ok().map(Some),
+        _ => None,
+    };
     Some(match words {
         ["mend"] => IssueCommand::Mend,
-        ["accept"] => IssueCommand::Accept { until: None },
-        ["accept", "until", date] => IssueCommand::Accept { until: Some(date.trim_end_matches('.').parse().ok()?) },
+        ["unquarantine"] | ["quarantine", "lift" | "off"] => IssueCommand::Unquarantine,
+        ["accept", rest @ ..] => IssueCommand::Accept { until: until(rest)? },
+        ["quarantine", rest @ ..] => IssueCommand::Quarantine { until: until(rest)? },
         ["link", number] => {
             IssueCommand::Link(number.trim_start_matches('#').trim_end_matches('.').parse::<u32>().ok()?.into())
         }

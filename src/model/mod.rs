@@ -55,6 +55,7 @@ pub use tracking::issue::{
 pub use tracking::keys::{EventKey, NoticeKey, Origin, Patch, PostKey, PostKeyKind, Proposed, RequestKey, Thread};
 pub use tracking::owners::{Owners, code_owners};
 pub use tracking::post::{Annotation, FileChange, Post, PostKind, PostState};
+pub use tracking::quarantine::{Quarantine, QuarantineTerm, QuarantinedTests};
 pub use tracking::request::{Ask, LapseReason, Progress, RefusalReason, Request};
 pub use verdicts::reason::{Flips, IncidentTrigger, MeasurementChange, MissingRun, Reason, Stage};
 pub use verdicts::remark::{Note, Problem, Warning};

@@ -40,12 +40,19 @@ pub fn answer(pull: &Pull<'_>, tested: Tested) -> String {
             let why = if pull.only_inherits_outages() { ", as on trunk" } else { "" };
             format!("No verdict: {} of {all} incomplete{why}.", lanes_with(Conclusion::Incomplete) + awaited)
         }
+        Some(Conclusion::Success) if pull.count_tests(pull.binding(), Change::is_quarantined) > 0 => {
+            format!("Nothing blocks this {noun}, on {all}.")
+        }
         Some(Conclusion::Success) if pull.binding().count() < pull.judgements.len() => {
             format!("This {noun} breaks nothing on the lanes that block.")
         }
         Some(Conclusion::Success) => format!("This {noun} breaks nothing on {all}."),
         None => format!("No verdict yet: waiting for {awaited} of {all}."),
     };
+    let quarantined = pull.count_tests(pull.binding(), Change::is_quarantined);
+    if quarantined > 0 {
+        answer += &format!(" Not counted: {} in quarantine.", count(quarantined, "red test"));
+    }
     let concessions = concessions(&pull.concessions());
     if !concessions.is_empty() {
         answer += &format!(" It {}.", concessions.join(", "));

@@ -20,6 +20,7 @@ pub struct RedTest {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Grounds {
     Expected,
+    Quarantined,
     CutOff,
     Judged(Blame),
 }
@@ -27,7 +28,7 @@ pub enum Grounds {
 impl Grounds {
     pub fn blocks(self) -> bool {
         match self {
-            Self::Expected => false,
+            Self::Expected | Self::Quarantined => false,
             Self::CutOff => true,
             Self::Judged(blame) => blame.blocks(),
         }
@@ -38,6 +39,7 @@ impl Display for Grounds {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Expected => "The settings expect it.",
+            Self::Quarantined => "An issue quarantines it.",
             Self::Judged(Blame::OlderCode) => "Trunk failed alike before the base.",
             Self::CutOff => "An error of the device cut it off.",
             Self::Judged(Blame::Chance) => "It passed every repeat.",

@@ -17,6 +17,9 @@ pub struct Orders {
 pub struct KnownFailures {
     /// The last in each environment, newest first, of the nearest commit that has run.
     pub runs: Vec<FailuresOfRun>,
+    /// The failures that are not to block on this lane.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quarantined: Vec<TargetFailure>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -1,10 +1,10 @@
 //! A verdict as the API and `--json` give it. Fields can be added but never renamed.
 
-use crate::model::Sha;
 use crate::model::{
     Cause, Change, Conclusion, EnvironmentChange, Judgement, Kind, Problem, RunId, Square, SquareCell, Status, Tally,
     TestId, Verdict,
 };
+use crate::model::{Gist, QuarantineTerm, Sha};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -54,6 +54,9 @@ pub struct PublishedChange {
     /// It makes the conclusion `failure`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocks: bool,
+    /// It would block, or wait for a retest, but for this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quarantine: Option<QuarantineTerm>,
     /// The one trunk commit that can have brought it.
     pub culprit: Option<Sha>,
 }
@@ -104,12 +107,28 @@ impl PublishedChange {
             square: evidence.and_then(|evidence| evidence.square.clone()).map(PublishedSquare::from),
             awaits_retest: evidence.is_some_and(|evidence| evidence.awaits_retest),
             blocks: evidence.is_some_and(|evidence| evidence.blocks),
+            quarantine: evidence.and_then(|evidence| evidence.quarantine.clone()),
             culprit: evidence.and_then(|evidence| evidence.culprit.clone()),
         }
     }
 }
 
 impl PublishedVerdict {
+    /// Its counts, with the reasons for which new failures do not block.
+    pub fn summary(&self) -> String {
+        let (problems, incidents, excused, quarantined) = Default::default();
+        let mut gist =
+            Gist { conclusion: self.conclusion, tally: self.counts.clone(), problems, incidents, excused, quarantined };
+        for change in self.changes.iter().filter(|change| change.kind.is_new() && !change.blocks) {
+            match (&change.quarantine, change.cause) {
+                (Some(_), _) => gist.quarantined += 1,
+                (None, Some(cause)) => *gist.excused.entry(cause).or_default() += 1,
+                (None, None) => {}
+            }
+        }
+        gist.to_string()
+    }
+
     /// A local diff's verdicts as one. Its runs are stored nowhere, so it names none.
     pub fn of_devices(devices: impl Iterator<Item = (Option<String>, Judgement)>) -> Option<Self> {
         let each = devices.map(|(device, judgement)| {

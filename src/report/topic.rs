@@ -179,11 +179,13 @@ pub fn sections<'a>(judgements: &'a [Judgement], tested: Tested) -> Sections<'a>
     ];
     let excused = |cause: Cause| {
         found(&|change| {
-            change.kind.is_newly_red() && !change.blocks() && !change.awaits_retest() && change.cause() == Some(cause)
+            let is_told_elsewhere = change.blocks() || change.awaits_retest() || change.is_quarantined();
+            change.kind.is_newly_red() && !is_told_elsewhere && change.cause() == Some(cause)
         })
     };
     let of_kind = |kind: Kind| found(&|change| change.kind == kind);
     let folded = [
+        ("Quarantined".to_owned(), found(&Change::is_quarantined)),
         (format!("Caused by the environment, not by this {noun}"), excused(Cause::Environment)),
         ("Expectation lapsed".to_owned(), excused(Cause::Expectation)),
         ("Down to the machine".to_owned(), excused(Cause::Machine)),

@@ -90,6 +90,15 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
             here.map(|run| KnownRun { is_at_base: Some(&run.commit) == manifest.base.as_ref(), shown })
         };
 
+        let mut quarantined = HashMap::<&str, Vec<&TargetFailure>>::new();
+        for failure in trunk.get(device).iter().flat_map(|known| &known.quarantined) {
+            quarantined.entry(&failure.test).or_default().push(failure);
+        }
+        let is_quarantined = |test: &str| {
+            let mut failures = quarantined.get(test).into_iter().flatten();
+            failures.any(|failure| failure.status != Status::Pass && failure.accounts_for(cases, &policy))
+        };
+
         let mut evidence: HashMap<String, TargetFailure> =
             TargetFailure::all_in(cases, &policy).map(|red| (red.test.clone(), red)).collect();
         let red_test = |row: usize| {
@@ -103,6 +112,7 @@ pub fn red_tests(manifest: &Manifest, report: &Report, trunk: &KnownByDevice, se
             let grounds = match sought {
                 None => Grounds::CutOff,
                 Some(_) if is_expected() => Grounds::Expected,
+                Some(_) if is_quarantined(&test) => Grounds::Quarantined,
                 Some(_) => Grounds::Judged(blame(&[], 0, known, &policy)),
             };
             let sought = sought.unwrap_or_else(|| TargetFailure::at(cases, row));

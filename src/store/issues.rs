@@ -4,7 +4,7 @@ use super::findings::FindingRows;
 use super::json::issue::{FindingJson, IssueJson};
 use super::{Store, Write, blob};
 use crate::model::Card;
-use crate::model::{FindingId, Issue, IssueId, IssueState, Lane, Onset, RepoId, TestId};
+use crate::model::{FindingId, Issue, IssueId, IssueState, Lane, LaneId, Onset, QuarantinedTests, RepoId, TestId};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,11 +22,13 @@ pub struct Outline {
     #[serde(default)]
     pub outages: BTreeSet<Lane>,
     pub home: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quarantined: Vec<QuarantinedTests>,
 }
 
 impl Outline {
     fn of(issue: &Issue) -> Self {
-        let mut outline = Self { home: issue.home, ..Self::default() };
+        let mut outline = Self { home: issue.home, quarantined: issue.quarantined_tests(), ..Self::default() };
         for finding in issue.findings.iter().filter(|finding| !finding.standing.is_settled()) {
             outline.tests.entry(finding.onset.lane.suite.clone()).or_default().extend(finding.tests());
             outline.lanes.insert(finding.onset.lane.clone());
@@ -44,6 +46,17 @@ impl Store {
             sqlx::query_as("SELECT id, outline FROM issues WHERE repo = $1 AND closed IS NULL ORDER BY id DESC");
         let rows: Vec<(i64, Vec<u8>)> = query.bind(repo.0).fetch_all(&self.pool).await?;
         rows.into_iter().map(|(id, outline)| Ok((IssueId(id), blob::to_value(&outline)?))).collect()
+    }
+
+    /// The quarantines that are in force on a lane.
+    pub async fn quarantines(&self, repo: RepoId, lane: LaneId) -> Result<Vec<QuarantinedTests>> {
+        let mut all =
+            Vec::from_iter(self.outlines(repo).await?.into_iter().flat_map(|(_, outline)| outline.quarantined));
+        if !all.is_empty() {
+            let (lane, now) = (self.lane(repo, lane).await?, self.now());
+            all.retain(|quarantined| quarantined.lane == lane && !quarantined.term.is_over(now));
+        }
+        Ok(all)
     }
 
     /// The card of each issue that the bot has not closed, newest first.
@@ -86,7 +99,7 @@ type Row = (i64, i64, Option<Vec<u8>>, String);
 /// An issue from its own row and those of its findings.
 fn parse(rows: &[Row]) -> Result<Issue> {
     let [(id, _, Some(packed), _), findings @ ..] = rows else { bail!("a finding has no issue") };
-    let IssueJson { opened, state, overflow, onsets, outages, home, background } = blob::to_value(packed)?;
+    let IssueJson { opened, state, overflow, onsets, outages, home, background, quarantine } = blob::to_value(packed)?;
     let onsets: BTreeMap<String, Arc<Onset>> =
         onsets.into_iter().map(|(digest, onset)| (digest, Arc::new(onset.into()))).collect();
     let finding = |(_, id, _, json): &Row| {
@@ -103,6 +116,7 @@ fn parse(rows: &[Row]) -> Result<Issue> {
         findings,
         home,
         background,
+        quarantine,
         outages: outages.into_iter().map(Into::into).collect(),
     })
 }
@@ -156,6 +170,7 @@ impl Write {
             outages,
             home: issue.home,
             background: issue.background.clone(),
+            quarantine: issue.quarantine.clone(),
         };
         let save = sqlx::query_scalar(sql).bind(key).bind(closed);
         let save = save

@@ -213,8 +213,8 @@ impl JudgedRun {
         }
     }
 
-    pub fn of_judgement(Judgement { run, verdict, tally, .. }: &Judgement) -> Self {
-        Self::of(run, &Gist::of(verdict, tally.clone()))
+    pub fn of_judgement(judgement: &Judgement) -> Self {
+        Self::of(&judgement.run, &judgement.gist())
     }
 
     /// A class and a glyph, for a strip of runs.

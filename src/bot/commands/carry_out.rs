@@ -89,7 +89,7 @@ impl Commands<'_> {
         for command in &order.commands {
             replies.extend(match (command, issue.as_ref().zip(order.thread.issue())) {
                 (Command::OnIssue(command), Some((issue, number))) => {
-                    self.patches.act_on_issue(repo, &github, issue, number, *command).await?
+                    self.patches.act_on_issue(repo, &github, issue, number, (*command, &order.login)).await?
                 }
                 (Command::OnIssue(_), None) => Some("That command is for kernelwatch's issues.".to_owned()),
                 _ => None,

@@ -3,4 +3,5 @@
 pub mod carry_out;
 pub mod order;
 pub mod patches;
+pub mod quarantine;
 pub mod tip;

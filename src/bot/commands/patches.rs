@@ -1,5 +1,6 @@
 //! Carries out the commands that finish an issue's job: `mend`, `accept` and `link`. Only trunk's data goes into a PR.
 
+use super::quarantine::QuarantineCommands;
 use super::tip::Tip;
 use crate::bot::issues::proof::Proofs;
 use crate::bot::issues::review::Issues;
@@ -37,12 +38,15 @@ impl Patches<'_> {
         github: &Repository,
         issue: &Issue,
         number: u64,
-        command: IssueCommand,
+        (command, login): (IssueCommand, &str),
     ) -> Result<Option<String>> {
         let (Some(id), crate::model::IssueState::Open) = (issue.id, issue.state) else {
             return Ok(Some("This issue is closed, so nothing was done.".to_owned()));
         };
+        let quarantine = QuarantineCommands { issues: &self.issues, repo, id, issue };
         let (patch, made) = match command {
+            IssueCommand::Quarantine { until } => return quarantine.begin(number, login, until).await.map(Some),
+            IssueCommand::Unquarantine => return quarantine.lift().await.map(Some),
             IssueCommand::Link(home) => return self.link(repo, github, id, home).await,
             IssueCommand::Mend => (Patch::Mend, self.mend(repo, github, issue, number).await?),
             IssueCommand::Accept { until } => (Patch::Accept, self.accept(repo, github, issue, number, until).await?),

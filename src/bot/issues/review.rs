@@ -67,6 +67,24 @@ fn record_reasons(finding: &mut Finding) {
     }
 }
 
+/// Queues a review of the PRs on the lanes of an issue whose quarantine has begun, changed or ended.
+async fn rejudge_if_quarantine_changed(
+    write: &mut Write,
+    repo: &Repo,
+    lanes: &[StoredLane],
+    [old, new]: [&Issue; 2],
+) -> Result<()> {
+    if (&old.quarantine, old.quarantined_tests()) == (&new.quarantine, new.quarantined_tests()) {
+        return Ok(());
+    }
+    let has_lane =
+        |lane: &&StoredLane| old.findings.iter().chain(&new.findings).any(|finding| finding.onset.lane == lane.lane);
+    for lane in lanes.iter().filter(has_lane) {
+        Task::Lane(lane.id).enqueue(write, repo.id).await?;
+    }
+    Ok(())
+}
+
 pub struct Issues<'a> {
     pub store: &'a Store,
     pub setup: &'a Setup,
@@ -89,6 +107,7 @@ impl Issues<'_> {
         }
         self.review_silence(&repo, &lanes, &mut issues).await?;
         close_settled(&mut issues, self.store.now());
+        issues.iter_mut().for_each(|issue| issue.end_spent_quarantine(self.store.now()));
         // As they will be stored, or one that is unchanged would differ from itself.
         issues.iter_mut().flat_map(|issue| &mut issue.findings).for_each(record_reasons);
 
@@ -110,6 +129,9 @@ impl Issues<'_> {
                 _ => write.save_issue(repo.id, issue).await?,
             };
             self.queue_issue(&mut write, &repo, id, issue, post).await?;
+            if let Some(old) = before.get(index) {
+                rejudge_if_quarantine_changed(&mut write, &repo, &lanes, [old, issue]).await?;
+            }
         }
         if self.setup.sends_posts(&repo) && repo.policy.control_workflow.is_some() {
             self.ledger
@@ -161,12 +183,14 @@ impl Issues<'_> {
     pub async fn amend_issue(&self, repo: &Repo, id: IssueId, amend: impl FnOnce(&mut Issue)) -> Result<()> {
         let repo = self.store.repo(repo.id).await?;
         let Some(mut issue) = self.issue_records.issue_of(&repo, &PostKey::Issue(id)).await? else { return Ok(()) };
+        let (old, lanes) = (issue.clone(), self.store.lanes(repo.id).await?);
         amend(&mut issue);
-        let post = self.render_issues(&repo, &self.store.lanes(repo.id).await?, &[&issue]).await?.remove(0);
+        let post = self.render_issues(&repo, &lanes, &[&issue]).await?.remove(0);
         let mut write = self.store.write_in(repo.id).await?;
         write.claim_issues(repo.id, repo.issue_revision).await?;
         write.save_issue(repo.id, &issue).await?;
         self.queue_issue(&mut write, &repo, id, &issue, post).await?;
+        rejudge_if_quarantine_changed(&mut write, &repo, &lanes, [&old, &issue]).await?;
         self.outbox.commit(write).await
     }
 

@@ -3,11 +3,13 @@
 use super::searches::Searches;
 use super::verdicts::Verdicts;
 use crate::judge::runs::coverage::as_expected;
-use crate::model::{Cause, Change, Kind, LaneId, Sha};
+use crate::judge::search::TargetFailure;
+use crate::model::{Cause, Change, Kind, LaneId, QuarantinedTests, Sha, Statuses};
 use crate::report::orders::{FailuresOfRun, KnownFailures};
 use crate::store::Store;
-use crate::store::{Repo, StoredRun};
+use crate::store::{Repo, StoredRun, Want};
 use anyhow::Result;
+use std::collections::BTreeMap;
 
 const MOST_TESTS: usize = 10_000;
 const MOST_ENVIRONMENTS: usize = 4;
@@ -55,6 +57,21 @@ impl TrunkFailures<'_> {
                 tests,
             });
         }
-        Ok(KnownFailures { runs })
+        Ok(KnownFailures { runs, quarantined: self.quarantined(repo, lane).await? })
+    }
+
+    async fn quarantined(&self, repo: &Repo, lane: LaneId) -> Result<Vec<TargetFailure>> {
+        let mut failures = Vec::new();
+        for QuarantinedTests { lane, shown_in, tests, .. } in self.store.quarantines(repo.id, lane).await? {
+            let tests = Vec::from_iter(tests.into_iter().take(MOST_TESTS - failures.len()));
+            let results =
+                self.store.results_of(&[shown_in], Want::Details, &tests).await?.remove(&shown_in).unwrap_or_default();
+            let names = BTreeMap::from_iter(self.store.names_of(repo.id, &lane.suite, tests).await?);
+            for (test, name) in names {
+                let Some(status) = results.status(test) else { continue };
+                failures.push(TargetFailure::of_result(name, status, results.detail(test)?));
+            }
+        }
+        Ok(failures)
     }
 }

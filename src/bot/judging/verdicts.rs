@@ -4,7 +4,7 @@ use crate::judge::observe::renames::{Renames, comparable_runs};
 use crate::judge::runs::context::NEAR_BASE;
 use crate::judge::{Context, Timeline, judge};
 use crate::model::Gist;
-use crate::model::{Change, Judgement, Kind, Lane, Role, Run, RunId, Sha, TestId, Verdict};
+use crate::model::{Change, Judgement, Kind, Lane, QuarantinedTests, Role, Run, RunId, Sha, TestId, Verdict};
 use crate::store::Store;
 use crate::store::{Brief, Packed, Repo, StoredRun, Want};
 use anyhow::Result;
@@ -68,8 +68,17 @@ impl Verdicts<'_> {
         let proposals = self.proposals_beside(stored, &timeline).await?;
         let context = Context::plan(&stored.run, &timeline, &proposals, &repo.default_branch, &repo.policy);
         let trials = self.store.trials_of(&context.tried_runs()).await?;
-        let context = context.with_trials(&trials);
-        self.verdict_for_context(repo, &context).await
+        let quarantines = self.quarantines(repo, std::slice::from_ref(&context)).await?;
+        self.verdict_for_context(repo, &context.with_trials(&trials).with_quarantines(&quarantines)).await
+    }
+
+    /// Those of the contexts' lane, if any of them could heed one.
+    async fn quarantines(&self, repo: &Repo, contexts: &[Context<'_>]) -> Result<Vec<QuarantinedTests>> {
+        let Some(heeding) = contexts.iter().find(|context| context.heeds_quarantines()) else { return Ok(Vec::new()) };
+        match self.store.run(heeding.head.id).await? {
+            Some(stored) => self.store.quarantines(repo.id, stored.lane).await,
+            None => Ok(Vec::new()),
+        }
     }
 
     /// A run's siblings, and the runs of other PRs and merge groups that may tell of its base.
@@ -129,7 +138,9 @@ impl Verdicts<'_> {
             .map(|(run, beside)| Context::plan(run, timeline, beside, &repo.default_branch, &repo.policy))
             .collect();
         let trials = self.store.trials_of(&Vec::from_iter(contexts.iter().flat_map(Context::tried_runs))).await?;
-        let contexts = Vec::from_iter(contexts.into_iter().map(|context| context.with_trials(&trials)));
+        let quarantines = self.quarantines(repo, &contexts).await?;
+        let contexts = contexts.into_iter().map(|context| context.with_trials(&trials).with_quarantines(&quarantines));
+        let contexts = Vec::from_iter(contexts);
         let wanted = contexts.iter().map(|context| (context.head.id, fingerprints(context, repo))).collect();
         let (mut cached, mut found) = (cached(wanted).await?, Vec::new());
         for context in &contexts {

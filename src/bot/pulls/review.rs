@@ -27,7 +27,7 @@ const SETTLE_IN_THE_QUEUE: &str = "A merge group cannot be retested. Run its tes
 struct PrReview {
     comment: Option<Post>,
     check: Option<Post>,
-    /// When waits end, for a lane or for room in the budget.
+    /// When waits end, for a lane, for room in the budget, or for the end of a quarantine.
     deadlines: Vec<Timestamp>,
 }
 
@@ -46,6 +46,11 @@ fn describe_requests(requests: &[Request]) -> Vec<String> {
     let is_repeated = |index: usize| requests[index + 1..].iter().any(|later| later.repeats(&requests[index]));
     let newest_first = (0..requests.len()).rev();
     newest_first.filter(|index| !is_repeated(*index)).map(|index| requests[index].to_string()).collect()
+}
+
+/// When a quarantine that covers some failure ends, and the check must be made again.
+fn end_of_quarantine(pull: &Pull<'_>) -> Option<Timestamp> {
+    pull.quarantines().map(|(term, ..)| term.end()).min()
 }
 
 pub struct PullReviews<'a> {
@@ -135,7 +140,7 @@ impl PullReviews<'_> {
             review.comment =
                 Some(Post { kind: PostKind::Comment, conclusion: None, annotations: Vec::new(), ..check.clone() });
         }
-        review.deadlines.extend(admission.room_at);
+        review.deadlines.extend(admission.room_at.into_iter().chain(end_of_quarantine(&proposal.pull(repo))));
         review.set_check(check, proposal.deadline);
         Ok(review)
     }
@@ -187,7 +192,8 @@ impl PullReviews<'_> {
         let mut write = self.store.write_in(repo.id).await?;
         self.outbox.queue_post(&mut write, repo, key, &check).await?;
         self.outbox.commit(write).await?;
-        Ok(proposal.settles_until.or(check.conclusion.is_none().then_some(proposal.deadline)))
+        let waits_until = proposal.settles_until.or(check.conclusion.is_none().then_some(proposal.deadline));
+        Ok(waits_until.into_iter().chain(end_of_quarantine(&proposal.pull(repo))).min())
     }
 
     /// The numbers of the issues that tell of the lanes that are broken on trunk, and of the tests that fail there too.

@@ -159,8 +159,19 @@ impl Masker {
 
     /// Not the commit or the lane, which say where the run belongs.
     pub fn mask_manifest(&self, manifest: &mut Manifest) {
-        let Manifest { problems, notes, command, build, reports, health_failure, log_tail, environment, .. } = manifest;
-        let lists = [problems, notes, reports].into_iter().flatten();
+        let Manifest {
+            problems,
+            notes,
+            lit_variables,
+            command,
+            build,
+            reports,
+            health_failure,
+            log_tail,
+            environment,
+            ..
+        } = manifest;
+        let lists = [problems, notes, reports, lit_variables].into_iter().flatten();
         let others = [command, build, health_failure, log_tail].into_iter().flatten();
         lists.chain(others).chain(environment.0.values_mut()).for_each(|text| *text = self.text(text));
     }

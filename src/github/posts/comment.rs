@@ -1,9 +1,9 @@
 //! A PR's comment, which is also its check's summary and the Markdown of a local diff.
 
-use super::Links;
 use super::fit::fitted;
 use super::parts::script;
 use super::parts::{bullets, expectations, grid, square, table, topic_list};
+use super::{Links, quarantine};
 use crate::github::markdown::{code, fence, prose};
 use crate::judge::decide::pull::Pull;
 use crate::model::text::count;
@@ -85,7 +85,7 @@ fn lanes(pull: &Pull<'_>, links: &Links, room: usize) -> String {
     let mut judgements: Vec<&Judgement> = pull.judgements.iter().collect();
     judgements.sort_by_key(|judgement| (std::cmp::Reverse(judgement.verdict.conclusion), &judgement.lane));
     let row = |judgement: &&Judgement| {
-        let Judgement { lane, run, verdict, tally, .. } = judgement;
+        let (Judgement { lane, run, verdict, .. }, gist) = (judgement, judgement.gist());
         let mut result = links.to_run(&format!("{} {}", verdict.conclusion.glyph(), verdict.conclusion), run.id);
         result += if pull.policy.is_advisory(lane) { " (advisory)" } else { "" };
         let sibling = pull.judgements.iter().find(|other| other.lane == *lane && other.run.id != run.id);
@@ -99,7 +99,7 @@ fn lanes(pull: &Pull<'_>, links: &Links, room: usize) -> String {
         let changes = verdict
             .problems
             .first()
-            .map_or(tally.to_string(), |problem| format!("{}; {tally}", prose(&problem.to_string())));
+            .map_or(gist.to_string(), |problem| format!("{}; {gist}", prose(&problem.to_string())));
         vec![code(&lane.to_string()), result, changes, environment]
     };
     let waiting = if pull.overdue { "◐ never reported" } else { "… waiting" };
@@ -135,9 +135,13 @@ fn notes(pull: &Pull<'_>, extras: &Extras, room: usize) -> String {
         format!("{lane} is broken on trunk too ({run}{issue}). It can give no verdict until trunk is mended.")
     });
     let remarks = pull.judgements.iter().flat_map(|judgement| &judgement.verdict.notes);
-    let said: BTreeSet<String> =
-        remarks.filter(|note| !matches!(note, Note::TrunkLacksCoverage(_))).map(Note::to_string).collect();
-    let notes: Vec<String> = outages
+    let said: BTreeSet<String> = remarks
+        .filter(|note| !matches!(note, Note::TrunkLacksCoverage(_) | Note::Quarantine { .. }))
+        .map(Note::to_string)
+        .collect();
+    let quarantines = pull.quarantines().map(|(term, lane, tests)| quarantine::note(term, tests, &lane.to_string()));
+    let notes: Vec<String> = quarantines
+        .chain(outages)
         .chain(incidents)
         .chain(added)
         .chain(extras.requests.iter().chain(&said).map(|note| prose(note)))

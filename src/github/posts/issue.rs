@@ -5,7 +5,7 @@ use super::fit::fitted;
 use super::parts::script;
 use super::parts::{bullets, expectations, square, table, topic_list};
 use super::setting::{Setting, Witness};
-use super::{Links, outage};
+use super::{Links, outage, quarantine};
 use crate::github::markdown::{code, fence, prose, title};
 use crate::model::count_tests;
 use crate::model::text::count;
@@ -86,7 +86,8 @@ pub fn issue(issue: &Issue, setting: &Setting<'_>) -> askama::Result<Post> {
         let has_red = broken.iter().any(|finding| finding.clean_runs == 0);
         let is_fixed = |finding: &Finding| finding.standing.is_settled() || (has_red && finding.clean_runs > 0);
         Body {
-            lead: lead(issue, shown, policy),
+            lead: Vec::from_iter([lead(issue, shown, policy)].into_iter().chain(quarantine::notice(issue)))
+                .join("\n\n"),
             background: background::sections(issue, shown, setting, room),
             outages: (!issue.outages.is_empty()).then(|| outage::list(&issue.outages, links, room)),
             topics: topic_list(&found, &all, links, room),

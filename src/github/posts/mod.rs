@@ -10,6 +10,7 @@ mod links;
 mod outage;
 mod parts;
 pub mod patch;
+pub mod quarantine;
 pub mod reply;
 mod setting;
 mod summary;

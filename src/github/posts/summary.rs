@@ -81,11 +81,15 @@ pub fn verdict_summary(verdict: &PublishedVerdict, url: &str) -> String {
     let PublishedVerdict { conclusion, counts, .. } = verdict;
     let entry = |change: &PublishedChange| {
         let cause = change.cause.map(|cause| format!(", cause: {cause}")).unwrap_or_default();
-        format!("{} {}{cause}. {}", change.kind.label(), code(&change.test), prose(&change.evidence))
+        let quarantine = change.quarantine.as_ref().map(|term| prose(&format!("It is {term}."))).unwrap_or_default();
+        format!("{} {}{cause}. {} {quarantine}", change.kind.label(), code(&change.test), prose(&change.evidence))
+            .trim_end()
+            .to_owned()
     };
     let news = verdict.changes.iter().filter(|change| change.kind.is_new()).map(entry);
     let list = bullets(news, counts.of(Kind::NewFail) + counts.of(Kind::NewXpass), 20);
-    format!("**{} Verdict: [{conclusion}]({url}).** Against the baseline: {counts}.\n\n{list}", conclusion.glyph())
+    let summary = verdict.summary();
+    format!("**{} Verdict: [{conclusion}]({url}).** Against the baseline: {summary}.\n\n{list}", conclusion.glyph())
         .trim()
         .to_owned()
 }

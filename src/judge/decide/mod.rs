@@ -11,6 +11,7 @@ mod nested;
 mod notes;
 mod outcome;
 pub mod pull;
+mod quarantine;
 pub mod recent;
 pub mod requests;
 pub mod state;

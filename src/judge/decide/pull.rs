@@ -2,7 +2,7 @@
 
 use crate::judge::runs::environment::EnvironmentIds;
 use crate::judge::runs::timeline::Timeline;
-use crate::model::{Reason, Status};
+use crate::model::{Note, QuarantineTerm, Reason, Status};
 
 use crate::model::{Change, Conclusion, Judgement, Kind, Lane, LaneId, Policy, Run, RunId, Sha, Verdict, Warning};
 use std::collections::{BTreeMap, BTreeSet};
@@ -129,6 +129,16 @@ impl<'a> Pull<'a> {
             .len()
     }
 
+    /// The quarantines that cover some of its failures: each with a lane, and how many there.
+    pub fn quarantines(&self) -> impl Iterator<Item = (&'a QuarantineTerm, &'a Lane, usize)> {
+        self.judgements.iter().flat_map(|judgement| {
+            judgement.verdict.notes.iter().filter_map(|note| match note {
+                Note::Quarantine { term, tests } => Some((term, &judgement.lane, *tests)),
+                _ => None,
+            })
+        })
+    }
+
     /// The expectations that the PR adds, on any lane.
     pub fn added_expectations(&self) -> BTreeSet<&'a str> {
         self.judgements.iter().flat_map(|judgement| &judgement.verdict.added_expectations).map(String::as_str).collect()
@@ -149,6 +159,7 @@ impl<'a> Pull<'a> {
     pub fn needs_comment(&self) -> bool {
         let eventful = |judgement: &Judgement| {
             judgement.verdict.conclusion != Conclusion::Success
+                || judgement.verdict.changes.iter().any(Change::is_quarantined)
                 || judgement.run.warnings.iter().any(|warning| matches!(warning, Warning::BrokenSettings { .. }))
         };
         self.judgements.iter().any(eventful)

@@ -162,7 +162,11 @@ pub fn needed<'a>(
             needed.extend(reruns(run).into_iter().enumerate().map(|(job, ask)| (key(job), lane, ask)));
         }
         if let Some(base) =
-            if decided.iter().any(|change| change.cause() == Some(Cause::Unknown)) { run.role.base() } else { None }
+            if decided.iter().any(|change| change.cause() == Some(Cause::Unknown) && !change.is_quarantined()) {
+                run.role.base()
+            } else {
+                None
+            }
         {
             let key = unknown_cause(lane, base, &run.environment);
             needed.extend(control(run, default_branch, policy).map(|ask| (key, lane, ask)));

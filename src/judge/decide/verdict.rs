@@ -2,7 +2,7 @@
 
 use super::baseline::Baseline;
 use super::outcome::{Outcome, TestJudge};
-use super::{measurement, nested, notes};
+use super::{measurement, nested, notes, quarantine};
 use crate::judge::observe::renames::Renames;
 use crate::judge::observe::{HEAD, Observer, ResultsByRun, RunIndex, RunResults, TestResult};
 use crate::judge::runs::context::{Context, Mode, red_count};
@@ -44,6 +44,7 @@ fn judge_in<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Ren
     if let Some(base) = base {
         changes.extend(renames.changes(results[&base.id], results[&head.id]));
     }
+    let quarantine_notes = quarantine::apply(&observer, &context.quarantines, results, changes);
     nested::add_victims(observer.results(), changes);
     if context.is_on_trunk() {
         nested::add_flaky_binaries(observer.results(), changes);
@@ -64,7 +65,8 @@ fn judge_in<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Ren
         conclusion,
         baseline: base.map(|run| run.id),
         environment_changes: base.map(|base| head.environment.changes_since(&base.environment)).unwrap_or_default(),
-        notes: notes::notes(&observer, &baseline, context.base(), changes, suspect_runners),
+        notes: [quarantine_notes, notes::notes(&observer, &baseline, context.base(), changes, suspect_runners)]
+            .concat(),
         incidents: notes::incidents(&observer),
         first_victims: notes::first_victims(&observer),
         added_expectations: head.expectations.iter().filter(|entry| !is_known(entry)).cloned().collect(),

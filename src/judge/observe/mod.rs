@@ -1,7 +1,7 @@
 //! Observe: what each run showed of one test. Only this step knows of messages, crashes, incidents, bad runners,
 //! renames and expectations.
 
-mod alike;
+pub mod alike;
 pub mod bad_runner;
 pub mod by_status;
 mod cohort;

@@ -53,6 +53,7 @@ impl<'t, 'a> NewTrunkRun<'t, 'a> {
             !has_unknown
                 && gist.conclusion != Conclusion::Incomplete
                 && gist.excused.is_empty()
+                && gist.quarantined == 0
                 && gist.tally.of(Kind::NewFlaky) == 0
         });
         // The first run after a base that has none stands in for it.

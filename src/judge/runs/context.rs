@@ -5,9 +5,9 @@ use super::coverage::UsualCount;
 use super::environment::window;
 use super::timeline::{Anchor, Timeline};
 use crate::judge::thresholds::NEAREST;
-use crate::model::{Policy, Role, Run, RunId, Sha, Status};
+use crate::model::{Policy, QuarantinedTests, Role, Run, RunId, Sha, Status};
 use hashbrown::HashSet;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// How many runs of each environment but the head's are looked at, beyond the lane's latest.
 const ELSEWHERE: usize = 5;
@@ -57,6 +57,8 @@ pub struct Context<'a> {
     /// The other runs of the head's code, and trunk's runs from about the same time.
     others: Vec<&'a Run>,
     trials: Vec<&'a Run>,
+    /// Those in force on the lane, if the head is proposed code.
+    pub quarantines: Vec<&'a QuarantinedTests>,
     /// Which of the runs are a tracked branch's own.
     pub on_trunk: Vec<RunId>,
     pub usual_counts: BTreeMap<RunId, UsualCount>,
@@ -125,6 +127,7 @@ impl<'a> Context<'a> {
             descendants,
             others,
             trials: Vec::new(),
+            quarantines: Vec::new(),
             on_trunk: Vec::new(),
             usual_counts: BTreeMap::new(),
         };
@@ -154,6 +157,7 @@ impl<'a> Context<'a> {
             descendants,
             others,
             trials,
+            quarantines: Vec::new(),
             on_trunk,
             usual_counts,
         }
@@ -228,8 +232,11 @@ impl<'a> Context<'a> {
     /// The runs whose messages a verdict is likely to read, and the rest.
     pub fn near_and_far_runs(&self) -> (Vec<RunId>, Vec<RunId>) {
         let distant = &self.earlier[..self.earlier.len().saturating_sub(NEAREST)];
-        let far = Vec::from_iter(distant.iter().filter(|run| !run.device_trouble).map(|run| run.id));
-        (self.runs().map(|run| run.id).filter(|run| !far.contains(run)).collect(), far)
+        let samples = BTreeSet::from_iter(self.quarantines.iter().map(|quarantine| quarantine.shown_in));
+        let far = distant.iter().filter(|run| !run.device_trouble && !samples.contains(&run.id));
+        let far = Vec::from_iter(far.map(|run| run.id));
+        let near = self.runs().map(|run| run.id).filter(|run| !far.contains(run) && !samples.contains(run));
+        (near.chain(samples.iter().copied()).collect(), far)
     }
 
     /// The runs whose trials can bear on the verdict. A PR's trials are evidence for that PR alone.
@@ -248,6 +255,19 @@ impl<'a> Context<'a> {
         Self { trials, ..self }
     }
 
+    /// Whether a quarantine could bear on the verdict. Trunk keeps showing its failures.
+    pub fn heeds_quarantines(&self) -> bool {
+        let mut attempts = self.runs().filter(|run| run.same_code(self.head));
+        matches!(self.mode, Mode::Proposal { .. }) && attempts.any(|run| red_count(run) > 0)
+    }
+
+    pub fn with_quarantines(self, quarantines: &'a [QuarantinedTests]) -> Self {
+        if quarantines.is_empty() || !self.heeds_quarantines() {
+            return self;
+        }
+        Self { quarantines: quarantines.iter().collect(), ..self }
+    }
+
     /// Equal for two contexts only if they give the same verdict under one policy.
     pub fn fingerprint(&self) -> String {
         let runs: Vec<_> =
@@ -255,7 +275,8 @@ impl<'a> Context<'a> {
         let usual: Vec<RunId> = self.usual_counts.values().map(|usual| usual.run).collect();
         let lengths =
             [self.earlier.len(), self.later.len(), self.peers.len(), self.ancestry.len(), self.descendants.len()];
-        format!("{:?} {lengths:?} {runs:?} {:?} {usual:?}", self.mode, self.on_trunk)
+        let quarantines = String::from_iter(self.quarantines.iter().map(|quarantine| format!("{quarantine:?}")));
+        format!("{:?} {lengths:?} {runs:?} {:?} {usual:?}{quarantines}", self.mode, self.on_trunk)
     }
 
     /// Proposed code is held to the count that its old code left.

@@ -38,16 +38,20 @@ fn is_cut_off(cases: &Cases, row: usize, policy: &Policy) -> bool {
 impl TargetFailure {
     /// What a change of a verdict is about. `detail` is that of the result that shows it.
     pub fn of_change(change: &Change, test: String, detail: &Detail) -> Self {
-        let reported = detail.expected.as_ref().map(|expected| expected.reported);
-        let status = reported.or(change.after).unwrap_or(Status::Fail);
+        let (is_flaky, has_witness) = (change.awaits_retest(), change.is_excused_by_older_run());
+        Self { is_flaky, has_witness, ..Self::of_result(test, change.after.unwrap_or(Status::Fail), detail) }
+    }
+
+    /// A stored result, as its harness reported it.
+    pub fn of_result(test: String, status: Status, detail: &Detail) -> Self {
         let short = if detail.message.len() > LONGEST_MESSAGE { condensed(&detail.message) } else { None };
         Self {
             test,
-            status,
+            status: detail.expected.as_ref().map_or(status, |expected| expected.reported),
             message: short.unwrap_or_else(|| detail.message.clone()),
             measurements: detail.measurements.clone(),
-            is_flaky: change.awaits_retest(),
-            has_witness: change.is_excused_by_older_run(),
+            is_flaky: false,
+            has_witness: false,
         }
     }
 

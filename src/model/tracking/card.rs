@@ -2,6 +2,7 @@
 
 use super::issue::count_tests;
 use super::issue::{Issue, Pattern, Standing};
+use super::quarantine::QuarantineTerm;
 use crate::model::ids::{RunId, Sha, TestId};
 use crate::model::runs::lane::Lane;
 use crate::model::verdicts::verdict::{Cause, Kind};
@@ -25,6 +26,7 @@ pub struct Card {
     pub culprit: Option<Sha>,
     pub search: Option<Search>,
     pub home: Option<u64>,
+    pub quarantine: Option<QuarantineTerm>,
 }
 
 /// The range that the code may have brought a failure in.
@@ -76,6 +78,7 @@ impl Card {
             culprit: issue.culprit().map(|(_, commit)| commit.clone()),
             search: search(),
             home: issue.home,
+            quarantine: issue.quarantine.as_ref().map(|quarantine| quarantine.term.clone()),
         }
     }
 }

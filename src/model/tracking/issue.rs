@@ -1,6 +1,7 @@
 //! What went wrong on trunk, gathered by cause.
 
 use super::background::Background;
+use super::quarantine::Quarantine;
 use crate::model::{
     Cause, Environment, EnvironmentChange, FindingId, Flips, IssueId, Kind, Lane, LapsedExpectation, Problem, Reason,
     RunId, Sha, Square, Status, TestId,
@@ -24,6 +25,7 @@ pub struct Issue {
     /// The number of a person's issue that shows the findings instead.
     pub home: Option<u64>,
     pub background: Background,
+    pub quarantine: Option<Quarantine>,
 }
 
 /// A lane that tests nothing, or too little.
@@ -138,8 +140,18 @@ pub enum Withdrawal {
 impl Issue {
     /// An open issue that holds nothing yet.
     pub fn new(opened: Timestamp, overflow: bool) -> Self {
-        let (findings, outages, background) = Default::default();
-        Self { id: None, opened, state: IssueState::Open, overflow, findings, outages, home: None, background }
+        let (findings, outages, background, quarantine) = Default::default();
+        Self {
+            id: None,
+            opened,
+            state: IssueState::Open,
+            overflow,
+            findings,
+            outages,
+            home: None,
+            background,
+            quarantine,
+        }
     }
 
     pub fn is_open(&self) -> bool {

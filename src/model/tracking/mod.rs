@@ -6,4 +6,5 @@ pub mod issue;
 pub mod keys;
 pub mod owners;
 pub mod post;
+pub mod quarantine;
 pub mod request;

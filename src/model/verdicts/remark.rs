@@ -1,6 +1,8 @@
 //! What is said of a run as a whole. `report::sentences` puts it into words.
 
-use crate::model::{EnvironmentChange, Lane, LapsedExpectation, RunId, SettingsError, SettingsPart, Sha, Shard};
+use crate::model::{
+    EnvironmentChange, Lane, LapsedExpectation, QuarantineTerm, RunId, SettingsError, SettingsPart, Sha, Shard,
+};
 use serde::{Deserialize, Serialize};
 
 /// Why a run is incomplete.
@@ -78,6 +80,11 @@ pub enum Note {
         baseline: Sha,
     },
     PrOwnsEnvironment,
+    /// So many of the run's failures are quarantined.
+    Quarantine {
+        term: QuarantineTerm,
+        tests: usize,
+    },
     /// This trunk run, which the PR builds on, lacks coverage too.
     TrunkLacksCoverage(RunId),
     /// The base's control run came back in another environment; the changes lead from it to the PR's.

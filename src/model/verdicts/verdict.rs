@@ -3,7 +3,8 @@
 //! The JSON of a `Verdict` is for its cache alone, where a row with an unknown field is a miss. So any field can be renamed.
 
 use crate::model::{
-    EnvironmentChange, Flips, IncidentTrigger, Lane, Note, Problem, Reason, Run, RunId, Sha, Status, TestId,
+    EnvironmentChange, Flips, IncidentTrigger, Lane, Note, Problem, QuarantineTerm, Reason, Run, RunId, Sha, Status,
+    TestId,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -155,6 +156,9 @@ pub struct Evidence {
     /// The change makes the conclusion `failure`.
     pub blocks: bool,
     pub awaits_retest: bool,
+    /// It would block, or wait for a retest, but for this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quarantine: Option<QuarantineTerm>,
     /// The test is the case that a binary crashed in, and that binary's change says all there is to say.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_echo: bool,
@@ -233,6 +237,7 @@ impl Evidence {
             square: None,
             blocks: false,
             awaits_retest: false,
+            quarantine: None,
             is_echo: false,
             flaky: None,
             narrowing: None,
@@ -259,6 +264,10 @@ impl Change {
     pub fn is_excused_by_older_run(&self) -> bool {
         let reason = self.evidence.as_ref().map(|evidence| &evidence.reason);
         matches!(reason, Some(Reason::FailedNearBase(_) | Reason::FailedOnceAtBase))
+    }
+
+    pub fn is_quarantined(&self) -> bool {
+        self.evidence.as_ref().is_some_and(|evidence| evidence.quarantine.is_some())
     }
 
     pub fn is_echo(&self) -> bool {
@@ -328,6 +337,9 @@ pub struct Gist {
     pub incidents: Vec<Incident>,
     /// How many new FAILs and XPASSes of each cause do not block.
     pub excused: BTreeMap<Cause, usize>,
+    /// And how many more do not, since they are quarantined.
+    #[serde(default)]
+    pub quarantined: usize,
 }
 
 impl Gist {
@@ -335,9 +347,12 @@ impl Gist {
     pub fn of(verdict: &Verdict, tally: Tally) -> Self {
         let mut excused = BTreeMap::new();
         let unblocking = verdict.changes.iter().filter(|change| change.kind.is_new() && !change.blocks());
-        unblocking.filter_map(Change::cause).for_each(|cause| *excused.entry(cause).or_default() += 1);
+        let (quarantined, others): (Vec<&Change>, Vec<&Change>) =
+            unblocking.partition(|change| change.is_quarantined());
+        others.into_iter().filter_map(Change::cause).for_each(|cause| *excused.entry(cause).or_default() += 1);
         let incidents = verdict.incidents.iter().take(5).cloned().collect();
-        Self { conclusion: verdict.conclusion, tally, problems: verdict.problems.clone(), incidents, excused }
+        let (conclusion, problems) = (verdict.conclusion, verdict.problems.clone());
+        Self { conclusion, tally, problems, incidents, excused, quarantined: quarantined.len() }
     }
 }
 
@@ -374,6 +389,10 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    pub fn gist(&self) -> Gist {
+        Gist::of(&self.verdict, self.tally.clone())
+    }
+
     /// The first of the listed tests that fail: those to look up on other lanes.
     pub fn failing(&self) -> impl Iterator<Item = TestId> {
         let changes = self.verdict.changes.iter().filter(|change| change.after.is_some_and(Status::is_failing));

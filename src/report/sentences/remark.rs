@@ -1,7 +1,9 @@
 //! What is said of a run as a whole, and of its expectations.
 
 use crate::model::text::{count, shorten};
-use crate::model::{EnvironmentChange, Expected, Lapse, Note, Problem, Settings, SettingsPart, Warning};
+use crate::model::{
+    EnvironmentChange, Expected, Lapse, Note, Problem, QuarantineTerm, Settings, SettingsPart, Warning,
+};
 use std::fmt::{Display, Formatter, Result};
 
 impl Display for Problem {
@@ -69,6 +71,9 @@ impl Display for Note {
                 let (base, baseline) = (base.short(), baseline.short());
                 write!(f, "The base, {base}, has no run here: what already fails is known from {baseline} only.")
             }
+            Self::Quarantine { term, tests } => {
+                write!(f, "{} cannot block: {term}.", count(*tests, "failure"))
+            }
             Self::PrOwnsEnvironment => f.write_str(
                 "This PR changes a file that decides the environment, so it answers for what the new one breaks.",
             ),
@@ -100,5 +105,11 @@ impl Display for Expected {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         f.write_str(&self.entry)?;
         self.lapsed.iter().try_for_each(|lapse| write!(f, "; it no longer applies: {lapse}"))
+    }
+}
+
+impl Display for QuarantineTerm {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "quarantined until {} by {}, in issue {}", self.until, self.by, self.issue)
     }
 }

@@ -31,9 +31,10 @@ impl Display for Gist {
             Cause::Code | Cause::Both | Cause::Unknown => format!("{tests} waiting for a retest"),
         };
         self.tally.fmt(f)?;
-        match self.excused.is_empty() {
-            true => Ok(()),
-            false => write!(f, ". Not counted: {}", Vec::from_iter(self.excused.iter().map(why)).join(", ")),
+        let quarantined = (self.quarantined > 0).then(|| format!("{} quarantined", self.quarantined));
+        match Vec::from_iter(self.excused.iter().map(why).chain(quarantined))[..] {
+            [] => Ok(()),
+            ref reasons => write!(f, ". Not counted: {}", reasons.join(", ")),
         }
     }
 }

@@ -5,11 +5,11 @@ use super::outage::OutageJson;
 use super::standing::StandingJson;
 use crate::model::Background;
 use crate::model::Narrowing;
-use crate::model::Recipe;
 use crate::model::{
     Cause, Environment, EnvironmentChange, Finding, FindingId, Flips, IssueState, Kind, Lane, Onset, Pattern, Reason,
     RunId, Sha, Square, SquareCell, Status, TestId,
 };
+use crate::model::{Quarantine, Recipe};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -30,6 +30,8 @@ pub struct IssueJson {
     pub home: Option<u64>,
     #[serde(default)]
     pub background: Background,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quarantine: Option<Quarantine>,
 }
 
 /// The stored form of an `IssueState`.

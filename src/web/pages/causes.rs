@@ -2,7 +2,7 @@
 
 use super::posts::{Heading, with_headings};
 use crate::judge::runs::context::LONGEST_RANGE;
-use crate::model::{Card, Cause, Lane, Patch, PostKey, RunId, Search, Sha, Status};
+use crate::model::{Card, Cause, Lane, Patch, PostKey, QuarantineTerm, RunId, Search, Sha, Status};
 use crate::report::stage::{Stage, Underway, stage};
 use crate::store::Want;
 use crate::web::problem::Problem;
@@ -28,6 +28,8 @@ pub struct OpenIssue {
     pub next_step: String,
     /// The clean runs in a row so far.
     pub clean_runs: usize,
+    /// While it lasts, the issue's failures do not block PRs.
+    pub quarantine: Option<QuarantineTerm>,
     /// The commits that a search has tried or still suspects, oldest first. Empty if there has been none.
     pub range: Vec<TriedCommit>,
 }
@@ -72,7 +74,7 @@ impl OpenIssue {
                 Some(search) if found.len() < DRAWN => tried_commits(visit, search).await?,
                 _ => Vec::new(),
             };
-            let Card { lanes, causes, tests, disabled, clean_runs, .. } = card;
+            let Card { lanes, causes, tests, disabled, clean_runs, quarantine, .. } = card;
             found.push(Self {
                 issue,
                 causes,
@@ -83,6 +85,7 @@ impl OpenIssue {
                 stage,
                 next_step,
                 clean_runs,
+                quarantine: quarantine.filter(|term| !term.is_over(bot.store.now())),
                 range,
             });
         }

@@ -9,6 +9,7 @@ mod jobs;
 mod mend;
 mod oidc;
 mod owners;
+mod quarantine;
 mod rate_limit;
 mod setup;
 mod strangers;

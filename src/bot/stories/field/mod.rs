@@ -12,6 +12,7 @@ mod nested;
 mod nights;
 mod pools;
 mod proof;
+mod quarantine;
 mod sameness;
 mod suites;
 mod team;
