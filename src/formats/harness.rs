@@ -29,6 +29,22 @@ pub enum Harness {
 }
 
 impl Harness {
+    /// What a name has in common between a harness's formats; JUnit flattens some of its punctuation.
+    pub fn key(self, id: &str) -> String {
+        match self {
+            Self::Lit => {
+                let (folder, name) = id.rsplit_once('/').unwrap_or(("", id));
+                format!("{}/{name}", folder.replace('.', "_"))
+            }
+            Self::Pytest => {
+                let (path, parameters) = id.split_at(id.find('[').unwrap_or(id.len()));
+                path.trim_end_matches(".py").replace(".py::", ".").replace("::", ".").replace(['/', '\\'], ".")
+                    + parameters
+            }
+            _ => id.to_owned(),
+        }
+    }
+
     /// How it can be told to run only some tests.
     pub fn selector(self) -> Option<Selector> {
         Some(match self {

@@ -7,21 +7,6 @@ use crate::model::{Case, Cases, Report, Status};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-/// What a name has in common between a harness's formats; JUnit flattens some of its punctuation.
-pub fn key(harness: Harness, id: &str) -> String {
-    match harness {
-        Harness::Lit => {
-            let (folder, name) = id.rsplit_once('/').unwrap_or(("", id));
-            format!("{}/{name}", folder.replace('.', "_"))
-        }
-        Harness::Pytest => {
-            let (path, parameters) = id.split_at(id.find('[').unwrap_or(id.len()));
-            path.trim_end_matches(".py").replace(".py::", ".").replace("::", ".").replace(['/', '\\'], ".") + parameters
-        }
-        _ => id.to_owned(),
-    }
-}
-
 /// The more exact status wins, except that a pass never hides a failure.
 fn status(rough: Status, exact: Status, source: Source) -> Status {
     let says_less = match exact {
@@ -37,7 +22,7 @@ fn merge_cases(rough: &Cases, exact: &Cases, harness: Harness, source: Source) -
     let mut others: Vec<Option<Case>> = exact.as_reported().map(Some).collect();
     let mut by_key: HashMap<String, Vec<(u8, usize)>> = HashMap::new();
     for (row, case) in others.iter().flatten().enumerate() {
-        by_key.entry(key(harness, &case.id)).or_default().push((case.status.severity(), row));
+        by_key.entry(harness.key(&case.id)).or_default().push((case.status.severity(), row));
     }
     by_key.values_mut().for_each(|rows| rows.sort_by_key(|(severity, row)| (*severity, Reverse(*row))));
     // Tests that share a name are paired worst with worst, since the files need not be in one order.
@@ -46,7 +31,7 @@ fn merge_cases(rough: &Cases, exact: &Cases, harness: Harness, source: Source) -
     worst_first.sort_by_key(|case| Reverse(case.status.severity()));
     for case in worst_first {
         let Some(mut other) =
-            by_key.get_mut(&key(harness, &case.id)).and_then(Vec::pop).and_then(|(_, row)| others[row].take())
+            by_key.get_mut(&harness.key(&case.id)).and_then(Vec::pop).and_then(|(_, row)| others[row].take())
         else {
             continue;
         };
@@ -55,8 +40,9 @@ fn merge_cases(rough: &Cases, exact: &Cases, harness: Harness, source: Source) -
         case.detail.measurements.append(&mut other.detail.measurements);
         if case.detail.message.is_empty() || other.detail.inner.is_some() {
             (case.detail.message, case.detail.inner) = (other.detail.message, other.detail.inner);
+            case.detail.output = case.detail.output.take().or(other.detail.output);
         } else if other.status.is_failing() {
-            supplement::case(case, &other.detail.message);
+            supplement::case(case, &other.detail);
         }
     }
     let mut merged = Cases::default();

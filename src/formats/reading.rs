@@ -8,7 +8,7 @@ use super::recognise;
 use super::sanitizer::Findings;
 use super::{Harness, ReadError, rename, supplement};
 use crate::model::limits::{self, Limit};
-use crate::model::{Manifest, ReadSettings, Report};
+use crate::model::{Manifest, ReadSettings, Report, Status};
 use std::collections::BTreeMap;
 use std::io::Read;
 use strum::VariantNames;
@@ -154,7 +154,8 @@ impl Reading {
         let unblamed = if self.has_stopped_short { None } else { self.ending.as_ref() };
         let unexplained = unblamed.filter(|ending| !ending.is_explained_by(whole, manifest));
         let has_more = supplement::may_be_in(output);
-        let console = if has_more || unexplained.is_some() { self.read_console(output) } else { None };
+        let has_failure = !output.is_empty() && whole.counts().matching(Status::is_failing) > 0;
+        let console = if has_more || has_failure || unexplained.is_some() { self.read_console(output) } else { None };
         if let Some(ending) = unexplained {
             let place = console.as_ref().and_then(|console| console.unfinished.clone());
             ending.blame(whole, place, manifest.log_tail.as_deref().unwrap_or_default())?;
@@ -165,9 +166,9 @@ impl Reading {
             whole.notes.retain(|note| Some(note.as_str()) != Harness::Pytest.junit_loss());
         }
         match &console {
-            _ if !has_more => Ok(Findings::default()),
-            Some(console) => supplement::report(whole, console),
-            None => Ok(supplement::findings_in(output)),
+            Some(console) if has_more || has_failure => supplement::report(whole, console),
+            None if has_more => Ok(supplement::findings_in(output)),
+            _ => Ok(Findings::default()),
         }
     }
 

@@ -1,15 +1,15 @@
-//! What only the console tells of tests that a report has: sanitizers' findings, why an xdist worker died, an XPASS
-//! that pytest's JUnit hides, and lit's features.
+//! What only the console tells of tests that a report has: sanitizers' findings, why an xdist worker died, what a
+//! failing test printed, an XPASS that pytest's JUnit hides, and lit's features.
 
+use super::Harness;
 use super::input::{Budget, Input};
 use super::lines::Lines;
 use super::native::lit_setup;
 use super::native::pytest::WORKER_CRASHED;
 use super::sanitizer::{self, Findings, Scanner};
 use super::tidy::tidy;
-use super::{Harness, merge};
 use crate::model::limits::Limit;
-use crate::model::{Case, Report, Status};
+use crate::model::{Case, Detail, Report, Status};
 use std::collections::HashMap;
 use std::io::Read;
 
@@ -23,7 +23,7 @@ pub fn may_be_in(console: &[u8]) -> bool {
 fn xpasses(report: &mut Report, console: &Report) {
     let told = console.devices.values().flat_map(|told| {
         let rows = (0..told.len()).filter(|row| told.status(*row) == Status::Xpass);
-        rows.map(|row| (merge::key(Harness::Pytest, &told.id(row)), &told.detail(row).message))
+        rows.map(|row| (Harness::Pytest.key(&told.id(row)), &told.detail(row).message))
     });
     let reasons = HashMap::<String, &String>::from_iter(told);
     if reasons.is_empty() {
@@ -31,7 +31,7 @@ fn xpasses(report: &mut Report, console: &Report) {
     }
     for cases in report.devices.values_mut() {
         for row in 0..cases.len() {
-            let reason = reasons.get(&merge::key(Harness::Pytest, &cases.id(row)));
+            let reason = reasons.get(&Harness::Pytest.key(&cases.id(row)));
             if let (Status::Pass, Some(reason)) = (cases.status(row), reason) {
                 cases.replace(row, Case { status: Status::Xpass, ..cases.get(row).with_message(*reason) });
             }
@@ -39,8 +39,16 @@ fn xpasses(report: &mut Report, console: &Report) {
     }
 }
 
-/// Adds to a case what its message in the console has beyond its report's.
-pub fn case(case: &mut Case, console_message: &str) {
+/// Adds to a case what the console has of it beyond its report.
+pub fn case(case: &mut Case, console: &Detail) {
+    let (console_message, detail) = (console.message.as_str(), &mut case.detail);
+    // Most harnesses print a test's own lines among those of its failure.
+    let has_more = || console_message.lines().any(|line| !detail.message.contains(line.trim()));
+    if detail.output.is_none()
+        && let Some(output) = console.output.as_deref().or_else(|| has_more().then_some(console_message))
+    {
+        detail.add_output(output);
+    }
     if console_message.starts_with(WORKER_CRASHED) && case.detail.message.contains(WORKER_CRASHED) {
         console_message.clone_into(&mut case.detail.message);
     }
@@ -54,7 +62,7 @@ pub fn report(report: &mut Report, console: &Report) -> Result<Findings, Limit> 
     let mut unowned = Findings::of(console.unfinished.as_ref().map_or("", |place| &place.output));
     for (device, told) in &console.devices {
         for row in (0..told.len()).filter(|row| told.status(*row).is_failing()) {
-            let (id, message) = (told.id(row), &told.detail(row).message);
+            let (id, detail) = (told.id(row), told.detail(row));
             // ctest's JUnit has only the outer tests.
             let mut ids = [Some(id.as_str()), id.split_once(": ").map(|(outer, _)| outer)].into_iter().flatten();
             let device = if report.devices.contains_key(device) { device.as_deref() } else { None };
@@ -62,10 +70,10 @@ pub fn report(report: &mut Report, console: &Report) -> Result<Findings, Limit> 
             match ids.find_map(|id| cases.find(id)) {
                 Some(row) => {
                     let mut own = cases.get(row);
-                    case(&mut own, message);
+                    case(&mut own, detail);
                     cases.replace(row, tidy(own));
                 }
-                None => unowned.append(Findings::of(message)),
+                None => unowned.append(Findings::of(&detail.message)),
             }
         }
     }

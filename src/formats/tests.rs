@@ -2,6 +2,7 @@
 
 mod consoles;
 mod cuts;
+mod output;
 
 use super::{ReadError, Reading, write_junit};
 use crate::model::{Case, ReadSettings, Report};

@@ -55,7 +55,12 @@ pub fn tidy(mut case: Case) -> Case {
         clean(&mut detail.message);
         detail.message = excerpt(detail.message.trim());
     }
+    let output = detail.output.take();
     if case.status.is_failing() {
+        if let Some(mut output) = output.map(|output| with_line_feeds(&output).into_owned()) {
+            clean(&mut output);
+            detail.add_output(&excerpt(output.trim()));
+        }
         for (name, measured) in differences::stated_in(&detail.message) {
             detail.measurements.entry(name.to_owned()).or_insert(measured);
         }

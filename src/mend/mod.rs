@@ -23,7 +23,7 @@ pub use proof::{Proof, TestedOn};
 pub use source::{Listing, Source};
 
 use crate::model::Settings;
-use checkout::{Checkout, Version};
+use checkout::Checkout;
 use edit::Edit;
 use mark::{Found, Kept};
 use std::collections::{BTreeMap, BTreeSet};

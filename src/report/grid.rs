@@ -1,6 +1,7 @@
 //! A parametrised test that fails for other data types on each device, as a table.
 
-use super::group::{dtype, parameters};
+use super::dtype::{find_dtype, is_word, telling_dtype};
+use super::group::parameters;
 use crate::model::TestId;
 use crate::model::{Judgement, Lane, Status};
 use std::collections::{BTreeMap, BTreeSet};
@@ -49,36 +50,29 @@ pub fn grids(judgements: &[Judgement]) -> Vec<Grid<'_>> {
 /// A test's family and data type: `quant[bf16]` and `Quant/bf16.cpp` alike.
 fn split(name: &str) -> Option<(String, &str)> {
     if let Some((family, values)) = parameters(name)
-        && let Some(dtype) = values.into_iter().find_map(dtype)
+        && let Some(dtype) = telling_dtype(&values)
     {
         return Some((family.to_owned(), dtype));
     }
-    dtype(name).map(|dtype| (name.replacen(dtype, "*", 1), dtype))
+    without_dtype(name)
+}
+
+/// A name with `*` for its data type, and that type.
+fn without_dtype(name: &str) -> Option<(String, &str)> {
+    find_dtype(name).map(|dtype| (format!("{}*{}", &name[..dtype.start], &name[dtype.end..]), &name[dtype]))
 }
 
 /// A test's row and column in a pivot: `by` is a parameter's name, or `dtype` for its data type.
 fn pivot<'a>(name: &'a str, by: &str) -> Option<(String, &'a str)> {
     let keyed = parameters(name).filter(|(_, values)| values.iter().any(|value| value.contains('=')));
     match (keyed, by) {
-        (Some((family, values)), "dtype") => {
-            let is_typed = |(key, _): &(&str, &str)| key.contains("type");
-            let by_key = values.iter().filter_map(|value| value.split_once('=')).find(is_typed).map(|(_, value)| value);
-            Some((
-                family.to_owned(),
-                by_key.filter(|value| is_word(value)).or_else(|| values.into_iter().find_map(dtype))?,
-            ))
-        }
+        (Some((family, values)), "dtype") => Some((family.to_owned(), telling_dtype(&values)?)),
         (Some((family, values)), key) => {
             Some((family.to_owned(), values.into_iter().find_map(|value| value.strip_prefix(key)?.strip_prefix('='))?))
         }
-        (None, "dtype") => dtype(name)
-            .and_then(|dtype| name.rsplit_once(dtype).map(|(before, after)| (format!("{before}*{after}"), dtype))),
+        (None, "dtype") => without_dtype(name),
         (None, _) => None,
     }
-}
-
-fn is_word(text: &str) -> bool {
-    text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || "_.".contains(c))
 }
 
 /// The place of a name with no known data type: it differs in one word from a row that `exists`, as `mm[new4]` from `mm[*]`.

@@ -1,5 +1,6 @@
 //! Says in a few words what many tests have in common.
 
+use super::dtype::dtype;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The tests that share a signature and a family, by their place in the input.
@@ -88,26 +89,6 @@ pub fn label(names: &[&str]) -> Label {
         "" => Label::Mixed,
         under => Label::Under(under.to_owned()),
     }
-}
-
-/// The data type that a name or parameter mentions first.
-pub fn dtype(text: &str) -> Option<&str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').find_map(|word| {
-        let quantised = word
-            .trim_start_matches(['i', 't'])
-            .strip_prefix('q')
-            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        if quantised { Some(word) } else { word.split('_').rfind(|part| is_plain_dtype(part)) }
-    })
-}
-
-fn is_plain_dtype(word: &str) -> bool {
-    let word = word.to_ascii_lowercase();
-    let family = word.trim_end_matches(|c: char| c.is_ascii_digit());
-    let sized = ["f", "fp", "bf", "tf", "float", "bfloat", "i", "u", "int", "uint", "complex"].contains(&family)
-        || family.ends_with("fp");
-    matches!(word.as_str(), "bool" | "half" | "float" | "double")
-        || (sized && ["4", "8", "16", "32", "64", "128"].contains(&&word[family.len()..]))
 }
 
 /// Groups tests, given as name and signature, by signature and then by family or directory.

@@ -3,12 +3,14 @@
 pub mod answer;
 pub mod cell;
 pub mod comparison;
+pub mod dtype;
 pub mod gate;
 pub mod grid;
 mod group;
 pub mod orders;
 pub mod published;
 pub mod reproduce;
+pub mod rollout;
 pub mod rollup;
 mod sentences;
 pub mod stage;

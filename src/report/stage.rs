@@ -27,7 +27,8 @@ pub struct Underway {
     pub mend: bool,
 }
 
-pub fn stage(card: &Card, underway: &Underway, policy: &Policy) -> (Stage, String) {
+/// `number` is the issue's, as `mend --issue` takes it.
+pub fn stage(card: &Card, number: Option<u64>, underway: &Underway, policy: &Policy) -> (Stage, String) {
     let has = |cause: Cause| card.causes.contains(&cause);
     let suspects = card.search.as_ref().map_or(0, |search| search.left.len());
     let known = |next: &str| (Stage::CauseKnown, next.to_owned());
@@ -43,7 +44,8 @@ pub fn stage(card: &Card, underway: &Underway, policy: &Policy) -> (Stage, Strin
             (Stage::MendOffered, "Comment `/kernelwatch mend` on the issue for a PR that removes the marks.".to_owned())
         }
         _ if card.has_xpass => {
-            (Stage::MendOffered, "Run `kernelwatch mend`, as the issue shows, to remove the marks.".to_owned())
+            let issue = number.map(|number| format!(" --write --issue {number}")).unwrap_or_default();
+            (Stage::MendOffered, format!("Run `kernelwatch mend{issue}` in a checkout, as the issue shows."))
         }
         (Some(culprit), _) => (Stage::CulpritFound, format!("Fix or revert `{}`.", culprit.short())),
         _ if underway.search => {

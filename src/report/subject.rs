@@ -1,6 +1,7 @@
 //! What a title calls the tests that broke: "CPY to q5_1", "EXP and TANH", "14 tests under Matrix/".
 
-use super::group::{Label, dtype, label, parameters};
+use super::dtype::dtype;
+use super::group::{Label, label, parameters};
 use crate::model::text::count;
 use std::collections::BTreeMap;
 

@@ -4,7 +4,7 @@ use super::answer::Tested;
 use super::group::{self, Label};
 use crate::model::count_unnamed;
 use crate::model::text::{count, shorten};
-use crate::model::{Cause, Change, Finding, Judgement, Kind, Lane, Reason, RunId, Square, TestId, full_statement};
+use crate::model::{Cause, Change, Finding, Judgement, Kind, Lane, Reason, RunId, Sha, Square, TestId, full_statement};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// One test's change on one lane.
@@ -22,6 +22,9 @@ pub struct Item<'a> {
     pub excerpt: &'a str,
     pub square: Option<&'a Square>,
     pub runs: Vec<RunId>,
+    /// Those of `runs` that are trials.
+    pub trials: &'a [RunId],
+    pub culprit: Option<&'a Sha>,
 }
 
 impl<'a> Item<'a> {
@@ -54,7 +57,15 @@ impl<'a> Item<'a> {
             excerpt: evidence.map_or("", |evidence| &evidence.excerpt),
             square: evidence.and_then(|evidence| evidence.square.as_ref()),
             runs,
+            trials: evidence.map_or(&[], |evidence| &evidence.trials),
+            culprit: evidence.and_then(|evidence| evidence.culprit.as_ref()),
         }
+    }
+
+    /// The first few of its runs, each with its name, such as "trial 12".
+    pub fn cited(&self) -> Vec<(RunId, String)> {
+        let noun = |run: &RunId| if self.trials.contains(run) { "trial" } else { "run" };
+        self.runs.iter().take(6).map(|run| (*run, format!("{} {run}", noun(run)))).collect()
     }
 
     /// The reason in words; empty for a change that has none.
@@ -85,6 +96,8 @@ impl<'a> Item<'a> {
             excerpt: &finding.excerpt,
             square: finding.square.as_ref(),
             runs: vec![finding.onset.first_bad.0],
+            trials: &[],
+            culprit: finding.culprit(),
         }
     }
 }
@@ -284,6 +297,8 @@ mod tests {
             excerpt,
             square: None,
             runs: Vec::new(),
+            trials: &[],
+            culprit: None,
         };
         Topic::whole(&[item("exp"), item("log")]).unwrap().headline(&str::to_owned)
     }

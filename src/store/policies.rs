@@ -1,8 +1,15 @@
 //! The settings files that the default branch's runs came with. The latest is the repository's policy.
 
-use super::Write;
+use super::{Store, Write};
 use crate::model::{RepoId, RunId, Sha};
 use anyhow::Result;
+
+impl Store {
+    /// The settings file that is the policy. Empty if there is none.
+    pub async fn settings_text(&self, repo: RepoId) -> Result<String> {
+        Ok(sqlx::query_scalar("SELECT policy FROM repos WHERE id = $1").bind(repo.0).fetch_one(&self.pool).await?)
+    }
+}
 
 impl Write {
     /// The commit whose settings file is the policy, with its rank; and the rank that `commit` was given before.

@@ -15,6 +15,8 @@ use serde::Deserialize;
 pub struct BadgeQuery {
     /// suite/device, or suite/device/variant.
     lane: String,
+    /// The default branch, if not given.
+    branch: Option<String>,
 }
 
 #[derive(Template)]
@@ -32,7 +34,14 @@ fn width(text: &str) -> usize {
 pub async fn badge(visit: Visit, Asked(query): Asked<BadgeQuery>) -> Result<impl IntoResponse, Problem> {
     let ((bot, repo), lane) = (visit.parts(), visit.lane(&query.lane).await?);
     let history = bot.store.history(repo.id, lane.id).await?;
-    let now = LaneState::load(&visit, &lane.lane, &history.timeline(), &repo.default_branch, 0).await?;
+    let now = LaneState::load(
+        &visit,
+        &lane.lane,
+        &history.timeline(),
+        query.branch.as_ref().unwrap_or(&repo.default_branch),
+        0,
+    )
+    .await?;
     let (condition, state) =
         if lane.retired { (Condition::Stale, "retired".to_owned()) } else { (now.state, now.summary) };
     let colour = match condition {

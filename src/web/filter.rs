@@ -56,7 +56,7 @@ pub struct Filter {
     pub under: Option<String>,
     /// Only the tests in the same cell of the pivot as the test with this id.
     pub like: Option<String>,
-    /// The pivot's parameter, such as `type_a`; `dtype`, the default, is the first data type in a test's name.
+    /// The pivot's parameter, such as `type_a`; `dtype`, the default, is the data type that sets a test apart.
     pub by: Option<String>,
     /// Lists tests one by one, however many there are.
     pub flat: Option<Flat>,
@@ -137,14 +137,7 @@ impl Filter {
 
     /// Cuts `rows` to the page that is asked for.
     pub fn paged<T>(&self, rows: &mut Vec<T>, size: usize) -> Result<Paging, Problem> {
-        let paging =
-            Paging { page: self.page.as_ref().map_or(1, |page| page.0.get()), pages: rows.len().div_ceil(size).max(1) };
-        if paging.page > paging.pages {
-            return Err(Problem::not_found(format!("There is no page {}; the last is {}.", paging.page, paging.pages)));
-        }
-        rows.truncate(paging.page * size);
-        rows.drain(..(paging.page - 1) * size);
-        Ok(paging)
+        Paging::cut(rows, self.page.as_ref(), size)
     }
 }
 
@@ -152,4 +145,17 @@ impl Filter {
 pub struct Paging {
     pub page: usize,
     pub pages: usize,
+}
+
+impl Paging {
+    /// Cuts `rows` to one page.
+    pub fn cut<T>(rows: &mut Vec<T>, page: Option<&Page>, size: usize) -> Result<Self, Problem> {
+        let paging = Self { page: page.map_or(1, |page| page.0.get()), pages: rows.len().div_ceil(size).max(1) };
+        if paging.page > paging.pages {
+            return Err(Problem::not_found(format!("There is no page {}; the last is {}.", paging.page, paging.pages)));
+        }
+        rows.truncate(paging.page * size);
+        rows.drain(..(paging.page - 1) * size);
+        Ok(paging)
+    }
 }

@@ -3,7 +3,7 @@
 use super::site::{Named, Site, clipped};
 use crate::model::TestId;
 use crate::model::text::shorten;
-use crate::model::{Cause, Judgement, Kind, Lane, RunId, SquareCell};
+use crate::model::{Cause, Judgement, Kind, Lane, RunId, Sha, SquareCell};
 use crate::report::answer::Tested;
 use crate::report::published::{PublishedSquare, sentences};
 use crate::report::topic::{Item, Topic, sections};
@@ -45,6 +45,10 @@ struct Group {
     evidence: String,
     /// The runs that the evidence rests on.
     runs: Vec<RunId>,
+    #[serde(skip)]
+    cited: Vec<(RunId, String)>,
+    /// The trunk commit that is proved to have brought it.
+    culprit: Option<Sha>,
     square: Option<PublishedSquare>,
     excerpt: String,
     /// The first, of `test_count`.
@@ -85,6 +89,8 @@ impl Group {
             cause: sample.cause,
             evidence: shorten(&sample.sentence(), 1000),
             runs: sample.runs.iter().copied().take(6).collect(),
+            cited: sample.cited(),
+            culprit: sample.culprit.cloned(),
             square: sample.square.cloned().map(PublishedSquare::from),
             excerpt: sample.excerpt.to_owned(),
             tests: topic

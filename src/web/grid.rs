@@ -196,7 +196,9 @@ impl Grid {
         };
         let rows = block_in_place(|| rows.into_iter().map(row).collect());
         let elsewhere = filter.named_but_absent(visit, &suite, &sets).await?;
-        Ok(Self { site: visit.site(), suite, show, in_time, columns, rows, tests: total, paging, elsewhere })
+        let sites = columns.iter().map(|column| visit.site_of(&column.stack.top().run));
+        let site = sites.reduce(|a, b| if a == b { a } else { visit.site() }).unwrap_or_else(|| visit.site());
+        Ok(Self { site, suite, show, in_time, columns, rows, tests: total, paging, elsewhere })
     }
 
     /// The matrix of a group's tests in one column.

@@ -6,6 +6,10 @@ use askama::Template;
 use axum::extract::Path;
 use axum::response::Html;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use quick_xml::escape::escape;
+use std::borrow::Cow;
+
+const FIRST_PAGE: &str = "getting-started.md";
 
 #[derive(rust_embed::Embed)]
 #[folder = "docs"]
@@ -23,6 +27,19 @@ fn heading(events: &[Event<'_>]) -> String {
     inside
         .filter_map(|event| if let Event::Text(text) | Event::Code(text) = event { Some(&**text) } else { None })
         .collect()
+}
+
+/// Lists the pages by their headings.
+pub async fn contents() -> Result<Html<String>, Problem> {
+    let entry = |name: Cow<'static, str>| {
+        let file = Docs::get(&name)?;
+        let events = Vec::from_iter(Parser::new(std::str::from_utf8(&file.data).ok()?));
+        Some(format!("<li><a href=\"/-/docs/{name}\">{}</a></li>", escape(heading(&events))))
+    };
+    let mut names = Vec::from_iter(Docs::iter().filter(|name| name.ends_with(".md")));
+    names.sort_by_key(|name| name != FIRST_PAGE);
+    let entries = String::from_iter(names.into_iter().filter_map(entry));
+    Ok(Html(Layout::bare("The manual", format!("<h1>The manual</h1><ul class=\"rows\">{entries}</ul>")).render()?))
 }
 
 pub async fn manual(Path(page): Path<String>) -> Result<Html<String>, Problem> {

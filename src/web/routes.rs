@@ -43,6 +43,8 @@ fn routes() -> Vec<Route> {
         asset("/style.css", "text/css; charset=utf-8", include_str!("../../templates/assets/style.css")),
         asset("/keys.js", "text/javascript", include_str!("../../templates/assets/keys.js")),
         asset("/icon.svg", "image/svg+xml", include_str!("../../templates/assets/icon.svg")),
+        Route::get("/-/docs", "text/html", "The manual's pages", get(manual::contents)),
+        Route::get("/-/docs/", "text/html", "The manual's pages", get(manual::contents)),
         Route::get("/-/docs/{page}", "text/html", "A page of the manual, such as verdicts.md", get(manual::manual)),
         Route::get("/healthz", JSON, "Whether the server reaches its database", get(api::health))
             .giving::<api::Health>(),

@@ -4,6 +4,7 @@ use crate::judge::decide::state::Condition;
 use crate::model::text::{count, one_line, shorten};
 use crate::model::{Conclusion, Counts, Environment, Lane, RepoName, Run, RunId, Sha, Tally, TestId};
 use crate::model::{Gist, Judgement};
+use crate::store::Repo;
 use askama::Template;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -34,11 +35,14 @@ impl Layout {
 }
 
 /// Makes one repository's URLs.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Site {
     pub repo: RepoName,
     /// Where its results come from, if they are not a real project's.
     pub caption: Option<&'static str>,
+    pub default_branch: String,
+    /// The branch that the page is about, which its links stay on. Empty for the default one.
+    branch: String,
     github: Option<String>,
     /// The query of the page being shown.
     asked: Vec<(String, String)>,
@@ -51,13 +55,20 @@ fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
 }
 
 impl Site {
-    pub fn new(repo: &RepoName, github: Option<&str>, query: &str) -> Self {
-        Self {
-            repo: repo.clone(),
+    pub fn new(repo: &Repo, github: Option<&str>, query: &str) -> Self {
+        let site = Self {
+            repo: repo.name.clone(),
             caption: None,
-            github: github.map(|github| format!("{github}/{repo}")),
+            default_branch: repo.default_branch.clone(),
+            branch: String::new(),
+            github: github.map(|github| format!("{github}/{}", repo.name)),
             asked: form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
-        }
+        };
+        site.on_branch(site.asked("branch"))
+    }
+
+    pub fn on_branch(&self, branch: &str) -> Self {
+        Self { branch: if branch == self.default_branch { String::new() } else { branch.to_owned() }, ..self.clone() }
     }
 
     /// Pairs with an empty value are left out.
@@ -99,20 +110,20 @@ impl Site {
     }
 
     pub fn history(&self, lane: &Lane) -> String {
-        self.url("/history", &[("lane", &lane.to_string())])
+        self.url("/history", &[("lane", &lane.to_string()), ("branch", &self.branch)])
     }
 
-    pub fn history_of(&self, lane: &Lane, branch: &str) -> String {
-        self.url("/history", &[("lane", &lane.to_string()), ("branch", branch)])
+    pub fn badge(&self, lane: &Lane) -> String {
+        self.url("/badge.svg", &[("lane", &lane.to_string()), ("branch", &self.branch)])
     }
 
     pub fn device(&self, name: &str) -> String {
-        self.url("/device", &[("device", name)])
+        self.url("/device", &[("device", name), ("branch", &self.branch)])
     }
 
     /// By name, which outlives the database, unless a hundred such links would swell a page.
     pub fn test(&self, suite: &str, test: &Named) -> String {
-        let (suite, branch) = (("suite", suite), ("branch", self.asked("branch")));
+        let (suite, branch) = (("suite", suite), ("branch", self.branch.as_str()));
         match query([("name", test.name.as_str())]).len() {
             ..500 => self.url("/test", &[suite, ("name", &test.name), branch]),
             _ => self.url("/test", &[suite, ("id", &test.id.0.to_string()), branch]),
@@ -143,6 +154,9 @@ pub struct RunSummary {
     pub commit: Sha,
     /// The branch or PR.
     pub role: String,
+    /// The run that it is a trial for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial_of: Option<RunId>,
     pub attempt: u32,
     pub started: String,
     pub environment: Environment,
@@ -155,11 +169,16 @@ impl RunSummary {
             id: run.id,
             commit: run.commit.clone(),
             role: run.role.to_string(),
+            trial_of: run.role.tried(),
             attempt: run.attempt,
             started: run.started.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
             environment: run.environment.clone(),
             counts: run.counts.clone(),
         }
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if self.trial_of.is_some() { "trial" } else { "run" }
     }
 
     /// "3 hours ago".

@@ -8,7 +8,7 @@ use super::problem::Problem;
 use super::session;
 use super::site::{Layout, Site};
 use crate::bot::Bot;
-use crate::model::{Card, IssueId};
+use crate::model::{Card, IssueId, Role, Run};
 use crate::store::{LaneHistory, Outline, Repo, StoredLane};
 use askama::Template;
 use axum::Json;
@@ -86,10 +86,24 @@ impl Visit {
     }
 
     pub fn site(&self) -> Site {
-        let (setup, repo) = (&self.app.bot.setup, &self.access.repo.name);
+        let (setup, repo) = (&self.app.bot.setup, &self.access.repo);
         let mut site = Site::new(repo, setup.github_url.as_deref(), self.uri.query().unwrap_or_default());
-        site.caption = setup.captions.iter().find(|(of, _)| of == repo).map(|(_, caption)| *caption);
+        site.caption = setup.captions.iter().find(|(of, _)| *of == repo.name).map(|(_, caption)| *caption);
         site
+    }
+
+    /// For a page about a run. Its links stay on the run's branch, or on the one that its PR is for.
+    pub fn site_of(&self, run: &Run) -> Site {
+        let target = run.target.as_deref().filter(|target| self.access.repo.tracks(target));
+        let branch = match &run.role {
+            Role::Branch { branch } | Role::Control { branch } => Some(branch.as_str()),
+            Role::Pr { .. } | Role::MergeGroup { .. } | Role::Trial { .. } => target,
+        };
+        self.site().on_branch(branch.unwrap_or_default())
+    }
+
+    pub fn is_side_branch(&self, branch: Option<&str>) -> bool {
+        branch.is_some_and(|branch| !self.access.repo.tracks(branch))
     }
 
     /// How many items a list may have that on a page has `on_page`.
@@ -110,10 +124,23 @@ impl Visit {
         Ok(found)
     }
 
-    pub async fn lane(&self, name: &str) -> Result<StoredLane, Problem> {
-        let lanes = self.app.bot.store.lanes(self.access.repo.id).await?;
+    /// The lanes that a person means by a name or a pattern, such as `kernels/h100` or `h100`. There is at least one.
+    pub async fn lanes(&self, name: &str) -> Result<Vec<StoredLane>, Problem> {
+        let (mut lanes, name) = (self.app.bot.store.lanes(self.access.repo.id).await?, name.trim());
         let unknown = unknown("lane", name, lanes.iter().map(|lane| &lane.lane));
-        lanes.into_iter().find(|lane| lane.lane.to_string() == name).ok_or(unknown)
+        if let Some(exact) = lanes.iter().position(|lane| lane.lane.to_string() == name) {
+            return Ok(vec![lanes.swap_remove(exact)]);
+        }
+        lanes.retain(|lane| lane.lane.goes_by(name));
+        if lanes.is_empty() { Err(unknown) } else { Ok(lanes) }
+    }
+
+    pub async fn lane(&self, name: &str) -> Result<StoredLane, Problem> {
+        let several = |lanes: Vec<StoredLane>| {
+            let names = Vec::from_iter(lanes.iter().take(50).map(|lane| lane.lane.to_string())).join(", ");
+            Problem::bad_request(format!("“{name}” can mean several lanes: {names}."))
+        };
+        <[StoredLane; 1]>::try_from(self.lanes(name).await?).map(|[only]| only).map_err(several)
     }
 }
 

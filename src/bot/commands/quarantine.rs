@@ -18,7 +18,8 @@ pub struct QuarantineCommands<'a> {
 impl QuarantineCommands<'_> {
     /// `number` is the issue's on GitHub.
     pub async fn begin(&self, number: u64, by: &str, until: Option<Date>) -> Result<String> {
-        let new = match Quarantine::new(self.issue, number, by, until, self.issues.store.now()) {
+        let (findings, now) = (self.issue.findings_to_quarantine(), self.issues.store.now());
+        let new = match findings.and_then(|findings| Quarantine::new(findings, number, by, until, now)) {
             Ok(new) => new,
             Err(why_not) => return Ok(format!("Nothing was done. {why_not}.")),
         };

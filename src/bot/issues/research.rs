@@ -10,8 +10,10 @@ use crate::bot::setup::Setup;
 use crate::bot::sync::follow::unless_refused;
 use crate::github::posts::{self, in_checkout};
 use crate::github::{Error, Repository};
+use crate::mend::{self, Listing, Mark, Plan, Sources};
 use crate::model::{
-    Background, Case, Finding, Issue, IssueId, Kind, MendPatch, Onset, PostKey, RangeCommit, SourceMark, code_owners,
+    Background, Case, Finding, Issue, IssueId, Kind, MendPatch, Onset, PostKey, RangeCommit, Settings, Sha, SourceMark,
+    code_owners,
 };
 use crate::store::Store;
 use crate::store::{Repo, Want};
@@ -63,6 +65,16 @@ async fn owners_of(github: &Repository, tip: &Tip, files: &BTreeSet<String>) -> 
     Ok(files.iter().flat_map(|file| code_owners(&String::from_utf8_lossy(&text), file)).collect())
 }
 
+/// `commit` is the one that the plan was made at.
+fn with_marks(background: Background, plan: Plan, commit: Option<Sha>) -> Background {
+    let placed = |Mark { file, line, tests, trackers, fate }: Mark| {
+        let tests = tests.into_iter().take(20).collect();
+        Some(SourceMark { file: file?, line: line?, tests, trackers, fate: fate.to_string() })
+    };
+    let marks = plan.marks.into_iter().filter_map(placed).take(MOST_MARKS).collect();
+    Background { marks, patch: MendPatch::new(commit, &plan.patch), ..background }
+}
+
 pub struct Research<'a> {
     pub store: &'a Store,
     pub setup: &'a Setup,
@@ -78,12 +90,23 @@ impl Research<'_> {
             Some(github) if issue.is_open() && !issue.findings.is_empty() => {
                 self.look_up(repo, &github, &issue).await?
             }
+            None if issue.has_xpass() => {
+                with_marks(issue.background.clone(), self.plan_for_settings(repo, &issue).await?, None)
+            }
             _ => issue.background.clone(),
         };
         background.question = question(&issue);
         self.issues.amend_issue(repo, id, |issue| issue.background = background).await?;
         let must_tell = issue.culprit().is_some() && !issue.is_backfill();
         self.outbox.enqueue(repo.id, Vec::from_iter(must_tell.then_some(Task::TellCulprit(id)))).await
+    }
+
+    /// With no GitHub, the settings that came with the runs are the only file at hand.
+    async fn plan_for_settings(&self, repo: &Repo, issue: &Issue) -> Result<Plan> {
+        let (proof, text) = (self.proofs.proof(repo, issue).await?, self.store.settings_text(repo.id).await?);
+        let sources = Sources { files: [(Settings::PATH.to_owned(), text.into_bytes())].into(), ..Sources::default() };
+        let paths = sources.files.keys().cloned().collect();
+        Ok(tokio::task::block_in_place(|| mend::plan(&proof, &Listing::new(&paths, &[], &BTreeSet::new()), &sources)))
     }
 
     async fn look_up(&self, repo: &Repo, github: &Repository, issue: &Issue) -> Result<Background> {
@@ -100,17 +123,7 @@ impl Research<'_> {
             background.code_owners = unless_refused(owners_of(github, &tip, &files).await)?;
             if findings.iter().any(|finding| finding.kind == Kind::NewXpass) {
                 let plan = unless_refused(tip.plan(github, repo, &self.proofs.proof(repo, issue).await?).await)?;
-                background.patch = MendPatch::new(tip.commit, &plan.patch);
-                let placed = |mark: crate::mend::Mark| {
-                    Some(SourceMark {
-                        file: mark.file?,
-                        line: mark.line?,
-                        tests: mark.tests.into_iter().take(20).collect(),
-                        trackers: mark.trackers,
-                        fate: mark.fate.to_string(),
-                    })
-                };
-                background.marks = plan.marks.into_iter().filter_map(placed).take(MOST_MARKS).collect();
+                background = with_marks(background, plan, Some(tip.commit));
             }
         }
         if let Some(onset) = issue.narrowest_range() {

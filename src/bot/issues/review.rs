@@ -171,7 +171,7 @@ impl Issues<'_> {
         };
         if issue.is_open()
             && issue.background.question != question(issue)
-            && self.setup.github_for_reading(repo).is_some()
+            && (self.setup.github_for_reading(repo).is_some() || issue.has_xpass())
         {
             write.set_wanted_post(repo.id, &PostKey::Issue(id), &post).await?;
             return Task::Research(id).enqueue(write, repo.id).await;

@@ -16,7 +16,7 @@ use std::time::Duration;
 use telling::Project;
 
 const RECORDED: &str = "These results are real: they were recorded on an NVIDIA H100, an H200 and two CPU drivers. The commits and the PR around them are staged.";
-const MADE_UP: &str = "These results are made up, for what the recordings lack. The verdicts on them are computed.";
+const MADE_UP: &str = "These results and trials are made up, for what the recordings lack: nothing was run. The verdicts on them are computed.";
 
 /// Shows kernelwatch on recorded H100 and H200 runs; needs no GPU, network or GitHub
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ impl Demo {
         let made_up = project(&store, &url, "demo/made-up", MADE_UP).await?;
         let captions = [&recorded, &made_up].map(|project| (project.repo.clone(), project.caption)).into();
         let bot = Bot::new(store, Setup { public_url: url, captions, ..Setup::default() });
-        let serving = serve(listener, bot.clone(), Trust::default(), UPLOADS, stop);
-        tokio::try_join!(serving, telling::tell(&bot, &recorded, &made_up)).map(drop)
+        let serving = serve(listener, bot, Trust::default(), UPLOADS, stop);
+        tokio::try_join!(serving, telling::tell(&recorded, &made_up)).map(drop)
     }
 }

@@ -2,16 +2,13 @@
 
 use super::story::{self, Staged};
 use super::{generated, nightly};
-use crate::bot::Bot;
 use crate::formats::bundle;
-use crate::mend::{self, Files, Listing, Sources};
 use crate::model::text::count;
-use crate::model::{EnvironmentChange, Kind, RepoName, Settings};
+use crate::model::{EnvironmentChange, Kind, RepoName};
 use crate::report::published::PublishedVerdict;
 use crate::runner::client::{Client, Stored};
 use anstream::println;
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 use serde_json::Value;
 use std::io::Write;
 use std::time::Duration;
@@ -72,29 +69,9 @@ impl Project {
         println!("   {kind}: {}", post["title"].as_str().unwrap_or_default());
         Ok(post.clone())
     }
-
-    /// What `kernelwatch mend --issue` prints for the XPASS, in a checkout that has these settings.
-    async fn patch(&self, bot: &Bot, settings: &str) -> Result<String> {
-        let repo = bot
-            .store
-            .repos()
-            .await?
-            .into_iter()
-            .find(|repo| repo.name == self.repo)
-            .context("the repository has gone")?;
-        let issues = bot.store.issues(repo.id, Timestamp::MAX).await?;
-        let issue = issues
-            .iter()
-            .find(|issue| issue.still_red().any(|finding| finding.kind == Kind::NewXpass))
-            .context("the XPASS has no issue")?;
-        let proof = bot.proofs().proof(&repo, issue).await?;
-        let files = Files::from([(Settings::PATH.to_owned(), settings.into())]);
-        let (paths, sources) = (files.keys().cloned().collect(), Sources { files, ..Sources::default() });
-        Ok(String::from_utf8(mend::plan(&proof, &Listing::new(&paths, &[], &proof.tests()), &sources).patch)?)
-    }
 }
 
-pub async fn tell(bot: &Bot, recorded: &Project, made_up: &Project) -> Result<()> {
+pub async fn tell(recorded: &Project, made_up: &Project) -> Result<()> {
     let numerics = recorded.upload(story::runs()?, None).await?;
     let settings = Some(generated::SETTINGS);
     let history = made_up.upload(generated::runs()?, settings).await?;
@@ -118,15 +95,19 @@ pub async fn tell(bot: &Bot, recorded: &Project, made_up: &Project) -> Result<()
     recorded.show(fast_math(true), Kind::NewFail).await?;
     recorded.post("comment", "").await?;
 
-    println!("\n{}\n\n3. The nightly run fails, 20 commits after the last. Its job bisects them.", made_up.caption);
+    println!(
+        "\n{}\n\n3. The nightly run fails, 20 commits after the last. Its job bisects them, in made-up trials.",
+        made_up.caption
+    );
     made_up.show(nights.last(), Kind::NewFail).await?;
     made_up.post("issue", "CUMSUM").await?;
     println!("\n4. A GPU dies in the middle of a run. Nothing turns green, and no commit is blamed.");
     made_up.show(history.iter().find(|run| generated::loses_its_device(&run.staged)), Kind::NewFail).await?;
     println!("\n5. A known failure starts to pass, and `kernelwatch mend` writes the patch that removes its mark.");
     made_up.show(nights.last(), Kind::NewXpass).await?;
-    made_up.post("issue", "XPASS").await?;
-    made_up.patch(bot, generated::SETTINGS).await?.lines().for_each(|line| println!("     {line}"));
+    let issue = made_up.post("issue", "XPASS").await?;
+    let patch = issue["body"].as_str().and_then(|body| body.split_once("```diff\n")?.1.split("```").next());
+    patch.context("the issue shows no patch")?.lines().for_each(|line| println!("     {line}"));
 
     println!(
         "\nDashboard: {0}\nPosts:     {0}/posts\nMade up:   {1}\nPress Ctrl-C to stop.",

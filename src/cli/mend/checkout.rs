@@ -55,7 +55,7 @@ fn older_versions(
         false => is_written_since(path),
     };
     let older = |path: &String| {
-        let commit = commit.as_ref().filter(|_| marked.contains(path));
+        let commit = if marked.contains(path) { commit.as_ref() } else { None };
         commit.and_then(|commit| Git::at(root).pipe(&["cat-file", "blob", &format!("{commit}:{path}")], &[]).ok())
     };
     files.keys().filter(has_changed).map(|path| (path.clone(), older(path))).collect()

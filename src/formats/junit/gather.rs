@@ -40,6 +40,9 @@ impl Gatherer {
             let line = parsed.line.map(|line| line + u64::from(suite.harness == Harness::Pytest));
             (case.detail.file, case.detail.line) = (parsed.file.clone(), line.and_then(|line| line.try_into().ok()));
         }
+        if status.is_failing() {
+            case.detail.add_output(status::without_preamble(parsed.system_out.as_deref().unwrap_or_default()));
+        }
         aside.findings.fail(&mut case);
         let case = tidy(case);
         if suite.harness == Harness::Pytest {
@@ -67,6 +70,7 @@ impl Gatherer {
             if case.status.is_failing() && status::says_nothing(&case.detail.message) {
                 case.detail.message.extend(["\n", status::without_preamble(output)]);
             }
+            case.detail.add_output(status::without_preamble(output));
             findings.fail(case);
         })
     }

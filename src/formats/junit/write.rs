@@ -82,6 +82,9 @@ fn suite(device: Option<&str>, cases: &Cases, out: &mut impl Write) -> io::Resul
                 quick_xml::escape::escape(&detail.message)
             )?;
         }
+        if let Some(output) = &detail.output {
+            write!(out, "<system-out>{}</system-out>", quick_xml::escape::escape(&**output))?;
+        }
         writeln!(out, "</testcase>")?;
     }
     writeln!(out, "</testsuite>")

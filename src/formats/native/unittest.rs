@@ -150,7 +150,8 @@ impl Console {
         let is_first = self.have_traceback.insert(row);
         amend(report, None, row, |case| {
             if is_first {
-                case.detail.message.clear();
+                let printed = std::mem::take(&mut case.detail.message);
+                case.detail.add_output(&printed);
             }
             let add = if is_subtest { parts::add_named } else { parts::add };
             add(&mut case.detail.message, &name, &traceback);

@@ -51,14 +51,18 @@ fn marks(issue: &Issue, shown: &[&Finding], setting: &Setting<'_>, room: usize) 
         false => format!("To remove those that no lane needs, run this in a checkout:\n\n{command}"),
     };
     let list = bullets(own.iter().map(line), own.len(), 2 * room);
-    let patch = issue.background.patch.as_ref().filter(|_| room > 0).map(patch).unwrap_or_default();
+    let patch = match &issue.background.patch {
+        Some(whole) if room > 0 => patch(whole),
+        _ => String::new(),
+    };
     (!passing.is_empty() && issue.is_open())
         .then(|| format!("#### Marks\n\n{}", format!("{list}\n\n{how}{patch}").trim_start()))
 }
 
 fn patch(MendPatch { commit, text, is_whole }: &MendPatch) -> String {
     let (what, diff) = (if *is_whole { "The patch" } else { "The start of the patch" }, whole_fence(text, "diff"));
-    format!("\n\n<details>\n<summary>{what}, as of {}</summary>\n\n{diff}\n\n</details>", commit.short())
+    let when = commit.as_ref().map(|commit| format!(", as of {}", commit.short())).unwrap_or_default();
+    format!("\n\n<details>\n<summary>{what}{when}</summary>\n\n{diff}\n\n</details>")
 }
 
 /// `Post::body_for` fills in the issue's number.

@@ -23,8 +23,8 @@ impl Links {
         self.dashboard.as_ref().map_or_else(|| text.to_owned(), |server| format!("[{text}]({server}/runs/{run})"))
     }
 
-    pub(super) fn runs(&self, runs: &[RunId]) -> String {
-        let links: Vec<String> = runs.iter().take(6).map(|run| self.to_run(&format!("run {run}"), *run)).collect();
+    pub(super) fn runs(&self, runs: &[(RunId, String)]) -> String {
+        let links: Vec<String> = runs.iter().map(|(run, name)| self.to_run(name, *run)).collect();
         if self.dashboard.is_some() && !links.is_empty() { format!(" ({})", links.join(", ")) } else { String::new() }
     }
 

@@ -32,7 +32,7 @@ pub fn topic_list(found: &[Topic<'_>], lanes: &[&Lane], links: &Links, room: usi
             _ => format!("{}, {}.", topic.headline(&code), topic.whereabouts(lanes, &code)),
         };
         if topic.sample.reason.is_some() {
-            entry += &format!(" {}{}", prose(&topic.sample.sentence()), links.runs(&topic.sample.runs));
+            entry += &format!(" {}{}", prose(&topic.sample.sentence()), links.runs(&topic.sample.cited()));
         }
         if topic.needs_list() {
             let names = bullets(topic.tests.keys().map(|name| code(name)), topic.test_count(), room);

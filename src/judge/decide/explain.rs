@@ -18,6 +18,7 @@ impl Explainer<'_, '_> {
     /// Evidence that does not block. `before` is the run that the result is compared with.
     pub fn evidence(&self, cause: Cause, reason: Reason, runs: Vec<RunId>, before: Option<RunIndex>) -> Evidence {
         let (results, red) = (self.observer.results(), self.red);
+        let is_trial = |run: &RunId| results.index_of(*run).is_some_and(|run| results.run(run).role.tried().is_some());
         let environment_changes = match &reason {
             Reason::OnlyEnvironmentChanged(changes) | Reason::FollowsEnvironment(changes) => changes.clone(),
             _ => before.map(|before| self.hard_changes_since(before)).unwrap_or_default(),
@@ -25,6 +26,7 @@ impl Explainer<'_, '_> {
         Evidence {
             cause: Some(cause),
             signature: self.observer.sieve.quoted_signature(red),
+            trials: runs.iter().copied().filter(is_trial).collect(),
             runs,
             shown_in: Some(self.id(red.run)),
             shard: results.part(red.run, red.test).filter(|part| part.shard.total > 1).map(|part| part.shard.index),
@@ -51,6 +53,7 @@ impl Explainer<'_, '_> {
             (Basis::Own, _) if inference.may_be_flip(witness) => Some(Evidence::new(Reason::FailedOnceAtBase)),
             (Basis::Own, _) if witness.is_trial => Some(Evidence {
                 runs: self.ids([&witness]),
+                trials: self.ids([&witness]),
                 ..Evidence::new(Reason::BaseFailsToo(self.commit(witness.run)))
             }),
             (Basis::Own, _) => None,

@@ -85,6 +85,7 @@ pub fn notes(
         notes.push(Note::PrOwnsEnvironment);
     } else if let Some(control) = control
         && !has_base_here
+        && results.earlier.clone().all(|old| results.entries[old].environment != results.entries[HEAD].environment)
     {
         notes.push(Note::ControlRanElsewhere(results.run(HEAD).environment.changes_since(&control.environment)));
     }

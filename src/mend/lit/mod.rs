@@ -5,13 +5,13 @@ mod expression;
 mod runs;
 mod script;
 
+use super::checkout::{Checkout, Version};
 use super::condition::Condition;
 use super::edit::Edit;
 use super::mark::{Fate, Found, Kept};
 use super::source::Source;
 use super::tracker::links;
 use super::weigh::{Outcome, Reach, Remains, Shows, weigh};
-use super::{Checkout, Version};
 use crate::model::Status;
 use exceptions::Usage;
 use expression::OPERATORS;

@@ -2,12 +2,12 @@
 
 use super::expression::is_among;
 use super::script::Script;
+use crate::mend::checkout::{Checkout, Version};
 use crate::mend::condition::Condition;
 use crate::mend::features::{Fact, Features};
 use crate::mend::mark::Kept;
 use crate::mend::proof::TestedOn;
 use crate::mend::source::Source;
-use crate::mend::{Checkout, Version};
 use crate::model::Status;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -5,6 +5,7 @@ mod parameters;
 mod reach;
 mod syntax;
 
+use super::checkout::{Checkout, Version};
 use super::condition::Condition;
 use super::edit::Edit;
 use super::features::{Fact, Features};
@@ -12,7 +13,6 @@ use super::mark::{Fate, Found, Kept};
 use super::proof::TestedOn;
 use super::source::Source;
 use super::weigh::{Outcome, Reach, Remains, Shows, weigh};
-use super::{Checkout, Version};
 use crate::model::Status;
 use module::{Module, PythonMark};
 use reach::Located;

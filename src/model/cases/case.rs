@@ -43,6 +43,8 @@ impl Case {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Detail {
     pub message: String,
+    /// What a failing test printed beside its message. It is only shown.
+    pub output: Option<Box<str>>,
     pub measurements: BTreeMap<String, Measurement>,
     /// Those that were `NaN`, `inf` or `-inf`. They are only shown.
     pub non_finite: BTreeMap<String, String>,
@@ -82,6 +84,7 @@ pub enum Ending {
 impl Detail {
     pub const NONE: &'static Self = &Self {
         message: String::new(),
+        output: None,
         measurements: BTreeMap::new(),
         non_finite: BTreeMap::new(),
         file: None,
@@ -95,6 +98,14 @@ impl Detail {
         self.message.is_empty() && self.is_message_only()
     }
 
+    /// Adds to the output, unless all of `text` is there or in the message already.
+    pub fn add_output(&mut self, text: &str) {
+        let (text, known) = (text.trim(), self.output.as_deref().unwrap_or_default());
+        if !self.message.contains(text) && !known.contains(text) {
+            self.output = Some([known, text].join("\n").trim_start().into());
+        }
+    }
+
     pub fn measure(&mut self, name: &str, value: f64, limit: Option<f64>) {
         match Measurement::new(value, limit) {
             Some(measured) => _ = self.measurements.insert(name.to_owned(), measured),
@@ -103,7 +114,8 @@ impl Detail {
     }
 
     pub fn is_message_only(&self) -> bool {
-        self.measurements.is_empty()
+        self.output.is_none()
+            && self.measurements.is_empty()
             && self.non_finite.is_empty()
             && self.file.is_none()
             && self.line.is_none()

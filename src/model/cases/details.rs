@@ -15,6 +15,7 @@ pub struct Details {
     list: Vec<Detail>,
     skip_reasons: HashMap<String, Slot>,
     message_bytes: usize,
+    output_bytes: usize,
 }
 
 impl Details {
@@ -26,6 +27,10 @@ impl Details {
             && let Some(short) = condensed(&detail.message)
         {
             detail.to_mut().message = short;
+        }
+        self.output_bytes += detail.output.as_deref().map_or(0, str::len);
+        if self.output_bytes > limits::OUTPUT_BYTES && detail.output.is_some() {
+            detail.to_mut().output = None;
         }
         let next = NonZeroU32::new(self.list.len() as u32 + 1);
         // A third of a conformance run is skipped, for a handful of reasons.

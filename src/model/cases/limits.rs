@@ -16,6 +16,8 @@ pub const TRIAL_BYTES: u64 = 128 << 20;
 pub const DEVICES: usize = 256;
 /// Of one run's messages. Later ones are condensed.
 pub const WHOLE_MESSAGE_BYTES: usize = 32 << 20;
+/// Of what one run's failing tests printed. Later ones keep none.
+pub const OUTPUT_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Limit {

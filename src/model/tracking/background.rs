@@ -43,7 +43,8 @@ pub struct SourceMark {
 /// What `mend` would change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MendPatch {
-    pub commit: Sha,
+    /// The commit that its files were read at, if they came from GitHub.
+    pub commit: Option<Sha>,
     /// The edits of as many files as an issue has room for.
     pub text: String,
     pub is_whole: bool,
@@ -53,7 +54,7 @@ impl MendPatch {
     const MOST_BYTES: usize = 12_000;
 
     /// `None` if nothing changes.
-    pub fn new(commit: Sha, patch: &[u8]) -> Option<Self> {
+    pub fn new(commit: Option<Sha>, patch: &[u8]) -> Option<Self> {
         let mut text = String::from_utf8_lossy(patch).into_owned();
         let is_whole = text.len() <= Self::MOST_BYTES;
         if !is_whole {

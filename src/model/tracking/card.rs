@@ -70,7 +70,7 @@ impl Card {
                 .flat_map(|finding| finding.tests())
                 .count(),
             outages: issue.unsettled_outages().map(|outage| outage.lane.clone()).collect(),
-            has_xpass: issue.still_red().any(|finding| finding.kind == Kind::NewXpass),
+            has_xpass: issue.has_xpass(),
             bad_runner: open().find_map(|finding| {
                 if let Pattern::OnRunner(runner) = &finding.pattern { Some(runner.clone()) } else { None }
             }),

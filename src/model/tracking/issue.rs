@@ -1,7 +1,7 @@
 //! What went wrong on trunk, gathered by cause.
 
 use super::background::Background;
-use super::quarantine::Quarantine;
+use super::quarantine::{NoQuarantine, Quarantine, QuarantinedTests};
 use crate::model::{
     Cause, Environment, EnvironmentChange, FindingId, Flips, IssueId, Kind, Lane, LapsedExpectation, Problem, Reason,
     RunId, Sha, Square, Status, TestId,
@@ -158,9 +158,56 @@ impl Issue {
         self.state == IssueState::Open
     }
 
+    /// The findings that a new quarantine would cover.
+    pub fn findings_to_quarantine(&self) -> Result<BTreeSet<FindingId>, NoQuarantine> {
+        let open = || self.findings.iter().filter(|finding| !finding.standing.is_settled());
+        let is_the_machines =
+            |finding: &Finding| finding.cause == Cause::Machine || matches!(finding.pattern, Pattern::OnRunner(_));
+        match self.unsettled_outages().next().is_some() || open().any(is_the_machines) {
+            true => Err(NoQuarantine::NotAboutTests),
+            false => Ok(open().filter_map(|finding| finding.id).collect()),
+        }
+    }
+
+    /// The findings that its quarantine covers. One that is fixed is not covered, so that its return blocks.
+    pub fn quarantined_findings(&self) -> impl Iterator<Item = &Finding> {
+        let quarantine = if self.is_open() { self.quarantine.as_ref() } else { None };
+        self.findings.iter().filter(move |finding| {
+            let is_listed =
+                quarantine.zip(finding.id).is_some_and(|(quarantine, id)| quarantine.findings.contains(&id));
+            is_listed && !finding.standing.is_settled()
+        })
+    }
+
+    pub fn quarantined_tests(&self) -> Vec<QuarantinedTests> {
+        let Some(Quarantine { term, since, .. }) = &self.quarantine else { return Vec::new() };
+        let mut by_run = BTreeMap::<(&Lane, RunId), BTreeSet<TestId>>::new();
+        for finding in self.quarantined_findings() {
+            by_run.entry((&finding.onset.lane, finding.onset.first_bad.0)).or_default().extend(finding.tests());
+        }
+        let tests = |((lane, shown_in), tests): ((&Lane, RunId), BTreeSet<TestId>)| QuarantinedTests {
+            term: term.clone(),
+            since: *since,
+            lane: lane.clone(),
+            shown_in,
+            tests,
+        };
+        by_run.into_iter().map(tests).collect()
+    }
+
+    /// Drops a quarantine that has run out or covers nothing, so that it does not come back with a reopened issue.
+    pub fn end_spent_quarantine(&mut self, now: Timestamp) {
+        let covers_nothing = self.quarantined_findings().next().is_none();
+        self.quarantine.take_if(|quarantine| covers_nothing || quarantine.term.is_over(now));
+    }
+
     /// The findings whose test is red in its latest run.
     pub fn still_red(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.standing == Standing::Open && finding.clean_runs == 0)
+    }
+
+    pub fn has_xpass(&self) -> bool {
+        self.still_red().any(|finding| finding.kind == Kind::NewXpass)
     }
 
     /// The onset with the fewest commits, of those that the code may have brought.

@@ -145,6 +145,9 @@ pub struct Evidence {
     pub excerpt: String,
     /// The runs that the reason rests on.
     pub runs: Vec<RunId>,
+    /// Those of `runs` that are trials.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trials: Vec<RunId>,
     /// The run that holds the result; an earlier attempt when the failure is inherited.
     pub shown_in: Option<RunId>,
     /// Its shard, if that run has several.
@@ -230,6 +233,7 @@ impl Evidence {
             signature: String::new(),
             excerpt: String::new(),
             runs: Vec::new(),
+            trials: Vec::new(),
             shown_in: None,
             shard: None,
             compared_with: None,

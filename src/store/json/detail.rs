@@ -12,6 +12,8 @@ use std::collections::BTreeMap;
 pub struct DetailJson<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     message: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     measurements: Cow<'a, BTreeMap<String, Measurement>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -50,6 +52,7 @@ impl<'a> From<&'a Detail> for DetailJson<'a> {
         });
         Self {
             message: Cow::Borrowed(&detail.message),
+            output: detail.output.as_deref().map(Cow::Borrowed),
             measurements: Cow::Borrowed(&detail.measurements),
             non_finite: Cow::Borrowed(&detail.non_finite),
             file: detail.file.clone(),
@@ -70,6 +73,7 @@ impl TryFrom<DetailJson<'_>> for Detail {
         };
         Ok(Self {
             message: json.message.into_owned(),
+            output: json.output.map(Into::into),
             measurements: json.measurements.into_owned(),
             non_finite: json.non_finite.into_owned(),
             file: json.file,

@@ -68,8 +68,12 @@ impl OpenIssue {
                     .post(repo.id, &PostKey::Pull(id, Patch::Mend))
                     .await?
                     .is_some_and(|post| post.refusal.is_none());
-            let (stage, next_step) =
-                stage(&card, &Underway { search: card.search.as_ref().is_some_and(is_searched), mend }, &repo.policy);
+            let (stage, next_step) = stage(
+                &card,
+                issue.number.or((!bot.setup.sends_posts(repo)).then_some(id.0 as u64)),
+                &Underway { search: card.search.as_ref().is_some_and(is_searched), mend },
+                &repo.policy,
+            );
             let range = match &card.search {
                 Some(search) if found.len() < DRAWN => tried_commits(visit, search).await?,
                 _ => Vec::new(),
@@ -101,6 +105,9 @@ async fn tried_commits(visit: &Visit, search: &Search) -> Result<Vec<TriedCommit
     }
     let wanted: Vec<(RunId, Want)> = trials.iter().map(|trial| (trial.id, Want::Statuses)).collect();
     let cases = bot.store.one_test(search.test, &wanted, BTreeSet::new()).await?;
+    if cases.is_empty() {
+        return Ok(Vec::new());
+    }
     let history = bot.store.history(repo.id, visit.lane(&search.lane.to_string()).await?.id).await?;
     let timeline = history.timeline();
     let since_good = timeline.line(&search.bad.1).take_while(|commit| **commit != search.good).take(LONGEST_RANGE);

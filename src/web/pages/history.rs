@@ -25,6 +25,8 @@ pub struct History {
     /// It never blocks a PR.
     advisory: bool,
     branch: String,
+    /// The branch is not part of trunk.
+    is_side_branch: bool,
     /// The trunk branches that the lane has run on.
     branches: BTreeSet<String>,
     #[serde(flatten)]
@@ -86,6 +88,7 @@ impl View for History {
             newer: runs[end..].iter().take(RUNS).next_back().map(|run| run.id),
             advisory: repo.policy.is_advisory(&lane.lane),
             lane: lane.lane,
+            is_side_branch: visit.is_side_branch(Some(&branch)),
             branch,
             branches: branches.into_iter().filter(|branch| repo.tracks(branch)).map(str::to_owned).collect(),
         })

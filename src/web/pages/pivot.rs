@@ -26,8 +26,6 @@ const MOST_VALUES: usize = 40;
 pub struct Pivot {
     #[serde(skip)]
     site: Site,
-    #[serde(skip)]
-    show: Show,
     #[serde(flatten)]
     lineup: Lineup,
     by: String,
@@ -158,8 +156,7 @@ impl View for Pivot {
                 test: tests[0],
             })
         };
-        let show = filter.status.unwrap_or(Show::All);
-        let shown = show.filter();
+        let shown = filter.status.unwrap_or(Show::All).filter();
         let families =
             families.into_iter().filter(|(_, tests)| tests.values().flatten().any(|test| shown(sets[test.index()])));
         let row = |(name, tests): (String, BTreeMap<String, Vec<TestId>>)| PivotRow {
@@ -171,7 +168,6 @@ impl View for Pivot {
         let paging = filter.paged(&mut rows, visit.room((1000 / values.len().max(1)).min(100)))?;
         Ok(Self {
             site: visit.site(),
-            show,
             lineup,
             by,
             lanes: columns.into_iter().map(|column| column.lane).collect(),

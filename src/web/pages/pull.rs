@@ -2,7 +2,7 @@
 
 use super::run::changes;
 use crate::model::Proposed;
-use crate::model::{Conclusion, Lane, Sha, Thread};
+use crate::model::{Conclusion, EnvironmentChange, Lane, Run, Sha, Thread};
 use crate::report::answer::{Tested, answer};
 use crate::web::csv::Table;
 use crate::web::findings::Findings;
@@ -12,6 +12,7 @@ use crate::web::view::{NoQuery, View, Visit};
 use askama::Template;
 use schemars::JsonSchema;
 use serde::Serialize;
+use std::collections::BTreeSet;
 
 #[derive(Template, Serialize, JsonSchema)]
 #[template(path = "pages/pull.html")]
@@ -43,6 +44,8 @@ pub struct PullPage {
 struct Deciding {
     lane: Lane,
     run: JudgedRun,
+    /// What sets its environment apart from the lane's other ones.
+    contrast: String,
     /// It never blocks.
     advisory: bool,
 }
@@ -51,6 +54,15 @@ struct Deciding {
 struct Earlier {
     lane: Lane,
     run: RunSummary,
+    contrast: String,
+}
+
+/// A run's values of the keys in which it differs from some of the `others`.
+fn contrast<'a>(run: &Run, others: impl Iterator<Item = &'a Run>) -> String {
+    let all = Vec::from_iter(others.flat_map(Run::environments));
+    let changes = run.environments().flat_map(|own| all.iter().flat_map(|other| own.changes_since(other)));
+    let sides = BTreeSet::from_iter(changes.map(|change| EnvironmentChange::new_side(&[change])));
+    Vec::from_iter(sides).join(", ")
 }
 
 impl View for PullPage {
@@ -93,22 +105,31 @@ impl View for PullPage {
                 Some(Earlier {
                     lane: lanes.iter().find(|lane| lane.id == stored.lane)?.lane.clone(),
                     run: RunSummary::of(&stored.run),
+                    contrast: contrast(
+                        &stored.run,
+                        runs.iter().filter(|other| other.lane == stored.lane).map(|other| &other.run),
+                    ),
                 })
             });
         let deciding = judgements.iter().map(|each| Deciding {
             lane: each.lane.clone(),
             run: JudgedRun::of_judgement(each),
+            contrast: contrast(
+                &each.run,
+                judgements.iter().filter(|other| other.lane == each.lane).map(|other| &other.run),
+            ),
             advisory: repo.policy.is_advisory(&each.lane),
         });
+        let site = judgements.first().map_or_else(|| visit.site(), |first| visit.site_of(&first.run));
         Ok(Self {
-            site: visit.site(),
+            site: site.clone(),
             table: changes(visit, judgements).await?,
             pr,
             commit: proposal.commit.clone(),
             ahead: known.heads.last().filter(|head| **head != proposal.commit).cloned(),
             conclusion: pull.conclusion(),
             answer: answer(&pull, Tested::Pr),
-            findings: tokio::task::block_in_place(|| Findings::new(visit.site(), judgements, Tested::Pr)),
+            findings: tokio::task::block_in_place(|| Findings::new(site, judgements, Tested::Pr)),
             lanes: deciding.collect(),
             requests: proposal
                 .notices

@@ -24,6 +24,8 @@ pub struct RunPage {
     table: Table,
     lane: Lane,
     run: RunSummary,
+    /// Its branch is not part of trunk.
+    is_side_branch: bool,
     pr: Option<u64>,
     base: Option<Sha>,
     conclusion: Conclusion,
@@ -36,6 +38,8 @@ pub struct RunPage {
     environment_changes: Vec<EnvironmentChange>,
     #[serde(flatten)]
     findings: Findings,
+    /// Those that its job, or a search, has made for it.
+    trials: Vec<RunSummary>,
     /// The lane's other runs of the same code: attempts, and other environments.
     siblings: Vec<Sibling>,
     command: Option<String>,
@@ -120,13 +124,15 @@ impl View for RunPage {
             texts.cloned().collect::<BTreeSet<String>>().into_iter().take(20).collect()
         };
         let (findings, table) = (
-            tokio::task::block_in_place(|| Findings::new(visit.site(), &judged, tested)),
+            tokio::task::block_in_place(|| Findings::new(visit.site_of(run), &judged, tested)),
             changes(visit, &judged).await?,
         );
         let summary = JudgedRun::of_judgement(&judged[0]).summary;
         let [Judgement { verdict, tally, .. }] = judged;
         Ok(Self {
-            site: visit.site(),
+            site: visit.site_of(run),
+            is_side_branch: visit.is_side_branch(run.role.branch()),
+            trials: bot.store.trials_of(&[run.id]).await?.iter().take(100).map(RunSummary::of).collect(),
             table,
             summary,
             advisory: repo.policy.is_advisory(&lane),
@@ -156,6 +162,6 @@ impl View for RunPage {
     }
 
     fn title(&self) -> String {
-        format!("Run {}", self.run.id)
+        format!("{} {}", if self.run.trial_of.is_some() { "Trial" } else { "Run" }, self.run.id)
     }
 }

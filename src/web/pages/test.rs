@@ -26,13 +26,16 @@ const BATCH: usize = 200;
 /// The page's size is bounded by its cells and its plots.
 const CELLS: usize = 2000;
 const PLOTS: usize = 24;
+const NO_SUCH_TEST: &str =
+    "No run has had this test. Its name must be whole; the matrix and a lane's history can search for a part of one.";
 
 #[derive(Template, Serialize, JsonSchema)]
 #[template(path = "pages/test.html")]
 pub struct TestPage {
     #[serde(skip)]
     site: Site,
-    suite: String,
+    /// Null where no suite was asked for, and several have a test of this name. Each one's lanes are listed then.
+    suite: Option<String>,
     branch: String,
     test: Named,
     /// The open issues that own it.
@@ -44,6 +47,8 @@ pub struct TestPage {
 #[derive(Serialize, JsonSchema)]
 struct OnLane {
     lane: Lane,
+    /// The test's id in this lane's suite.
+    test: TestId,
     /// The worst of its environments. Null if it is absent, or passed in a run that is incomplete.
     status: Option<Status>,
     /// A run that speaks for the lane is incomplete.
@@ -78,12 +83,12 @@ struct InRun {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct TestQuery {
-    /// Needed where several suites have the name.
+    /// Every suite that has the name, if not given.
     suite: Option<String>,
     name: Option<String>,
     /// Instead of the name.
     id: Option<TestId>,
-    /// Only this lane.
+    /// Only this lane, or the lanes of this device.
     lane: Option<String>,
     /// The default branch, if not given.
     branch: Option<String>,
@@ -106,15 +111,16 @@ async fn cases(
 }
 
 impl OnLane {
-    /// `count` of the branch's runs are shown, and `ids` are those that the test has had.
+    /// `count` of the branch's runs are shown.
     async fn load(
         visit: &Visit,
         lane: &Lane,
         timeline: &Timeline<'_>,
         (branch, count): (&str, usize),
-        ids: &[TestId],
+        test: TestId,
     ) -> Result<Self, Problem> {
         let ((bot, repo), all) = (visit.parts(), timeline.latest(branch, usize::MAX));
+        let ids = &bot.store.ids_of_test(repo.id, &lane.suite, test).await?;
         let (older, runs) = all.split_at(all.len().saturating_sub(count));
         let stacks = bot.states().stacks_in_use(repo, timeline, branch).await?;
         let speaking = Vec::from_iter(stacks.iter().flat_map(|stack| stack.layers()).map(|layer| layer.run.id));
@@ -171,6 +177,7 @@ impl OnLane {
             (state.and_then(|(_, run)| cases.get(&run)), stacks.iter().any(|stack| stack.incomplete().is_some()));
         Ok(Self {
             lane: lane.clone(),
+            test,
             status: state
                 .map(|(status, _)| status)
                 .filter(|status| !incomplete || status.is_red() || !status.is_passing()),
@@ -227,6 +234,13 @@ impl OnLane {
 }
 
 impl TestPage {
+    /// The test's page for one lane alone.
+    fn all_of(&self, on: &OnLane) -> String {
+        let page = self.site.test(&on.lane.suite, &Named { id: on.test, name: self.test.name.clone() });
+        let lane = String::from_iter(url::form_urlencoded::byte_serialize(on.lane.to_string().as_bytes()));
+        format!("{page}&runs={MOST_RUNS}&lane={lane}")
+    }
+
     fn plots(&self, at: &usize) -> Vec<Plot> {
         self.lanes[*at].plots((PLOTS / self.lanes.len()).max(1))
     }
@@ -234,11 +248,15 @@ impl TestPage {
     fn table(&self) -> Table {
         let results = self.lanes.iter().flat_map(|on| on.results.iter().map(move |result| (on, result)));
         let rows = results.flat_map(|(on, result)| {
-            let numbers = result.measurements.iter().map(Some).chain(result.measurements.is_empty().then_some(None));
-            numbers.map(move |number| {
-                let name = number.map(|(name, _)| name);
-                let value = number.map(|(_, measurement)| measurement.value);
-                let limit = number.and_then(|(_, measurement)| measurement.limit);
+            let finite =
+                result.measurements.iter().map(|(name, number)| (Some(name), number.value.to_string(), number.limit));
+            let mut numbers = Vec::from_iter(
+                finite.chain(result.non_finite.iter().map(|(name, value)| (Some(name), value.clone(), None))),
+            );
+            if numbers.is_empty() {
+                numbers.push(Default::default());
+            }
+            numbers.into_iter().map(move |(name, value, limit)| {
                 [
                     on.lane.to_string(),
                     result.run.to_string(),
@@ -246,7 +264,7 @@ impl TestPage {
                     csv::cell(result.status),
                     csv::cell(result.seconds),
                     csv::cell(name),
-                    csv::cell(value),
+                    value,
                     csv::cell(limit),
                 ]
             })
@@ -255,26 +273,23 @@ impl TestPage {
     }
 }
 
-async fn find(visit: &Visit, query: &TestQuery, only: Option<&Lane>) -> Result<(String, Named), Problem> {
-    let (bot, repo) = visit.parts();
-    let suites: BTreeSet<String> = bot.store.lanes(repo.id).await?.into_iter().map(|lane| lane.lane.suite).collect();
-    let wanted = only.map(|lane| &lane.suite).or(query.suite.as_ref());
-    if let Some(suite) = wanted.filter(|suite| !suites.contains(*suite)) {
-        return Err(unknown("suite", suite, suites));
+/// The test in each of the `lanes`' suites that has it.
+async fn find(visit: &Visit, query: &TestQuery, lanes: &[StoredLane]) -> Result<BTreeMap<String, Named>, Problem> {
+    let ((bot, repo), mut found) = (visit.parts(), BTreeMap::new());
+    let mut suites = BTreeSet::from_iter(lanes.iter().map(|lane| &lane.lane.suite));
+    if let Some(suite) = &query.suite {
+        suites = [suites.get(suite).copied().ok_or_else(|| unknown("suite", suite, &suites))?].into();
     }
-    for suite in suites.iter().filter(|suite| wanted.is_none_or(|wanted| wanted == *suite)) {
-        let found = match (&query.name, query.id) {
+    for suite in &suites {
+        let test = match (&query.name, query.id) {
             (Some(name), _) => bot.store.test_named(repo.id, suite, name).await?.map(|id| (id, name.clone())),
+            (None, Some(_)) if suites.len() > 1 => return Err(Problem::bad_request("An id needs its suite.")),
             (None, Some(id)) => bot.store.names_of(repo.id, suite, vec![id]).await?.into_iter().next(),
             (None, None) => return Err(Problem::bad_request("Give the test's name.")),
         };
-        if let Some((id, name)) = found {
-            return Ok((suite.clone(), Named { id, name }));
-        }
+        found.extend(test.map(|(id, name)| (String::clone(suite), Named { id, name })));
     }
-    Err(Problem::not_found(
-        "No run has had this test. Its name must be whole; the matrix and a lane's history can search for a part of one.",
-    ))
+    Ok(found)
 }
 
 impl View for TestPage {
@@ -284,24 +299,25 @@ impl View for TestPage {
     type Query = TestQuery;
 
     async fn load(visit: &Visit, query: TestQuery) -> Result<Self, Problem> {
-        let repo = &visit.access.repo;
-        let only = match &query.lane {
-            Some(name) => Some(visit.lane(name).await?.lane),
-            None => None,
+        let (bot, repo) = visit.parts();
+        let asked = match &query.lane {
+            Some(name) => visit.lanes(name).await?,
+            None => bot.store.lanes(repo.id).await?,
         };
-        let (suite, test) = find(visit, &query, only.as_ref()).await?;
-        let histories = visit
-            .histories(|stored| stored.lane.suite == suite && only.as_ref().is_none_or(|only| *only == stored.lane))
-            .await?;
+        let tests = find(visit, &query, &asked).await?;
+        let (suite, test) = tests.first_key_value().ok_or_else(|| Problem::not_found(NO_SUCH_TEST))?;
+        let is_shown = |stored: &StoredLane| {
+            tests.contains_key(&stored.lane.suite) && asked.iter().any(|lane| lane.id == stored.id)
+        };
+        let histories = visit.histories(is_shown).await?;
         let count = query
             .runs
             .map_or(PLOTTED, usize::from)
             .min(MOST_RUNS)
             .min((visit.room(CELLS) / histories.len().max(1)).max(5));
         let branch = query.branch.clone().unwrap_or_else(|| repo.default_branch.clone());
-        let ids = visit.app.bot.store.ids_of_test(repo.id, &suite, test.id).await?;
         let on_lane = async |(lane, history): &(StoredLane, LaneHistory)| {
-            OnLane::load(visit, &lane.lane, &history.timeline(), (&branch, count), &ids).await
+            OnLane::load(visit, &lane.lane, &history.timeline(), (&branch, count), tests[&lane.lane.suite].id).await
         };
         let mut lanes = each_lane(histories.iter().map(on_lane).collect()).await?;
         lanes.retain(OnLane::has_the_test);
@@ -315,12 +331,14 @@ impl View for TestPage {
         });
         let mut issues =
             with_headings(visit, visit.app.bot.store.outlines(repo.id).await?, |outline| outline.home).await?;
-        issues.retain(|(.., outline)| outline.tests.get(&suite).is_some_and(|tests| tests.contains(&test.id)));
+        issues.retain(|(.., outline)| {
+            tests.iter().any(|(suite, test)| outline.tests.get(suite).is_some_and(|held| held.contains(&test.id)))
+        });
         Ok(Self {
             site: visit.site(),
-            suite,
+            suite: (tests.len() == 1).then(|| suite.clone()),
             branch,
-            test,
+            test: test.clone(),
             issues: issues.into_iter().map(|(_, heading, _)| heading).collect(),
             lanes,
         })

@@ -21,6 +21,8 @@ use std::collections::BTreeSet;
 use tokio::task::block_in_place;
 
 const ROWS: usize = 50;
+/// Of so many tests of equal rank, the first by name are shown.
+const NAMED: usize = 2000;
 /// How many of a lane's latest runs are searched for incidents.
 const RECENT: usize = 10;
 
@@ -36,7 +38,7 @@ pub struct Triage {
     untracked: Ranked,
     /// Those that flip most.
     flaky: Ranked,
-    /// Tests that ran lately and no longer do, the latest losses first.
+    /// Tests that ran lately and no longer do: first those that were red, and then the latest losses.
     lost: Ranked,
     stale_expectations: Vec<Remark>,
     incidents: Vec<Remark>,
@@ -63,6 +65,9 @@ struct RankedTest {
     count: usize,
     /// How many runs were looked at.
     of: usize,
+    /// It was lost while it was red.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    was_red: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -94,7 +99,14 @@ impl From<Notice> for Refusal {
 }
 
 impl Ranked {
-    fn add(&mut self, lane: &Lane, branch: &str, of: usize, found: Vec<(TestId, usize)>) {
+    fn add(
+        &mut self,
+        lane: &Lane,
+        branch: &str,
+        of: usize,
+        found: Vec<(TestId, usize)>,
+        was_red: impl Fn(TestId) -> bool,
+    ) {
         self.total += found.len();
         self.tests.extend(found.into_iter().map(|(id, count)| RankedTest {
             test: Named { id, name: String::new() },
@@ -102,13 +114,14 @@ impl Ranked {
             branch: branch.to_owned(),
             count,
             of,
+            was_red: was_red(id),
         }));
     }
 
     async fn finish<K: Ord>(&mut self, visit: &Visit, rank: impl Fn(&RankedTest) -> K) -> Result<(), Problem> {
         let (bot, repo) = visit.parts();
-        self.tests.sort_by_key(rank);
-        self.tests.truncate(visit.room(ROWS));
+        self.tests.sort_by_key(&rank);
+        self.tests.truncate(visit.room(NAMED));
         for suite in self.tests.iter().map(|entry| entry.lane.suite.clone()).collect::<BTreeSet<String>>() {
             let ids = self.tests.iter().filter(|entry| entry.lane.suite == suite).map(|entry| entry.test.id).collect();
             let names = bot.store.names_of(repo.id, &suite, ids).await?;
@@ -117,6 +130,8 @@ impl Ranked {
                 .filter(|entry| entry.lane.suite == suite)
                 .for_each(|entry| entry.test.name = names.get(&entry.test.id).cloned().unwrap_or_default());
         }
+        self.tests.sort_by_cached_key(|entry| (rank(entry), entry.test.name.clone()));
+        self.tests.truncate(visit.room(ROWS));
         Ok(())
     }
 }
@@ -195,9 +210,12 @@ impl Triage {
             branch,
             runs.len(),
             red_with_no_issue(visit, lane, &stacks).await?.into_iter().map(count_red).collect(),
+            |_| false,
         );
-        self.flaky.add(lane, branch, runs.len(), flaky);
-        self.lost.add(lane, branch, runs.len(), lost);
+        self.flaky.add(lane, branch, runs.len(), flaky, |_| false);
+        let last_result =
+            |test: TestId| packed.iter().rev().find_map(|run| run.status(test).filter(|status| status.ran()));
+        self.lost.add(lane, branch, runs.len(), lost, |test| last_result(test).is_some_and(Status::is_red));
         Ok(())
     }
 
@@ -279,7 +297,7 @@ impl View for Triage {
         }
         view.untracked.finish(visit, |entry| Reverse(entry.count)).await?;
         view.flaky.finish(visit, |entry| Reverse(entry.count)).await?;
-        view.lost.finish(visit, |entry| entry.count).await?;
+        view.lost.finish(visit, |entry| (!entry.was_red, entry.count)).await?;
         view.incidents.sort_by_key(|incident| Reverse(incident.run));
         view.incidents.truncate(visit.room(ROWS));
         view.stale_expectations.truncate(visit.room(2 * ROWS));

@@ -123,6 +123,7 @@ fn a_browser_goes_from_the_overview_to_the_tanh_plot_and_the_upgrade() {
     browser.look("overview", "Needs attention");
     browser.click("//tr[@class='device']//a[.='h100']");
     browser.look("device", "h100");
+    browser.find("//tr[contains(., 'upgrade') and contains(., 'toolkit 12.4 → 13.0')]");
     follow("Overview");
 
     browser.click("//tbody[contains(., 'H100')]//a[contains(., 'fast-math')]");
@@ -149,6 +150,8 @@ fn a_browser_goes_from_the_overview_to_the_tanh_plot_and_the_upgrade() {
     browser.look("matrix", "disagree");
     follow("What does this mean?");
     browser.look("manual", "red");
+    follow("Manual");
+    browser.look("contents", "manual");
     follow("kernelwatch");
     follow("demo/made-up");
     browser.find("//p[@class='caption'][contains(., 'are made up')]");
@@ -160,6 +163,12 @@ fn a_browser_goes_from_the_overview_to_the_tanh_plot_and_the_upgrade() {
     browser.look("triage", "Triage");
     follow("generated/made-up-c");
     browser.look("long-history", "made-up-c");
+    browser.call(
+        &format!("element/{}/value", browser.find("//input[@name='q']")),
+        json!({"text": "ADD(type=f32\u{e007}"}),
+    );
+    browser.find("//tbody//a[contains(., 'ADD(type=f32')]");
+    browser.call("back", json!({}));
     follow("Show all");
     browser.look("rollup", "made-up-c");
     assert_eq!(

@@ -2,6 +2,8 @@
 
 mod alarms;
 mod browser;
+mod devices;
+mod next_question;
 mod routes;
 mod sign_in;
 mod truth;

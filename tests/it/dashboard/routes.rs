@@ -8,8 +8,18 @@ use std::collections::BTreeSet;
 on_both_databases!(every_route_of_a_private_repository_needs_a_token_and_is_as_described);
 
 /// The routes that say nothing of any repository, or that check another credential.
-const OPEN: [&str; 8] =
-    ["/", "/style.css", "/keys.js", "/icon.svg", "/-/docs/{page}", "/healthz", "/metrics", "/github/webhook"];
+const OPEN: [&str; 10] = [
+    "/",
+    "/style.css",
+    "/keys.js",
+    "/icon.svg",
+    "/-/docs",
+    "/-/docs/",
+    "/-/docs/{page}",
+    "/healthz",
+    "/metrics",
+    "/github/webhook",
+];
 
 fn every_route_of_a_private_repository_needs_a_token_and_is_as_described(database: Database) {
     let world = World::new(database);

@@ -40,17 +40,16 @@ pub fn flags(line: &str, started: i64) -> Vec<String> {
     let (role, commits) = place.split_once('@').unwrap();
     let (commit, parent) =
         commits.split_once('^').map_or((commits, None), |(commit, parent)| (commit, Some(sha(parent))));
-    let mut flags = vec![
-        "--suite=kernels".to_owned(),
-        format!("--device={device}"),
-        format!("--variant={variant}"),
-        format!("--commit={}", sha(commit)),
-    ];
+    let mut flags =
+        vec![format!("--device={device}"), format!("--variant={variant}"), format!("--commit={}", sha(commit))];
     match role.strip_prefix("pr") {
         Some(pr) => flags.extend([format!("--pr={pr}"), format!("--base={}", parent.unwrap())]),
         None if role == "control" => flags.extend(["--branch=main".to_owned(), "--control".to_owned()]),
         None => flags
             .extend([format!("--branch={role}")].into_iter().chain(parent.map(|parent| format!("--parent={parent}")))),
+    }
+    if !line.contains("--suite") {
+        flags.push("--suite=kernels".to_owned());
     }
     if !line.contains("--started") {
         flags.push(format!("--started={started}"));

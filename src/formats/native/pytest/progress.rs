@@ -26,6 +26,8 @@ patterns! {
 struct Current {
     id: String,
     outcome: Option<Outcome>,
+    /// What it printed before that, where output is not captured.
+    printed: String,
 }
 
 #[derive(Default)]
@@ -47,7 +49,7 @@ impl Progress {
             self.end_test(session, report)?;
             self.has_begun = true;
             if !session.is_parallel {
-                self.current = Some(Current { id: id.to_owned(), outcome: None });
+                self.current = Some(Current { id: id.to_owned(), outcome: None, printed: String::new() });
             } else if self.running_in_parallel.len() < RUNNING_AT_ONCE {
                 self.running_in_parallel.insert(id.to_owned());
             }
@@ -77,7 +79,7 @@ impl Progress {
             // Of words that the test may have printed itself, the last is pytest's.
             Some((test, (outcome, rest))) => {
                 test.outcome = Some(outcome);
-                self.output = Excerpt::default();
+                test.printed += &self.output.finish();
                 rest
             }
             None if is_verbose => text,
@@ -117,8 +119,9 @@ impl Progress {
 
     pub fn end_test(&mut self, session: &mut Session, report: &mut Report) -> Result<(), Fault> {
         match self.current.take() {
-            Some(Current { id, outcome: Some(outcome) }) => {
-                session.record(LogSection::Progress, outcome, &id, "", report)
+            Some(Current { id, outcome: Some(outcome), printed }) => {
+                session.record(LogSection::Progress, outcome, &id, "", report)?;
+                session.add_output(&id, &printed, report)
             }
             _ => Ok(()),
         }

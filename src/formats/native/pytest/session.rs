@@ -84,6 +84,18 @@ impl Session {
         Ok(())
     }
 
+    pub fn add_output(&self, id: &str, printed: &str, report: &mut Report) -> Result<(), Fault> {
+        if printed.is_empty() {
+            return Ok(());
+        }
+        match self.row(id, report)? {
+            Some(row) if self.red.contains_key(&row) => {
+                amend(report, None, row, |case| case.detail.add_output(printed))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Checks the results against the last line, such as `1 failed, 2 passed`.
     pub fn check_totals(&self, totals: &str, report: &mut Report) -> Result<(), Fault> {
         let count = |words: &[&str]| {
@@ -123,6 +135,8 @@ impl Session {
                 continue;
             }
             let most = if namesakes[&heading(id)] > 1 { (*mentions).max(1) } else { usize::MAX };
+            // Of tests that share a heading, we cannot tell whose output it is.
+            let output = if most == usize::MAX { self.tracebacks.take_output(id) } else { None };
             let Some((message, is_error)) = self.tracebacks.take(id, most) else { continue };
             amend(report, None, *row, |case| {
                 if case.status == Status::Fail {
@@ -130,6 +144,7 @@ impl Session {
                     case.status = if is_error { Status::Error } else { failure(&message).unwrap_or(Status::Fail) };
                 }
                 case.detail.message = message;
+                case.detail.add_output(&output.unwrap_or_default());
             })?;
         }
         let ids: Vec<&str> = crashed.iter().map(|(_, id, _)| *id).collect();

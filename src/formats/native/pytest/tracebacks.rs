@@ -8,6 +8,7 @@ use std::collections::{HashMap, VecDeque};
 
 /// Later failures keep the summary's message.
 const KEPT: usize = 100_000;
+const OUTPUTS_KEPT: usize = 2000;
 
 patterns! {
     HEADING = r"^[_―]+ (?<title>(?:ERROR (?<phase>at setup of|at teardown of|collecting) )?(?<name>.*[^_ ].*)) [_―]+$";
@@ -45,6 +46,10 @@ pub struct Tracebacks {
     is_only_exit_code: bool,
     /// The headings are those of passing tests, with only their output.
     pub is_in_passes: bool,
+    /// The captured output that is being printed.
+    captured: Excerpt,
+    /// That of each failure, by its test's heading.
+    outputs: HashMap<String, String>,
     /// xdist's words for each test whose worker died, by its id.
     pub crashed: HashMap<String, String>,
 }
@@ -76,14 +81,29 @@ impl Tracebacks {
                 Some(text) if self.is_only_exit_code && CAPTURED.is_match(line) => {
                     text.push_line(&parts::heading("output"))
                 }
-                _ => self.end_text(),
+                _ => {
+                    self.end_text();
+                    self.capture(&format!("[{}]", line.trim_matches(['-', ' '])));
+                }
             }
         } else if let Some(text) = &mut self.text
             && !WORKER.is_match(line)
         {
             self.is_only_exit_code |= line.starts_with("E ") && EXIT_CODE.is_match(line);
             text.push_line(line);
+        } else if self.text.is_none() {
+            self.capture(line);
         }
+    }
+
+    fn capture(&mut self, line: &str) {
+        if self.heading.is_some() && !self.is_in_passes && self.outputs.len() < OUTPUTS_KEPT {
+            self.captured.push_line(line);
+        }
+    }
+
+    pub fn take_output(&mut self, id: &str) -> Option<String> {
+        self.outputs.remove(&heading(id))
     }
 
     pub fn speaker(&self) -> Option<Speaker> {
@@ -93,7 +113,13 @@ impl Tracebacks {
 
     pub fn end(&mut self) {
         self.end_text();
-        self.heading = None;
+        let captured = self.captured.finish();
+        if let Some(heading) = self.heading.take()
+            && captured.contains("[Captured ")
+        {
+            // A teardown's error repeats all that came before.
+            self.outputs.insert(heading.name, captured);
+        }
     }
 
     fn end_text(&mut self) {

@@ -28,7 +28,7 @@ pub struct CompareQuery {
     from: Option<String>,
     /// Its new version.
     to: Option<String>,
-    /// A pattern, such as `*/h100`, for the lanes that the upgrade is about.
+    /// A pattern, such as `h100` or `*/h*`, for the lanes that the upgrade is about.
     lanes: Option<String>,
 }
 
@@ -66,6 +66,7 @@ impl View for Compare {
                         old.suite, lane.suite
                     )));
                 }
+                view.site = visit.site_of(&head.run);
                 let on = if old == lane { String::new() } else { format!(" on {}", old.short_name()) };
                 view.question = format!("run {}{on} → run {}", base.run.id, head.run.id);
                 let stacks =
@@ -89,7 +90,7 @@ impl View for Compare {
             (view.conclusion, view.answer) = (Some(conclusion), answer);
         }
         for listing in &mut view.effects {
-            listing.changes.sort_by(|a, b| a.test.name.cmp(&b.test.name));
+            listing.changes.sort_by_cached_key(|change| (!change.is_lost_while_red(), change.test.name.clone()));
         }
         Ok(view)
     }

@@ -106,6 +106,7 @@ impl Compare {
             code_differs: !base.same_code(head),
             environment_changes: head.environment.changes_since(&base.environment),
             problems: stacks.iter().flat_map(problems).chain(lost_coverage).chain(scattered).collect(),
+            incomplete: stacks.each_ref().map(|stack| stack.incomplete().is_some()),
             breaks: found.get(&Effect::Breaks).map_or(0, |(count, _)| *count),
         });
         for (effect, (count, mut changes)) in found {

@@ -92,7 +92,11 @@ impl Compare {
         self.question = format!("{key} {} → {}", versions[0], versions[1]);
         let (versions, room, mut after) =
             (Versions { key, from, to }, visit.room((ROWS / histories.len()).max(3)), Vec::new());
-        let is_asked = |lane: &Lane| lanes.is_none_or(|pattern| lane.matches(pattern.trim()));
+        let patterns = Vec::from_iter(lanes.iter().flat_map(|lanes| lanes.split(',')).map(str::trim));
+        for pattern in &patterns {
+            visit.lanes(pattern).await?;
+        }
+        let is_asked = |lane: &Lane| patterns.is_empty() || patterns.iter().any(|pattern| lane.goes_by(pattern));
         for (StoredLane { lane, .. }, history) in &histories {
             let timeline = history.timeline();
             let runs = of_trunk(&timeline, repo);

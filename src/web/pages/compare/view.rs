@@ -46,6 +46,8 @@ pub(super) struct Pair {
     pub(super) environment_changes: Vec<EnvironmentChange>,
     /// Why one of the runs says less than it should.
     pub(super) problems: Vec<String>,
+    /// Whether the earlier and the later side are incomplete.
+    pub(super) incomplete: [bool; 2],
     /// How many of its tests break.
     pub(super) breaks: usize,
 }
@@ -70,6 +72,13 @@ pub(super) struct Difference {
     /// For an XFAIL that can go, the lanes that still need it.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) still_needed_on: BTreeSet<Lane>,
+}
+
+impl Difference {
+    /// Such a loss may hide a failure.
+    pub(super) fn is_lost_while_red(&self) -> bool {
+        self.before.is_some_and(Status::is_red) && !self.after.is_some_and(Status::ran)
+    }
 }
 
 impl Compare {
