@@ -10,7 +10,8 @@ use std::collections::BTreeSet;
 pub enum Tested {
     Pr,
     Merge,
-    Commit,
+    /// A branch's run, which can have several new commits.
+    Code,
     #[default]
     Run,
 }
@@ -21,7 +22,7 @@ impl Tested {
         match self {
             Self::Pr => "PR",
             Self::Merge => "merge",
-            Self::Commit => "commit",
+            Self::Code => "code",
             Self::Run => "run",
         }
     }

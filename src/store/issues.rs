@@ -121,13 +121,17 @@ fn parse(rows: &[Row]) -> Result<Issue> {
     })
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("another worker changed the issues meanwhile")]
+pub struct IssuesChanged;
+
 impl Write {
     /// Fails if the issues have changed since they were read at `revision`.
     pub async fn claim_issues(&mut self, repo: RepoId, revision: i64) -> Result<()> {
         let update =
             sqlx::query("UPDATE repos SET issue_revision = issue_revision + 1 WHERE id = $1 AND issue_revision = $2");
         let changed = update.bind(repo.0).bind(revision).execute(self.db()).await?.rows_affected();
-        ensure!(changed == 1, "another worker changed the issues meanwhile");
+        ensure!(changed == 1, IssuesChanged);
         Ok(())
     }
 

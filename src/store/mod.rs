@@ -38,7 +38,7 @@ mod verdicts;
 pub use deletion::{Pruned, Retention};
 pub use export::{Rows, export, import};
 pub use history::LaneHistory;
-pub use issues::Outline;
+pub use issues::{IssuesChanged, Outline};
 pub use jobs::{Job, Queue};
 pub use lanes::StoredLane;
 pub use names::{Ids, Names};

@@ -6,7 +6,7 @@ use crate::bot::sync::follow::Sighting;
 use crate::github;
 use crate::model::NoticeKey;
 use crate::model::text::shorten;
-use crate::store::{Job, Queue, Trigger};
+use crate::store::{IssuesChanged, Job, Queue, Trigger};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use std::sync::Arc;
@@ -79,6 +79,8 @@ async fn run_leased(bot: &Arc<Bot>, queue: Queue, job: Job) -> Result<()> {
             Err(_) => bot.store.renew(&job).await?,
         }
     };
+    // To lose a race is no failure: the job starts again, from what the winner wrote.
+    let outcome = outcome.or_else(|error| error.downcast::<IssuesChanged>().map(|_| Some(bot.store.now())));
     bot.metrics.count_job(queue, outcome.is_ok());
     match outcome {
         Ok(run_again_at) => {

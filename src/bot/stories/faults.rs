@@ -4,7 +4,7 @@ use super::reading::*;
 use super::*;
 use crate::bot::jobs::task::Task;
 use crate::bot::jobs::worker::run_next_job;
-use crate::model::{LaneId, RepoId};
+use crate::model::{IssueId, LaneId, RepoId};
 use crate::store::{Queue, RepoChanges};
 
 fn notices(project: &Project) -> String {
@@ -35,6 +35,20 @@ fn a_damaged_run_is_named_and_shows_nothing_and_issues_go_on() {
         assert_eq!(project.told(2), "incomplete");
         assert_eq!(project.told(project.ran("h100 pr7@b^2f", "add fail; mul")), "failure: new-fail add unknown");
     }
+}
+
+#[test]
+fn a_job_that_loses_a_race_for_the_issues_starts_again_at_once() {
+    let project = Project::new();
+    project.trunk("h100", 1, &["add", "add fail"]);
+    project.settle();
+    project.sql("CREATE TRIGGER race BEFORE UPDATE OF issue_revision ON repos BEGIN SELECT RAISE(IGNORE); END");
+    let repo = project.repo().id;
+    project.meanwhile(async |bot| bot.outbox().enqueue(repo, vec![Task::Research(IssueId(1))]).await);
+    let work = || project.meanwhile(async |bot| run_next_job(bot, Queue::GitHub).await);
+    assert!((0..10).all(|_| work()));
+    project.sql("DROP TRIGGER race");
+    project.settle();
 }
 
 #[test]

@@ -174,7 +174,7 @@ impl Ends<'_, '_> {
         ensure!(self.made < self.most_trials, Halt::OutOfTrials);
         let name = self.trials.space.name(point);
         let report = match self.trials.make(point, tests).await? {
-            Made::Ran { report, .. } => report,
+            Made::Ran { report, .. } => *report,
             Made::Unbuilt => bail!("{name} does not build, and both ends must"),
             Made::Stopped => bail!(Halt::Interrupted),
         };

@@ -28,7 +28,7 @@ patterns! {
 }
 
 pub enum Made {
-    Ran { report: Report, bundle: NamedTempFile },
+    Ran { report: Box<Report>, bundle: NamedTempFile },
     Unbuilt,
     Stopped,
 }
@@ -202,7 +202,7 @@ impl<'a> Trials<'a> {
         let report = self.suite.pack(&mut manifest, &finished, &[], bundle.as_file())?;
         self.selector = self.selector.or(report.selector);
         self.trial_times.push(clock.elapsed());
-        Ok(Made::Ran { report, bundle })
+        Ok(Made::Ran { report: Box::new(report), bundle })
     }
 
     /// The command for some tests, and the file that lists them. Ids never pass through a shell.

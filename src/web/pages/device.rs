@@ -83,7 +83,7 @@ impl MachineChange {
             changes: changes.clone(),
             runner: job.part.runner.clone(),
             shard: job.shard(),
-            lanes: lanes.iter().map(|lane| Lane::clone(lane)).collect(),
+            lanes: lanes.iter().copied().cloned().collect(),
             run: RunSummary::of(job.run),
             before: before.run.id,
         }

@@ -119,7 +119,7 @@ impl View for RunPage {
             .chain(&proposals)
             .rev()
             .filter(|other| other.same_code(run) && other.id != run.id);
-        let tested = if run.role.pr().is_some() { Tested::Pr } else { Tested::Commit };
+        let tested = if run.role.pr().is_some() { Tested::Pr } else { Tested::Code };
         let distinct = |texts: &mut dyn Iterator<Item = &String>| {
             texts.cloned().collect::<BTreeSet<String>>().into_iter().take(20).collect()
         };
