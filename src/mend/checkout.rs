@@ -2,7 +2,7 @@
 
 use super::deqp;
 use super::proof::Proof;
-use super::source::{Listing, Source};
+use super::source::{LIT_LOCAL, Listing, Source};
 use crate::model::{Settings, Status};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,11 +41,9 @@ fn scripts<'a>(proof: &Proof, listing: &Listing<'a>) -> Vec<&'a str> {
 impl Wanted {
     pub fn of(proof: &Proof, listing: &Listing<'_>) -> Self {
         let mut marked = BTreeSet::from_iter(proof.sought.iter().flat_map(|test| listing.files_of(test)));
-        let python = marked.iter().filter(|path| path.ends_with(".py"));
-        let folders =
-            python.flat_map(|path| [""].into_iter().chain(path.match_indices('/').map(|(at, _)| &path[..=at])));
-        let fixtures = Vec::from_iter(folders.map(|folder| format!("{folder}conftest.py")));
-        marked.extend(fixtures.into_iter().filter(|path| listing.paths.contains(path)));
+        let fixtures = if marked.iter().any(|path| path.ends_with(".py")) { &["conftest.py"][..] } else { &[] };
+        let above = |path: &String| listing.above(path, &[&LIT_LOCAL, fixtures].concat());
+        marked.extend(Vec::from_iter(marked.iter().flat_map(above)));
         marked.extend(scripts(proof, listing).into_iter().map(str::to_owned));
         let has_source = |test: &String| !listing.files_of(test).is_empty();
         if !proof.sought.iter().all(has_source) {
@@ -58,7 +56,11 @@ impl Wanted {
         for test in tests {
             let statuses = BTreeSet::from_iter(proof.live().map(|(_, place)| place.tests.get(test)));
             let is_marked = statuses.iter().flatten().any(|status| matches!(status, Status::Xfail | Status::Xpass));
-            for path in listing.files_of(test).into_iter().filter(|path| !marked.contains(path)) {
+            let files = listing
+                .files_of(test)
+                .into_iter()
+                .flat_map(|path| [listing.above(&path, &LIT_LOCAL), vec![path]].concat());
+            for path in files.filter(|path| !marked.contains(path)) {
                 let rank = ranked.entry(path).or_default();
                 *rank = (statuses.len() > 1, is_marked).max(*rank);
             }

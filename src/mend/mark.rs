@@ -30,6 +30,8 @@ pub enum Fate {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kept {
     NeededOn(Vec<String>),
+    /// A test fails there whose marks are not known.
+    MayBeNeededOn(Vec<String>),
     FlakyOn(Vec<String>),
     UnknownOn(Vec<String>),
     InLitXfail(String),
@@ -61,6 +63,9 @@ impl fmt::Display for Kept {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NeededOn(places) => write!(f, "it is still needed on {}", places.join(" and ")),
+            Self::MayBeNeededOn(places) => {
+                write!(f, "it may be on a test that still fails on {}", places.join(" and "))
+            }
             Self::FlakyOn(places) => write!(f, "the test passes only some of the time on {}", places.join(" and ")),
             Self::UnknownOn(places) => write!(f, "no whole result shows a pass on {}", places.join(" and ")),
             Self::InLitXfail(place) => {

@@ -34,7 +34,7 @@ pub struct TestedOn {
     pub hides_xfail: bool,
     /// At least each test that does not simply pass somewhere, as its harness reported it.
     pub tests: BTreeMap<String, Status>,
-    /// What pytest gave as the reason for each XFAIL and XPASS.
+    /// What pytest gave as the reason for each XFAIL and XPASS, and lit for each skip.
     #[serde(default)]
     pub reasons: BTreeMap<String, String>,
     #[serde(default)]
@@ -57,12 +57,18 @@ impl TestedOn {
         of_lane.chain(of_environment).any(|name| words(name).contains(&word.to_lowercase()))
     }
 
-    /// Takes in a result, with the reason that its message gives for a mark.
+    /// Takes in a result, with the reason that its message gives.
     pub fn add(&mut self, test: String, status: Status, message: &str) {
-        let is_marked = matches!(status, Status::Xfail | Status::Xpass);
-        if is_marked && matches!(Source::of(&test), Some(Source::Python(_))) {
-            let reason = message.lines().next().unwrap_or_default();
-            self.reasons.insert(test.clone(), reason.chars().take(200).collect());
+        let line = message.lines().next().unwrap_or_default();
+        match (status, Source::of(&test)) {
+            (Status::Xfail | Status::Xpass, Some(Source::Python(_))) => {
+                self.reasons.insert(test.clone(), line.chars().take(200).collect());
+            }
+            // A part of a list of features could name another feature.
+            (Status::Skip, Some(Source::Lit { .. })) if (1..=200).contains(&line.len()) => {
+                self.reasons.insert(test.clone(), line.to_owned());
+            }
+            _ => {}
         }
         self.tests.insert(test, status);
     }

@@ -67,6 +67,8 @@ impl<'a> Source<'a> {
     }
 }
 
+pub const LIT_LOCAL: [&str; 2] = ["lit.local.cfg", "lit.local.cfg.py"];
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
@@ -123,6 +125,13 @@ impl<'a> Listing<'a> {
         };
         let best = listed.iter().map(|(_, root)| merit(root)).max();
         listed.into_iter().filter(|(_, root)| Some(merit(root)) == best).map(|(path, _)| path.to_owned()).collect()
+    }
+
+    /// The files with one of some names in a path's folder and those above it, from the outermost.
+    pub fn above(&self, path: &str, names: &[&str]) -> Vec<String> {
+        let folders = [""].into_iter().chain(path.match_indices('/').map(|(at, _)| &path[..=at]));
+        let files = folders.flat_map(|folder| names.iter().map(move |name| format!("{folder}{name}")));
+        files.filter(|file| self.paths.contains(file)).collect()
     }
 
     /// Where a test with no module can be: in a file that a command names, or else in any that is named as tests are.

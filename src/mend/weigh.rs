@@ -107,9 +107,9 @@ impl Scales<'_> {
         if proofs.is_empty() {
             let reasons = passes.iter().filter_map(|pass| self.has_held(at, pass).err());
             let unproved = || Kept::Unproved(self.tested[at.0][at.1].written(self.operators));
-            return Err(objection(&needs).or_else(|| reasons.min()).unwrap_or_else(unproved));
+            return Err(objection(at.0, &needs).or_else(|| reasons.min()).unwrap_or_else(unproved));
         }
-        let Some(objection) = objection(&needs) else {
+        let Some(objection) = objection(at.0, &needs) else {
             self.left[at.0][at.1] = None;
             return Ok(());
         };
@@ -125,11 +125,13 @@ impl Scales<'_> {
     }
 }
 
-fn objection(needs: &[&Outcome<'_>]) -> Option<Kept> {
+fn objection(mark: usize, needs: &[&Outcome<'_>]) -> Option<Kept> {
     let worst = needs.iter().map(|need| need.shows).min()?;
     let places = BTreeSet::from_iter(needs.iter().filter(|need| need.shows == worst).map(|need| need.place));
     let places = places.into_iter().map(str::to_owned).collect();
+    let is_likely = needs.iter().any(|need| need.shows == worst && need.reach[&mark] > Reach::Possible);
     Some(match worst {
+        Shows::Failure if !is_likely => Kept::MayBeNeededOn(places),
         Shows::Failure => Kept::NeededOn(places),
         Shows::Flakiness => Kept::FlakyOn(places),
         Shows::Nothing | Shows::Xpass => Kept::UnknownOn(places),

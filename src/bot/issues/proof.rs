@@ -58,9 +58,11 @@ impl Proofs<'_> {
             }
             for Unnamed { mut place, statuses, results } in places {
                 for (test, name) in &names {
-                    // A third of a conformance suite is skipped.
-                    let is_told =
-                        |status: &Status| status.ran() || proof.sought.contains(name) || is_beside_sought(name);
+                    // A third of a conformance suite is skipped. Only lit's skips tell of features.
+                    let is_lit = matches!(Source::of(name), Some(Source::Lit { .. }));
+                    let is_told = |status: &Status| {
+                        status.ran() || is_lit || proof.sought.contains(name) || is_beside_sought(name)
+                    };
                     if let Some(status) = statuses.get(test.index()).copied().flatten().filter(is_told) {
                         place.add(name.clone(), status, &results.detail(*test)?.message);
                     }

@@ -94,11 +94,16 @@ fn edited(script: &Script<'_>, fates: Vec<Fate>, tests: &[String]) -> Vec<Found>
     let removed = Vec::from_iter(removed.map(|(mark, _)| mark.line.clone()));
     let found = |(index, fate): (usize, Fate)| {
         let mark = &script.marks[index];
-        let (trackers, (comments, subjects)) = (script.tracker_lines(index), script.tracking_comments(mark));
+        let trackers = script.tracker_lines(index);
+        let (comments, subjects) =
+            if trackers.is_empty() { script.tracking_comments(mark) } else { Default::default() };
+        let is_tracker_needed =
+            script.sharing_tracker(index).into_iter().any(|other| !removed.contains(&script.marks[other].line));
         let tracking = trackers.iter().map(|tracker| &tracker.value).chain(&comments);
         let links = tracking.flat_map(|range| links(&script.bytes[range.clone()])).collect();
         let mut edits = Vec::new();
         match &fate {
+            Fate::Removed if is_tracker_needed => edits.push(mark.removal()),
             Fate::Removed => edits.extend(trackers.iter().chain([mark]).map(|line| line.removal())),
             Fate::Narrowed(rest) => edits.push(Edit::replace(mark.value.clone(), rest.clone())),
             Fate::Kept(_) => {}

@@ -1,33 +1,56 @@
 //! Each lit suite of each run, with the features that it had.
 
-use super::expression::is_among;
+use super::expression::{is_among, parse};
 use super::script::Script;
 use crate::mend::checkout::{Checkout, Version};
 use crate::mend::condition::Condition;
 use crate::mend::features::{Fact, Features};
 use crate::mend::mark::Kept;
 use crate::mend::proof::TestedOn;
-use crate::mend::source::Source;
+use crate::mend::source::{LIT_LOCAL, Source};
 use crate::model::Status;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub type Scripts<'a> = BTreeMap<&'a str, Script<'a>>;
 
+patterns! {
+    CHANGES_FEATURES = r"available_features\s*(?:\.(?:add|remove|discard|clear|\w*update)\b|[-+|&]?=[^=])";
+    GATED = r"^Test (?:(?<lacks>requires the following unavailable)|does not support the following) features[^:]*: (?<list>.*)";
+}
+
 pub struct TestResult {
     pub status: Status,
+    /// What lit said of the features for which it skipped the test.
+    gates: Vec<Fact>,
     /// `LIT_XFAIL` or `--xfail` names the test.
     pub is_listed: bool,
 }
 
-/// One configuration of a project's tests, such as one of lit's suites for each compiler.
+/// By the path of the test's file.
+type Results<'a> = BTreeMap<&'a str, Vec<TestResult>>;
+
+/// One configuration of a project's tests: a suite, or a folder of it that has features of its own.
 pub struct SuiteRun<'a> {
     /// The index of its place in the proof.
     pub place: usize,
-    /// By the path of the test's file.
-    pub results: BTreeMap<&'a str, Vec<TestResult>>,
+    pub results: Results<'a>,
     pub features: Features,
     /// Some test with no mark was expected to fail, so a list that we were not told of may name any.
     has_unseen_list: bool,
+}
+
+fn gates(message: &str) -> Vec<Fact> {
+    let Some(found) = GATED.captures(message) else { return Vec::new() };
+    found["list"].split(',').filter_map(|item| Some((parse(item.trim())?, found.name("lacks").is_none()))).collect()
+}
+
+/// The nearest `lit.local.cfg` that changes a file's features, or that was not read.
+fn own_configuration(path: &str, checkout: &Checkout<'_>) -> Option<String> {
+    let may_change = |configuration: &String| {
+        let bytes = checkout.sources.files.get(configuration);
+        bytes.is_none_or(|bytes| CHANGES_FEATURES.is_match(&String::from_utf8_lossy(bytes)))
+    };
+    checkout.listing.above(path, &LIT_LOCAL).into_iter().rfind(may_change)
 }
 
 /// `windows` and `system-linux`, by the system that was recorded.
@@ -63,26 +86,37 @@ impl<'a> SuiteRun<'a> {
     /// Those of one place. One that has no results still has a run, for what it tells of its features.
     pub fn all_of(place: usize, checkout: &Checkout<'a>, scripts: &Scripts<'a>) -> Vec<Self> {
         let tested_on = &checkout.proof.places[place];
-        let mut suites: BTreeMap<&str, BTreeMap<&str, Vec<TestResult>>> = BTreeMap::new();
+        let mut suites: BTreeMap<(&str, Option<String>), Results<'a>> = BTreeMap::new();
         let mut unsure = BTreeSet::new();
         for (test, status) in &tested_on.tests {
             let Some(Source::Lit { suite, path: listed }) = Source::of(test) else { continue };
             let files = checkout.listing.files_of(test);
             for (path, _) in files.iter().filter_map(|path| scripts.get_key_value(path.as_str())) {
-                let result = TestResult { status: *status, is_listed: tested_on.lit.lists(listed) };
-                suites.entry(suite).or_default().entry(path).or_default().push(result);
+                let gates = tested_on.reasons.get(test).map(|message| gates(message)).unwrap_or_default();
+                let result = TestResult { status: *status, gates, is_listed: tested_on.lit.lists(listed) };
+                suites
+                    .entry((suite, own_configuration(path, checkout)))
+                    .or_default()
+                    .entry(path)
+                    .or_default()
+                    .push(result);
                 unsure.extend((files.len() > 1).then_some(*path));
             }
         }
-        let shown = shown(tested_on, &checkout.proof.places, scripts);
-        let run = |results: BTreeMap<&'a str, Vec<TestResult>>| {
+        let (of_suite, of_folder) = (shown(tested_on, &checkout.proof.places, scripts), BTreeMap::new());
+        let run = |results: Results<'a>, shown: &BTreeMap<String, bool>| {
             let mut run = Self { place, results, features: Features::default(), has_unseen_list: false };
             let (facts, has_unseen_list) = run.facts(checkout, scripts, &unsure);
-            (run.features, run.has_unseen_list) = (Features::infer(tested_on, &shown, &facts), has_unseen_list);
+            (run.features, run.has_unseen_list) = (Features::infer(tested_on, shown, &facts), has_unseen_list);
             run
         };
-        let runs = Vec::from_iter(suites.into_values().map(run));
-        if runs.is_empty() { vec![run(BTreeMap::new())] } else { runs }
+        if suites.is_empty() {
+            return vec![run(BTreeMap::new(), &of_suite)];
+        }
+        suites
+            .into_iter()
+            .map(|((_, own), results)| run(results, if own.is_some() { &of_folder } else { &of_suite }))
+            .collect()
     }
 
     /// The facts by how far they can be trusted, and whether a list that we do not know was at work.
@@ -104,7 +138,8 @@ impl<'a> SuiteRun<'a> {
                 }
                 Version::Unknown => continue,
             };
-            for TestResult { status, is_listed } in results {
+            for TestResult { status, gates, is_listed } in results {
+                plain.extend(gates.iter().cloned());
                 // lit gives up on some tests before it has looked at their directives.
                 if !matches!(status, Status::Skip | Status::Error) {
                     plain.extend(script.required.iter().map(|condition| (condition.clone(), true)));

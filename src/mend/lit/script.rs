@@ -109,6 +109,15 @@ impl<'a> Script<'a> {
         trackers.into_iter().filter(|tracker| tracker.is_comment && owner(tracker) == mark).collect()
     }
 
+    /// The marks whose tracker is this one's too: those right beside it that have none of their own.
+    pub fn sharing_tracker(&self, mark: usize) -> Vec<usize> {
+        let are_neighbours = |first: usize| self.marks[first].line.end == self.marks[first + 1].line.start;
+        let is_untracked = |other: usize| self.tracker_lines(other).is_empty();
+        let above = (0..mark).rev().take_while(|other| are_neighbours(*other) && is_untracked(*other));
+        let below = (mark + 1..self.marks.len()).take_while(|other| are_neighbours(other - 1) && is_untracked(*other));
+        above.chain(below).collect()
+    }
+
     fn text(&self, line: &Range<usize>) -> String {
         String::from_utf8_lossy(&self.bytes[line.clone()]).into_owned()
     }

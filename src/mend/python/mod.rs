@@ -11,7 +11,7 @@ use super::edit::Edit;
 use super::features::{Fact, Features};
 use super::mark::{Fate, Found, Kept};
 use super::proof::TestedOn;
-use super::source::Source;
+use super::source::{Source, file_name};
 use super::weigh::{Outcome, Reach, Remains, Shows, weigh};
 use crate::model::Status;
 use module::{Module, PythonMark};
@@ -218,9 +218,23 @@ fn found(mark: &PythonMark, remains: Remains, tests: Vec<String>) -> Found {
     Found { at: mark.range.start, tests, trackers: mark.trackers.clone(), fate, edits }
 }
 
+/// A module's mark that another imports is on tests that we do not follow it to.
+fn keep_shared_marks(modules: &mut BTreeMap<&str, Module>) {
+    let shared = modules.values().flat_map(|module| &module.shares_marks_of);
+    let shared = BTreeSet::from_iter(shared.map(|name| format!("{name}.py")));
+    let marks = modules
+        .iter_mut()
+        .filter(|(path, _)| shared.contains(file_name(path)))
+        .flat_map(|(_, module)| &mut module.marks);
+    for mark in marks.filter(|mark| mark.scope.as_ref().is_some_and(Vec::is_empty)) {
+        mark.removal = Err("another file imports it");
+    }
+}
+
 pub fn marks<'a>(checkout: &Checkout<'a>) -> Vec<(&'a str, Found)> {
     let files = checkout.sources.files.iter().filter(|(path, _)| path.ends_with(".py"));
-    let modules = BTreeMap::from_iter(files.map(|(path, bytes)| (path.as_str(), Module::read(bytes))));
+    let mut modules = BTreeMap::from_iter(files.map(|(path, bytes)| (path.as_str(), Module::read(bytes))));
+    keep_shared_marks(&mut modules);
     let marked = Marked::new(&modules, checkout);
     let features = Vec::from_iter(checkout.proof.live().map(|(at, place)| (at, marked.features(at, place, checkout))));
     let outcomes = Vec::from_iter(features.iter().flat_map(|(at, features)| marked.outcomes(*at, features, checkout)));

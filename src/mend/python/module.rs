@@ -14,6 +14,7 @@ patterns! {
     XFAIL = r"(?:^|\.)mark\.xfail$";
     /// A project's own marks, such as `xfail_on_arm` and `expectedFailureCUDA`.
     NAMED_AS_MARK = r"(?i)xfail|expected_?failure";
+    SUBTESTS = r"\.subTest\(|\bsubtests\.test\(";
     FLAKY = r"(?i)flak[ey]|intermittent|sporadic|sometimes|occasional|non-?deterministic";
 }
 
@@ -24,10 +25,12 @@ pub type Scope = Vec<String>;
 pub struct Module {
     pub definitions: BTreeMap<Scope, Definition>,
     pub marks: Vec<PythonMark>,
+    /// The modules whose `pytestmark` it imports, each by the last part of its name.
+    pub shares_marks_of: Vec<String>,
 }
 
 /// For a file that was not found.
-pub static NO_MODULE: Module = Module { definitions: BTreeMap::new(), marks: Vec::new() };
+pub static NO_MODULE: Module = Module { definitions: BTreeMap::new(), marks: Vec::new(), shares_marks_of: Vec::new() };
 
 pub struct Definition {
     /// The last part of each base class's name.
@@ -48,6 +51,8 @@ pub struct PythonMark {
     /// How its reason begins. pytest reports the reason of the mark that held.
     pub reason: String,
     pub is_strict: bool,
+    /// It expects only some exceptions.
+    pub has_raises: bool,
     pub trackers: Vec<String>,
     /// Or what stands in the way.
     pub removal: Result<Vec<Edit>, &'static str>,
@@ -74,6 +79,12 @@ fn scope_of(code: Code<'_>, node: Node<'_>) -> Scope {
     let mut scope = Scope::from_iter([node].into_iter().chain(ancestors(node)).filter_map(name).map(Into::into));
     scope.reverse();
     scope
+}
+
+/// Whether the function, class or module that a mark is written on has any.
+fn has_subtests(code: Code<'_>, mark: Node<'_>) -> bool {
+    let is_marked = |outer: &Node<'_>| matches!(outer.kind(), "decorated_definition" | "class_definition" | "module");
+    ancestors(mark).find(is_marked).is_some_and(|marked| SUBTESTS.is_match(&code.text(marked)))
 }
 
 struct Reader<'a, 't> {
@@ -130,6 +141,16 @@ impl<'t> Reader<'_, 't> {
         std::iter::successors(Some(own), |line| comment_above(line).filter(tracks)).collect()
     }
 
+    /// Whether the file does more with `pytestmark` than to set it, so that the name must stay.
+    fn is_pytestmark_read(&self, statement: Node<'_>) -> bool {
+        let is_set = |name: &Node<'_>| {
+            name.parent().is_some_and(|holder| holder.kind() == "assignment" && holder.child(0) == Some(*name))
+        };
+        let is_read =
+            |node: Node<'_>| node.kind() == "identifier" && self.code.text(node) == "pytestmark" && !is_set(&node);
+        ancestors(statement).last().is_some_and(|file| descendants(file).any(is_read))
+    }
+
     fn removal(&self, node: Node<'t>, position: Position<'t>) -> Result<Vec<Edit>, &'static str> {
         let element =
             |element: Node<'_>| Ok(vec![self.code.without_element(element).ok_or("a comment is in the way")?]);
@@ -144,6 +165,10 @@ impl<'t> Reader<'_, 't> {
             }
             _ if has_company => element(node),
             Position::Argument(argument, _) => element(argument),
+            Position::Statement(statement) if self.is_pytestmark_read(statement) => {
+                let list = node.parent().filter(|parent| parent.kind() == "list").ok_or("other code uses it")?;
+                Ok(vec![Edit::replace(list.byte_range(), "[]".to_owned())])
+            }
             Position::Statement(statement) if statement.parent().is_some_and(|body| children(body).len() == 1) => {
                 Ok(vec![Edit::replace(statement.byte_range(), "pass".to_owned())])
             }
@@ -191,6 +216,7 @@ impl<'t> Reader<'_, 't> {
         let removal = match xfail {
             None if !code.positional(node).is_empty() => Err("it is the project's own kind of mark"),
             _ if is_for_flakiness && !is_strict => Err("it is for a flaky test, which one pass does not clear"),
+            Some(_) if has_subtests(code, node) => Err("it covers subtests, whose failures pytest can leave out"),
             _ => self.removal(node, position),
         };
         let reason = keyword("reason").map(|reason| code.string_start(reason).0).unwrap_or_default();
@@ -203,6 +229,7 @@ impl<'t> Reader<'_, 't> {
             condition_at,
             reason,
             is_strict,
+            has_raises: keyword("raises").is_some(),
             trackers,
             removal,
         })
@@ -226,6 +253,10 @@ impl Module {
                 ("assignment", Some(value)) if reader.is_xfail(value) && scope_of(code, node).is_empty() => {
                     reader.aliases.insert(code.field(node, "left").into_owned(), value);
                     reader.aliases.remove("pytestmark");
+                }
+                ("import_from_statement", _) if code.text(node).contains("pytestmark") => {
+                    let from = code.field(node, "module_name");
+                    module.shares_marks_of.extend(from.rsplit('.').next().map(str::to_owned));
                 }
                 _ => module.marks.extend(reader.mark(node)),
             }

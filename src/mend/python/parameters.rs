@@ -31,7 +31,7 @@ pub fn patterns(code: Code<'_>, param: Node<'_>) -> Vec<Regex> {
         Some(id) => Vec::from_iter(id.and_then(literal)),
         None => vec![joined(&|_| by_index.clone()), joined(&by_either), joined(&|_| ".*".to_owned())],
     };
-    // Stacked parametrizations join their ids with `-`.
-    let whole = ids.into_iter().map(|id| format!("(?:^|-){id}(?:-|$)"));
+    // Stacked parametrizations join their ids with `-`. One that follows no id is a minus.
+    let whole = ids.into_iter().map(|id| format!("(?:^|[^-]-){id}(?:-|$)"));
     whole.chain([String::new()]).filter_map(|pattern| Regex::new(&pattern).ok()).collect()
 }

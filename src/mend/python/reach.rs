@@ -56,10 +56,12 @@ impl<'a> Located<'a> {
             return Some(if is_visible { Reach::Likely } else { Reach::Possible });
         };
         if is_own && (self.function.as_ref() == Some(scope) || self.classes.contains(scope)) {
-            return Some(if mark.cases.is_empty() && !self.is_defined_twice { Reach::Certain } else { Reach::Likely });
+            let is_certain = mark.cases.is_empty() && !mark.has_raises && !self.is_defined_twice;
+            return Some(if is_certain { Reach::Certain } else { Reach::Likely });
         }
         let name = scope.last()?.as_str();
-        let is_heir = !self.is_defined() && (self.test.names.contains(&name) || !name.starts_with("test"));
+        // A case that no `def` has can be made of any function in its file.
+        let is_heir = !self.is_defined() && (is_own || self.test.names.contains(&name) || !name.starts_with("test"));
         (is_heir || self.imported.contains(&name)).then_some(Reach::Possible)
     }
 }

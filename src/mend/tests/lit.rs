@@ -30,6 +30,8 @@ fn a_tracker_goes_with_its_own_mark_wherever_it_stands() {
             "// XFAIL-TRACKER: #1\n// XFAIL: arc\n// XFAIL-TRACKER: #2\n// XFAIL: pvc\n",
             "// XFAIL-TRACKER: #2\n// XFAIL: pvc\n",
         ),
+        ("// XFAIL: pvc\n// XFAIL: arc\n// XFAIL-TRACKER: #1\n", "// XFAIL: pvc\n// XFAIL-TRACKER: #1\n"),
+        ("// UNSUPPORTED: cpu\n// a/b#5\n// XFAIL: arc\n// XFAIL-TRACKER: #1\n", "// UNSUPPORTED: cpu\n// a/b#5\n"),
     ] {
         assert_eq!(lit(before, &["arc | xpass"]).0, after);
     }
@@ -175,4 +177,30 @@ fn a_comment_that_only_tracks_a_mark_goes_with_it() {
         assert_eq!(after(&format!("# Bug: URL\n# XFAIL: arc\n{neighbour}")), format!("# Bug: URL\n{neighbour}"));
         assert_eq!(after(&format!("# XFAIL: arc\n# Bug: URL\n{neighbour}")), format!("# Bug: URL\n{neighbour}"));
     }
+}
+
+#[test]
+fn a_skip_tells_of_the_features_that_lit_gives_for_it() {
+    let files = [("a.c", &b"// XFAIL: gpu\n"[..]), ("r.c", b"// REQUIRES: dg2\n")];
+    let after = |why: &str| {
+        let pvc = format!("pvc | S :: a.c xfail; S :: r.c skip since {why}");
+        mended(&files, &["arc | S :: a.c xpass; S :: r.c pass", &pvc]).0
+    };
+    assert_eq!(after("Test requires the following unavailable features: dg2"), b"// XFAIL: gpu && !dg2\n");
+    assert_eq!(after("The driver is too old"), files[0].1);
+}
+
+#[test]
+fn a_folders_own_features_say_nothing_of_other_folders() {
+    let after = |configuration: &str| {
+        let files = [
+            ("a.c", &b"// XFAIL: gpu\n"[..]),
+            ("m/r.c", b"// REQUIRES: xmx\n"),
+            ("m/u.c", b"// UNSUPPORTED: xmx\n"),
+            ("m/lit.local.cfg", configuration.as_bytes()),
+        ];
+        mended(&files, &["a | S :: a.c xpass; S :: m/u.c pass", "b | S :: a.c xfail; S :: m/r.c pass"]).0
+    };
+    assert_eq!(after("if has_xmx: config.available_features.add('xmx')"), b"// XFAIL: gpu\n");
+    assert_eq!(after("config.unsupported = 'cpu' in config.available_features"), b"// XFAIL: gpu && xmx\n");
 }

@@ -22,7 +22,7 @@ fn a_test_in_another_file_that_inherits_a_mark_can_need_it() {
         let files = [("a.py", base.as_bytes()), ("b.py", other.as_bytes())];
         mended(&files, &["arc | a.py::TestCpu::test_a xpass; b.py::TestCuda::test_a xfail"]).1
     };
-    assert_eq!(fates("class TestCuda(a.TestCpu): pass\n"), ["kept: it is still needed on arc"]);
+    assert_eq!(fates("class TestCuda(a.TestCpu): pass\n"), ["kept: it may be on a test that still fails on arc"]);
     assert_eq!(fates(&base.replace("Cpu", "Cuda")), ["removed"]);
 }
 
@@ -133,4 +133,32 @@ fn pytest_lists_what_it_cannot_edit_safely() {
     ] {
         assert_eq!(loses(source, &["x | test_a xpass"]), format!("kept: edit it by hand, since {why}"));
     }
+}
+
+#[test]
+fn a_mark_stays_where_a_failure_can_hide_behind_it() {
+    let mark = "@pytest.mark.xfail\n";
+    let stacked = format!("@pytest.mark.xfail(ROCM, raises=TypeError)\n{mark}def test_a(): pass\n");
+    let copied = format!("{mark}def test_a(): pass\ntest_b = with_f16(test_a)\n");
+    let subtests = format!("{mark}def test_a(subtests):\n    with subtests.test(i=1): check()\n");
+    for (source, other) in [(stacked, "test_a xfail"), (copied, "test_b xfail"), (subtests, "test_a xpass")] {
+        let (after, _) = text("m.py", &source, &["cuda | m.py::test_a xpass", &format!("rocm | m.py::{other}")]);
+        assert_eq!(after, source);
+    }
+}
+
+#[test]
+fn pytestmark_stays_defined_for_code_that_uses_it() {
+    let (source, place) = ("pytestmark = [pytest.mark.xfail]\ndef test_a(): pass\n", "arc | m.py::test_a xpass");
+    let appended = format!("{source}if ROCM: pytestmark.append(slow)\n");
+    assert_eq!(text("m.py", &appended, &[place]).0, appended.replace("pytest.mark.xfail", ""));
+    let files = [("m.py", source.as_bytes()), ("n.py", b"from tests.m import pytestmark\n")];
+    assert_eq!(mended(&files, &[place]).1, ["kept: edit it by hand, since another file imports it"]);
+}
+
+#[test]
+fn a_negative_parameter_is_not_its_positive() {
+    let source = "@parametrize('x', [param(-1, marks=pytest.mark.xfail), param(1, marks=pytest.mark.xfail)])\ndef test_a(x): pass\n";
+    let (after, _) = text("m.py", source, &["arc | m.py::test_a[-1] xfail; m.py::test_a[1] xpass"]);
+    assert_eq!(after, source.replace("(1, marks=pytest.mark.xfail)", "(1)"));
 }

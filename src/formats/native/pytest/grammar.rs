@@ -43,6 +43,14 @@ pub enum Word {
     Rerun,
     /// A subtest that did not fail, which says nothing of its test.
     Subtest,
+    SubtestXfail,
+}
+
+impl Word {
+    /// Its test goes on.
+    pub fn is_of_subtest(self) -> bool {
+        matches!(self, Self::Subtest | Self::SubtestXfail)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -62,6 +70,7 @@ impl Outcome {
             "XPASS" => Word::Xpass,
             "SKIPPED" => Word::Skipped,
             word if word == "FAILED" || word.starts_with("SUBFAIL") => Word::Failed,
+            word if word.starts_with("SUBXFAIL") => Word::SubtestXfail,
             word if word.starts_with("SUB") => Word::Subtest,
             _ => Word::Rerun,
         };

@@ -100,7 +100,7 @@ impl Progress {
         session: &mut Session,
         report: &mut Report,
     ) -> Result<(), Fault> {
-        if outcome.word != Word::Subtest {
+        if !outcome.word.is_of_subtest() {
             self.running_in_parallel.remove(id);
         }
         let crash = self.crashed_worker.take();
@@ -131,7 +131,7 @@ impl Progress {
     pub fn stop(mut self, session: &mut Session, report: &mut Report) -> Result<Unfinished, Fault> {
         let output = self.output.finish();
         let is_running = |test: &mut Current| {
-            test.outcome.is_none_or(|outcome| matches!(outcome.word, Word::Subtest | Word::Rerun))
+            test.outcome.is_none_or(|outcome| outcome.word.is_of_subtest() || outcome.word == Word::Rerun)
                 || IN_TEARDOWN.is_match(&output)
         };
         let running = self.current.take_if(is_running).map(|test| test.id);

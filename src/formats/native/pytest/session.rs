@@ -27,7 +27,12 @@ pub struct Session {
     red: BTreeMap<usize, (String, usize)>,
     red_in_progress: usize,
     red_in_summary: usize,
+    /// A test can count several times, since its subtests and its teardown do.
+    green_in_progress: usize,
+    green_in_summary: usize,
     rerun: HashSet<String>,
+    /// Some part of these failed as expected, so they need their marks even where pytest says XPASS too.
+    xfailed: HashSet<String>,
 }
 
 impl Session {
@@ -48,8 +53,17 @@ impl Session {
         message: &str,
         report: &mut Report,
     ) -> Result<(), Fault> {
+        if matches!(outcome.word, Word::Xfail | Word::SubtestXfail) {
+            self.xfailed.insert(id.to_owned());
+        }
+        if matches!(outcome.word, Word::Passed | Word::Xpass | Word::Xfail | Word::SubtestXfail) {
+            match place {
+                LogSection::Progress => self.green_in_progress += 1,
+                LogSection::Summary => self.green_in_summary += 1,
+            }
+        }
         let status = match outcome.word {
-            Word::Subtest => return Ok(()),
+            Word::Subtest | Word::SubtestXfail => return Ok(()),
             Word::Rerun => {
                 self.rerun.insert(id.to_owned());
                 return Ok(());
@@ -113,7 +127,8 @@ impl Session {
         // pytest-sugar lists a pass whose teardown erred as a failure.
         let listed_as_failed = if self.is_sugared { count(&["error"]) } else { 0 };
         let passed = count(&["passed", "xfailed", "xpassed"]).saturating_sub(listed_as_failed);
-        if passed > (self.first_row..cases.len()).filter(may_have_passed).count() {
+        let named = (self.first_row..cases.len()).filter(may_have_passed).count();
+        if passed > named.max(self.green_in_progress).max(self.green_in_summary) {
             report.failures_only = true;
             report.note("this pytest log does not name every test; run it with -rA");
         }
@@ -153,11 +168,18 @@ impl Session {
                 (case.status, case.detail.message) = (Status::Error, format!("{crash}\n{words}"))
             })?;
         }
-        for id in &self.rerun {
-            if let Some(row) = self.row(id, report)? {
-                amend(report, None, row, |case| {
-                    case.status = if case.status == Status::Pass { Status::Flaky } else { case.status }
-                })?;
+        self.restate(&self.rerun, Status::Pass, Status::Flaky, report)?;
+        self.restate(&self.xfailed, Status::Xpass, Status::Xfail, report)
+    }
+
+    /// Gives another status to those of some tests that have `old`. A strict XPASS has failed the session, and stays.
+    fn restate(&self, ids: &HashSet<String>, old: Status, new: Status, report: &mut Report) -> Result<(), Fault> {
+        for id in ids {
+            if let Some(row) = self.row(id, report)?
+                && report.cases(None)?.status(row) == old
+                && !(old == Status::Xpass && self.red.contains_key(&row))
+            {
+                amend(report, None, row, |case| case.status = new)?;
             }
         }
         Ok(())

@@ -231,3 +231,14 @@ fn a_child_s_output_belongs_to_an_exception_that_says_only_its_exit_code() {
     assert!(said("subprocess.CalledProcessError: Command 'x' returned non-zero exit status 1.").ends_with("no torch"));
     assert!(!said("ValueError: off").contains("no torch"));
 }
+
+#[test]
+fn a_subtest_or_a_teardown_that_fails_as_expected_makes_no_xpass() {
+    let lines = ["sub XPASS", "sub SUBXFAIL(i=2)", "sub XPASS", "leak XPASS", "leak XFAIL", "fixed XPASS"];
+    let progress = lines.map(|line| format!("a.py::test_{line} (why) [100%]\n")).concat();
+    let report = read(&format!(
+        "=== test session starts ===\ncollected 3 items\n\n{progress}\n=== 2 xfailed, 4 xpassed in 0.6s ===\n"
+    ));
+    assert_eq!(statuses(&report), ["a.py::test_sub xfail", "a.py::test_leak xfail", "a.py::test_fixed xpass"]);
+    assert!(report.is_complete() && !report.failures_only);
+}
