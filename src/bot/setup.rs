@@ -2,7 +2,7 @@
 
 use crate::github::posts::Links;
 use crate::github::{GitHub, Repository};
-use crate::model::RepoName;
+use crate::model::{IssueId, RepoName};
 use crate::store::Repo;
 use std::sync::Arc;
 
@@ -24,6 +24,11 @@ impl Setup {
     /// Whether this repository's posts are sent to GitHub, and not only computed.
     pub fn sends_posts(&self, repo: &Repo) -> bool {
         self.github_for_writing(repo).is_some()
+    }
+
+    /// What `mend --issue` takes: an issue's number on GitHub or, where nothing is sent, its id.
+    pub fn number_to_mend(&self, repo: &Repo, id: IssueId, on_github: Option<u64>) -> Option<u64> {
+        on_github.or((!self.sends_posts(repo)).then_some(id.0 as u64))
     }
 
     /// A client for the repository, or `None` without credentials for it.

@@ -3,12 +3,17 @@
 use crate::formats::{Budget, bundle};
 use crate::model::limits::{self, Limit};
 use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub fn open(path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn last_written(path: &Path) -> Option<Timestamp> {
+    path.metadata().ok()?.modified().ok()?.try_into().ok()
 }
 
 pub fn is_bundle(path: &Path) -> Result<bool> {

@@ -33,6 +33,7 @@ pub fn answer(pull: &Pull<'_>, tested: Tested) -> String {
     let lanes_with = |wanted: Conclusion| count_lanes(pull.binding().filter(|each| each.verdict.conclusion == wanted));
     let (noun, awaited) = (tested.noun(), pull.awaited.len());
     let all = count(count_lanes(pull.judgements.iter()) + awaited, "lane");
+    let quarantined = pull.count_tests(pull.binding(), Change::is_quarantined);
     let mut answer = match pull.conclusion() {
         Some(Conclusion::Failure) => {
             format!("{}, on {} of {all}.", blame(pull, tested), lanes_with(Conclusion::Failure))
@@ -41,7 +42,7 @@ pub fn answer(pull: &Pull<'_>, tested: Tested) -> String {
             let why = if pull.only_inherits_outages() { ", as on trunk" } else { "" };
             format!("No verdict: {} of {all} incomplete{why}.", lanes_with(Conclusion::Incomplete) + awaited)
         }
-        Some(Conclusion::Success) if pull.count_tests(pull.binding(), Change::is_quarantined) > 0 => {
+        Some(Conclusion::Success) if quarantined > 0 => {
             format!("Nothing blocks this {noun}, on {all}.")
         }
         Some(Conclusion::Success) if pull.binding().count() < pull.judgements.len() => {
@@ -50,7 +51,6 @@ pub fn answer(pull: &Pull<'_>, tested: Tested) -> String {
         Some(Conclusion::Success) => format!("This {noun} breaks nothing on {all}."),
         None => format!("No verdict yet: waiting for {awaited} of {all}."),
     };
-    let quarantined = pull.count_tests(pull.binding(), Change::is_quarantined);
     if quarantined > 0 {
         answer += &format!(" Not counted: {} in quarantine.", count(quarantined, "red test"));
     }

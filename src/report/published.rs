@@ -116,17 +116,9 @@ impl PublishedChange {
 impl PublishedVerdict {
     /// Its counts, with the reasons for which new failures do not block.
     pub fn summary(&self) -> String {
-        let (problems, incidents, excused, quarantined) = Default::default();
-        let mut gist =
-            Gist { conclusion: self.conclusion, tally: self.counts.clone(), problems, incidents, excused, quarantined };
-        for change in self.changes.iter().filter(|change| change.kind.is_new() && !change.blocks) {
-            match (&change.quarantine, change.cause) {
-                (Some(_), _) => gist.quarantined += 1,
-                (None, Some(cause)) => *gist.excused.entry(cause).or_default() += 1,
-                (None, None) => {}
-            }
-        }
-        gist.to_string()
+        let unblocking = self.changes.iter().filter(|change| change.kind.is_new() && !change.blocks);
+        let reasons = unblocking.map(|change| (change.cause, change.quarantine.is_some()));
+        Gist::new(self.conclusion, self.counts.clone(), reasons).to_string()
     }
 
     /// A local diff's verdicts as one. Its runs are stored nowhere, so it names none.

@@ -53,7 +53,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn environment(&self) -> &'a Environment {
-        self.part.environment.as_ref().unwrap_or(&self.run.environment)
+        self.run.environment_of(Some(self.part.shard.index))
     }
 
     /// `None` where the run has only one.

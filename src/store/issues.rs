@@ -29,7 +29,7 @@ pub struct Outline {
 impl Outline {
     fn of(issue: &Issue) -> Self {
         let mut outline = Self { home: issue.home, quarantined: issue.quarantined_tests(), ..Self::default() };
-        for finding in issue.findings.iter().filter(|finding| !finding.standing.is_settled()) {
+        for finding in issue.unsettled_findings() {
             outline.tests.entry(finding.onset.lane.suite.clone()).or_default().extend(finding.tests());
             outline.lanes.insert(finding.onset.lane.clone());
         }

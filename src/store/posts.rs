@@ -59,16 +59,6 @@ macro_rules! select {
     };
 }
 
-impl StoredPost {
-    /// The number of the issue that it is or is on, as `mend --issue` takes it. Where nothing is sent, that is its id.
-    pub fn issue_number(&self, is_sending: bool) -> Option<u64> {
-        match self.key {
-            PostKey::Issue(id) => self.remote.or((!is_sending).then_some(id.0 as u64)),
-            _ => self.wanted.issue,
-        }
-    }
-}
-
 impl Store {
     /// The post with this key, if there is one.
     pub async fn post(&self, repo: RepoId, key: &PostKey) -> Result<Option<StoredPost>> {

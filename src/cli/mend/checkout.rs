@@ -43,13 +43,8 @@ fn older_versions(
             Some((differing, listed(root, &["ls-tree", "-r", "--name-only", "-z", commit]).ok()?))
         })
         .unwrap_or_default();
-    let is_written_since = |path: &str| {
-        let written = root.join(path).metadata().and_then(|file| file.modified()).ok();
-        written
-            .and_then(|written| Timestamp::try_from(written).ok())
-            .zip(place.time)
-            .is_none_or(|(written, ran)| written > ran)
-    };
+    let is_written_since =
+        |path: &str| files::last_written(&root.join(path)).zip(place.time).is_none_or(|(written, ran)| written > ran);
     let has_changed = |path: &&String| match tracked.contains(*path) {
         true => differing.contains(*path) && (tested.is_some() || is_written_since(path)),
         false => is_written_since(path),

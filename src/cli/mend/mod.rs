@@ -53,7 +53,7 @@ fn has_all_shards(run: &Manifest, given: &[(PathBuf, Upload)]) -> bool {
 fn places(path: &Path, Upload { manifest, report, .. }: &Upload, has_all_shards: bool) -> Vec<TestedOn> {
     let is_filtered =
         report.filtered || manifest.filtered || manifest.command.as_deref().is_some_and(picks_pytest_cases);
-    let written = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.try_into().ok());
+    let written = files::last_written(path);
     let mut lit = report.lit.clone();
     if manifest.command.is_none() {
         // A raw report is taken to be from here.

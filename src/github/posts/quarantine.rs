@@ -10,7 +10,7 @@ pub fn notice(issue: &Issue) -> Option<String> {
     let QuarantineTerm { by, until, .. } = &issue.quarantine.as_ref()?.term;
     let covered = Vec::from_iter(issue.quarantined_findings());
     let lanes = BTreeSet::from_iter(covered.iter().map(|finding| &finding.onset.lane));
-    let open = issue.findings.iter().filter(|finding| !finding.standing.is_settled()).count();
+    let open = issue.unsettled_findings().count();
     let later = if open > covered.len() { " What has joined the issue since is not covered." } else { "" };
     Some(format!(
         "**Quarantined until {until}** by {}: the failures of {} on {} do not block PRs.{later} The tests keep running. \

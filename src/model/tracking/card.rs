@@ -43,7 +43,7 @@ pub struct Search {
 
 impl Card {
     pub fn of(issue: &Issue) -> Self {
-        let open = || issue.findings.iter().filter(|finding| !finding.standing.is_settled());
+        let open = || issue.unsettled_findings();
         let search = || {
             let onset = issue.narrowest_range()?;
             let finding = issue.findings.iter().find(|finding| std::ptr::eq(&*finding.onset, onset))?;

@@ -160,22 +160,19 @@ impl Issue {
 
     /// The findings that a new quarantine would cover.
     pub fn findings_to_quarantine(&self) -> Result<BTreeSet<FindingId>, NoQuarantine> {
-        let open = || self.findings.iter().filter(|finding| !finding.standing.is_settled());
         let is_the_machines =
             |finding: &Finding| finding.cause == Cause::Machine || matches!(finding.pattern, Pattern::OnRunner(_));
-        match self.unsettled_outages().next().is_some() || open().any(is_the_machines) {
+        match self.unsettled_outages().next().is_some() || self.unsettled_findings().any(is_the_machines) {
             true => Err(NoQuarantine::NotAboutTests),
-            false => Ok(open().filter_map(|finding| finding.id).collect()),
+            false => Ok(self.unsettled_findings().filter_map(|finding| finding.id).collect()),
         }
     }
 
     /// The findings that its quarantine covers. One that is fixed is not covered, so that its return blocks.
     pub fn quarantined_findings(&self) -> impl Iterator<Item = &Finding> {
         let quarantine = if self.is_open() { self.quarantine.as_ref() } else { None };
-        self.findings.iter().filter(move |finding| {
-            let is_listed =
-                quarantine.zip(finding.id).is_some_and(|(quarantine, id)| quarantine.findings.contains(&id));
-            is_listed && !finding.standing.is_settled()
+        self.unsettled_findings().filter(move |finding| {
+            quarantine.zip(finding.id).is_some_and(|(quarantine, id)| quarantine.findings.contains(&id))
         })
     }
 
@@ -229,6 +226,10 @@ impl Issue {
     /// It tells of old history, for which nobody is to be notified.
     pub fn is_backfill(&self) -> bool {
         self.findings.iter().any(|finding| finding.onset.is_backfill)
+    }
+
+    pub fn unsettled_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| !finding.standing.is_settled())
     }
 
     pub fn unsettled_outages(&self) -> impl Iterator<Item = &Outage> {

@@ -347,16 +347,27 @@ pub struct Gist {
 }
 
 impl Gist {
+    /// `unblocking` has, for each new FAIL or XPASS that does not block, its cause and whether it is quarantined.
+    pub fn new(conclusion: Conclusion, tally: Tally, unblocking: impl Iterator<Item = (Option<Cause>, bool)>) -> Self {
+        let (mut excused, mut quarantined) = (BTreeMap::new(), 0);
+        for change in unblocking {
+            match change {
+                (_, true) => quarantined += 1,
+                (Some(cause), false) => *excused.entry(cause).or_default() += 1,
+                (None, false) => {}
+            }
+        }
+        Self { conclusion, tally, problems: Vec::new(), incidents: Vec::new(), excused, quarantined }
+    }
+
     /// `tally` counts the changes that `verdict` may have dropped too.
     pub fn of(verdict: &Verdict, tally: Tally) -> Self {
-        let mut excused = BTreeMap::new();
         let unblocking = verdict.changes.iter().filter(|change| change.kind.is_new() && !change.blocks());
-        let (quarantined, others): (Vec<&Change>, Vec<&Change>) =
-            unblocking.partition(|change| change.is_quarantined());
-        others.into_iter().filter_map(Change::cause).for_each(|cause| *excused.entry(cause).or_default() += 1);
-        let incidents = verdict.incidents.iter().take(5).cloned().collect();
-        let (conclusion, problems) = (verdict.conclusion, verdict.problems.clone());
-        Self { conclusion, tally, problems, incidents, excused, quarantined: quarantined.len() }
+        Self {
+            problems: verdict.problems.clone(),
+            incidents: verdict.incidents.iter().take(5).cloned().collect(),
+            ..Self::new(verdict.conclusion, tally, unblocking.map(|change| (change.cause(), change.is_quarantined())))
+        }
     }
 }
 

@@ -70,7 +70,7 @@ impl OpenIssue {
                     .is_some_and(|post| post.refusal.is_none());
             let (stage, next_step) = stage(
                 &card,
-                issue.number.or((!bot.setup.sends_posts(repo)).then_some(id.0 as u64)),
+                bot.setup.number_to_mend(repo, id, issue.number),
                 &Underway { search: card.search.as_ref().is_some_and(is_searched), mend },
                 &repo.policy,
             );

@@ -1,8 +1,9 @@
 //! The bot's posts, as they look or would look on GitHub.
 
+use crate::bot::Setup;
 use crate::github::markdown::to_html;
 use crate::model::{Conclusion, IssueId, PostKey, PostKind, PostState, Sha};
-use crate::store::StoredPost;
+use crate::store::{Repo, StoredPost};
 use crate::web::problem::Problem;
 use crate::web::site::Site;
 use crate::web::view::{View, Visit};
@@ -49,9 +50,12 @@ struct Shown {
 }
 
 impl Shown {
-    fn of(post: StoredPost, is_sending: bool) -> Self {
-        let body =
-            post.issue_number(is_sending).map_or(post.wanted.body.clone(), |number| post.wanted.body_for(number));
+    fn of(post: StoredPost, setup: &Setup, repo: &Repo) -> Self {
+        let issue = match post.key {
+            PostKey::Issue(id) => setup.number_to_mend(repo, id, post.remote),
+            _ => post.wanted.issue,
+        };
+        let body = issue.map_or_else(|| post.wanted.body.clone(), |number| post.wanted.body_for(number));
         let (sent, wanted) = (post.sent.as_ref() == Some(&post.wanted), post.wanted);
         Self {
             id: post.id,
@@ -144,7 +148,7 @@ impl View for Posts {
             .posts(repo.id, query.before.unwrap_or(i64::MAX), MOST)
             .await?
             .into_iter()
-            .map(|post| Shown::of(post, bot.setup.sends_posts(repo)))
+            .map(|post| Shown::of(post, &bot.setup, repo))
             .collect();
         Ok(Self {
             site: visit.site(),
