@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A module imports from its own folder, and from the rows after its own.
-const LAYERS: [&str; 7] = ["cli", "web runner", "bot canary", "store github", "report", "judge formats mend", "model"];
+const LAYERS: [&str; 8] =
+    ["cli", "replay", "web runner", "bot canary", "store github", "report", "judge formats mend", "model"];
 
 patterns! {
     USE = r"(?m)^\s*(pub )?use ([^;]+);";

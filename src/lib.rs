@@ -18,6 +18,8 @@ macro_rules! patterns {
 
 mod cli;
 
+mod replay;
+
 mod runner;
 mod web;
 

@@ -14,7 +14,7 @@ mod sync;
 mod upkeep;
 mod uploads;
 
-pub use jobs::worker::{keep_up, work};
+pub use jobs::worker::{keep_up, work, work_off};
 pub use judging::states::MOST_RUNS;
 pub use judging::upgrades::UpgradeShifts;
 pub use parts::{Bot, cores};

@@ -33,6 +33,7 @@ use super::uploads::artifacts::Artifacts;
 use super::uploads::dead_jobs::DeadJobs;
 use super::uploads::ingest::Ingestion;
 use super::uploads::intake::Intake;
+use super::uploads::job_ids::JobIds;
 use super::uploads::workflow_runs::WorkflowRuns;
 use crate::model::RepoId;
 use crate::store::{Queue, Store};
@@ -259,6 +260,10 @@ impl Bot {
             follower: self.follower(),
             outbox: self.outbox(),
         }
+    }
+
+    pub fn job_ids(&self) -> JobIds<'_> {
+        JobIds { store: &self.store, setup: &self.setup, outbox: self.outbox() }
     }
 
     fn ingestion(&self) -> Ingestion<'_> {

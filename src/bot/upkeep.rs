@@ -5,12 +5,13 @@ use crate::bot::jobs::task::Task;
 use crate::bot::judging::verdicts::Verdicts;
 use crate::judge::decide::pull::{deciding, newest_commit};
 use crate::model::{
-    Conclusion, Issue, Lane, LaneId, Rename, Role, Run, RunId, Sha, Standing, Status, Statuses, TestId, Withdrawal,
+    Conclusion, EventKey, Issue, Lane, LaneId, Rename, RepoId, Role, Run, RunId, Sha, Standing, Status, Statuses,
+    TestId, Withdrawal,
 };
 use crate::store::Store;
 use crate::store::{Pruned, Repo, Retention, StoredLane, StoredRun, Want, Write};
 use anyhow::{Context, Result, bail, ensure};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 fn withdraw(standing: &mut Standing, why: Withdrawal) {
@@ -119,6 +120,20 @@ impl Upkeep<'_> {
         write.save_run(&stored).await?;
         enqueue_review(&mut write, repo, lane.id).await?;
         self.outbox.commit(write).await.map(|()| stored.run)
+    }
+
+    /// Lets the lanes that a backfill of `jobs` has filled have issues, without waiting for a live run.
+    pub async fn end_backfill(&self, repo: RepoId, jobs: &HashSet<u64>) -> Result<()> {
+        for lane in self.store.lanes(repo).await? {
+            let history = self.store.history(repo, lane.id).await?;
+            if history.runs.iter().flat_map(|stored| stored.run.jobs()).any(|job| jobs.contains(&job)) {
+                let mut write = self.store.write_in(repo).await?;
+                write.record_event(repo, &EventKey::BackfillEnded(lane.id.0)).await?;
+                Task::Issues.enqueue(&mut write, repo).await?;
+                self.outbox.commit(write).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Declares two names to be one test's, or takes that back, in each suite that has both. Returns those suites.

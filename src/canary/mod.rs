@@ -13,7 +13,7 @@ mod promises;
 mod sources;
 mod suite;
 
-pub use cuda::nvrtc_version;
+pub use cuda::{device_names as cuda_device_names, nvrtc_version};
 pub use device::{Description, Device};
 pub use suite::Suite;
 

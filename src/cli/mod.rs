@@ -17,6 +17,7 @@ mod mend;
 mod options;
 mod prune;
 mod read;
+mod replay;
 mod repo;
 mod run;
 mod serve;
@@ -41,13 +42,14 @@ struct Cli {
     command: Command,
 }
 
-const AFTER_HELP: &str = "Start with `kernelwatch demo`.
+const AFTER_HELP: &str = "Start with `kernelwatch demo`, or on your own repository with `kernelwatch replay`.
 
 Exit codes: 0 success, 1 a failure or incomplete result, 2 could not do the job.";
 
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Replay(Box<replay::Replay>),
     Serve(Box<serve::Serve>),
     #[command(subcommand)]
     Repo(repo::Repo),
@@ -75,6 +77,9 @@ enum Command {
     #[command(visible_alias = "restore")]
     Import(export::Import),
     Completions(completions::Completions),
+    /// Names the devices that CUDA shows, for the probe
+    #[command(hide = true)]
+    CudaDevices,
 }
 
 /// Actions sets a variable to nothing where it has no value, as for `vars` in a fork's job.
@@ -126,6 +131,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Read(command) => return command.run(),
         Command::Diff(command) => return command.run(),
+        Command::Replay(command) => return command.run().await,
         Command::Run(command) => return command.run().await,
         Command::Bisect(command) => return command.run().await,
         Command::Mend(command) => return command.run().await,
@@ -140,6 +146,9 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Export(command) => command.run().await?,
         Command::Import(command) => command.run().await?,
         Command::Completions(command) => command.run(Cli::command())?,
+        Command::CudaDevices => {
+            crate::canary::cuda_device_names()?.iter().for_each(|name| anstream::println!("{name}"))
+        }
         Command::Setup(command) => command.run().await?,
         Command::Token(command) => command.run().await?,
         Command::Demo(command) => command.run().await?,

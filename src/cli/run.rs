@@ -106,7 +106,7 @@ impl Run {
         }
         let outcome = job.run(manifest, &mut checkout).await?;
         print_outcome(&outcome, self.gate)?;
-        tell_workflow(&outcome, self.gate)?;
+        tell_workflow(&outcome, self.gate, job.client.is_some())?;
         if self.json {
             print_json(&outcome_json(&outcome))?;
         }

@@ -7,6 +7,7 @@ mod differences;
 mod file_report;
 mod harness;
 mod input;
+pub mod job_log;
 mod json;
 mod junit;
 mod lines;
@@ -26,6 +27,7 @@ mod samples;
 mod sanitizer;
 pub mod secrets;
 mod supplement;
+pub mod survey;
 #[cfg(test)]
 mod tests;
 mod tidy;
@@ -47,6 +49,9 @@ pub enum Fault {
     Limit(#[from] Limit),
     #[error("{0}")]
     Unreadable(String),
+    /// With whose console it is, and the way to a report.
+    #[error("this is {0}")]
+    UnreadConsole(&'static str),
 }
 
 /// A file that gives no report at all.

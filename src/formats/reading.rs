@@ -139,6 +139,11 @@ impl Reading {
             let unowned = self.consult_console(&mut whole, manifest, &output)?;
             self.add_sanitizer_logs(&mut whole, unowned)?;
             let mut whole = rename::apply_settings(whole, &self.settings)?;
+            if let Some(tests) = &manifest.passes_unless_named
+                && manifest.problems.is_empty()
+            {
+                whole.name_passes(tests)?;
+            }
             whole.filtered |= whole.failures_only;
             whole.selector = selector;
             manifest.command.iter().chain(&manifest.lit_variables).for_each(|line| whole.lit.read_xfail(line));

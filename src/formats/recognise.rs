@@ -11,7 +11,7 @@ use super::unread::Unread;
 use super::{Fault, Harness, junit};
 use crate::model::{ReadSettings, Report};
 
-static CTEST: LogKind = LogKind::console::<ctest::Console>(Format::Ctest, Harness::CTest, ctest::opens);
+pub static CTEST: LogKind = LogKind::console::<ctest::Console>(Format::Ctest, Harness::CTest, ctest::opens);
 
 pub fn read(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettings) -> Result<FileReport, Fault> {
     let head = String::from_utf8_lossy(input.peek(usize::MAX)).into_owned();

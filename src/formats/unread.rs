@@ -103,7 +103,7 @@ impl Unread {
 
     /// For a log with no harness that we read.
     pub fn refusal(&self) -> Option<Fault> {
-        self.outer.or(self.fragment).map(|advice| Fault::Unreadable(format!("this is {advice}")))
+        self.outer.or(self.fragment).map(Fault::UnreadConsole)
     }
 
     /// Keeps a harness that was read from speaking for the rest of the log.

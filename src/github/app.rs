@@ -20,6 +20,9 @@ pub const PERMISSIONS: [(&str, &str, &str); 7] = [
     ("pull_requests", "write", "PR comments"),
 ];
 
+/// Without this permission of an organisation's, a mention of one of its teams is plain text.
+const MEMBERS: &str = "members";
+
 /// GitHub adds those of installations and checks by itself.
 pub const EVENTS: [&str; 6] = ["issue_comment", "issues", "merge_group", "pull_request", "repository", "workflow_run"];
 
@@ -27,6 +30,7 @@ pub const EVENTS: [&str; 6] = ["issue_comment", "issues", "merge_group", "pull_r
 pub const CALLBACK: &str = "/github/callback";
 
 pub fn manifest(name: &str, public_url: &str, redirect_url: &str) -> Value {
+    let permissions = PERMISSIONS.iter().map(|(name, level, _)| (*name, *level)).chain([(MEMBERS, "read")]);
     json!({
         "name": name,
         "url": public_url,
@@ -35,7 +39,7 @@ pub fn manifest(name: &str, public_url: &str, redirect_url: &str) -> Value {
         "hook_attributes": {"url": format!("{public_url}/github/webhook")},
         "redirect_url": redirect_url,
         "callback_urls": [format!("{public_url}{CALLBACK}")],
-        "default_permissions": BTreeMap::from(PERMISSIONS.map(|(name, level, _)| (name, level))),
+        "default_permissions": BTreeMap::from_iter(permissions),
         "default_events": EVENTS,
     })
 }
@@ -50,6 +54,10 @@ pub struct Grant {
 }
 
 impl Grant {
+    pub fn can_mention_teams(&self) -> bool {
+        self.permissions.contains_key(MEMBERS)
+    }
+
     pub fn lacks(&self) -> Vec<String> {
         let has =
             |name: &str, level: &str| self.permissions.get(name).is_some_and(|held| level == "read" || held != "read");

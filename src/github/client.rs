@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tracing::Instrument;
@@ -18,6 +18,7 @@ use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const REPLY_BYTES: usize = 32 << 20;
+const PER_PAGE: usize = 100;
 const KEPT_REPLY_BYTES: u64 = 16 << 20;
 
 pub struct RawReply {
@@ -107,7 +108,7 @@ impl Client {
         field: Option<&str>,
         enough: impl Fn(&[T]) -> bool,
     ) -> Result<Vec<T>, Error> {
-        let mut next = Some(format!("{path}{}per_page=100", if path.contains('?') { '&' } else { '?' }));
+        let mut next = Some(format!("{path}{}per_page={PER_PAGE}", if path.contains('?') { '&' } else { '?' }));
         let mut items = Vec::new();
         while let Some(path) = next
             && !enough(&items)
@@ -117,7 +118,12 @@ impl Client {
             if let Some(field) = field {
                 reply.body = reply.body.get_mut(field).map(Value::take).unwrap_or_default();
             }
-            items.append(&mut reply.parse()?);
+            let mut page: Vec<T> = reply.parse()?;
+            // An ETag covers the body alone, so a 304 would hide a page that is added after a full one.
+            if next.is_none() && page.len() >= PER_PAGE {
+                self.replies.invalidate(&path);
+            }
+            items.append(&mut page);
         }
         Ok(items)
     }
@@ -199,7 +205,11 @@ impl Client {
         // The address is signed, and so a secret.
         let lost = |error: reqwest::Error| unavailable(error.without_url());
         let request = anonymous(&location).map_err(lost)?.get(location).timeout(20 * TIMEOUT);
-        let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(lost)?;
+        let response = request.send().await.map_err(lost)?;
+        if let status @ (404 | 410) = response.status().as_u16() {
+            return Err(Error::Refused { status, message: "the file is no longer stored".to_owned() });
+        }
+        let mut response = response.error_for_status().map_err(lost)?;
         let (mut file, mut size) = (tokio::fs::File::from_std(tempfile::tempfile().map_err(unavailable)?), 0);
         while let Some(piece) = response.chunk().await.map_err(lost)? {
             size += piece.len() as u64;
@@ -211,7 +221,7 @@ impl Client {
             }
             file.write_all(&piece).await.map_err(unavailable)?;
         }
-        file.flush().await.map_err(unavailable)?;
+        file.flush().await.and(file.rewind().await).map_err(unavailable)?;
         Ok(file.into_std().await)
     }
 

@@ -52,18 +52,31 @@ pub struct WorkflowRun {
     pub status: Option<String>,
     pub conclusion: Option<String>,
     pub run_attempt: Option<u32>,
+    pub created_at: Option<Timestamp>,
+    /// Of its latest attempt.
     pub run_started_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
     pub head_sha: Option<Sha>,
+    pub head_commit: Option<HeadCommit>,
     pub head_branch: Option<String>,
     pub head_repository: Option<Named>,
     #[serde(default)]
     pub display_title: String,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+pub struct HeadCommit {
+    pub timestamp: Option<Timestamp>,
+}
+
 impl WorkflowRun {
     pub fn is_finished(&self) -> bool {
         self.status.as_deref() == Some("completed")
+    }
+
+    /// GitHub shows such a run as finished, with no jobs. Approving it starts its next attempt.
+    pub fn awaits_approval(&self) -> bool {
+        self.conclusion.as_deref() == Some("action_required")
     }
 
     pub fn attempt(&self) -> u32 {

@@ -26,7 +26,7 @@ pub use failures::noise::Noise;
 pub use failures::numbers::Numbers;
 pub use failures::parts::{count_parts, stopped_line};
 pub use failures::signature::{full_statement, gist, signature, statement};
-pub use hosts::device::{Backend, Device, Tool};
+pub use hosts::device::{Backend, Device, Slice, Tool, words};
 pub use hosts::environment::{Environment, EnvironmentChange};
 pub use hosts::machine::{Choice, Listed, Machine, Wanted};
 pub use hosts::soft_keys::SoftKeys;

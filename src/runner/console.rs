@@ -4,7 +4,7 @@ use crate::model::text::one_line;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
-static IS_IN_ACTIONS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some());
+pub static IS_IN_ACTIONS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some());
 
 patterns! {
     /// Actions takes `::` at the start of a line, after any space. Colours are dropped after this is checked.

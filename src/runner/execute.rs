@@ -2,6 +2,7 @@
 
 use super::git::REDIRECTING_VARIABLES;
 use super::process::{Tree, exit_code};
+use super::program;
 use anyhow::Result;
 use std::ffi::OsString;
 use std::fs::File;
@@ -107,7 +108,11 @@ impl Executed {
 impl Execution<'_> {
     pub async fn run(&self, cancelled: impl Future<Output = ()>) -> Result<Executed> {
         let (output, stdout) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut tree = match Tree::spawn(&mut self.prepare()?) {
+        let started = match program::command(self.command) {
+            Ok(command) => Tree::spawn(&mut self.prepare(command)?),
+            Err(error) => Err(error),
+        };
+        let mut tree = match started {
             Ok(tree) => tree,
             Err(error) => {
                 let ending = Ending::NotStarted(format!("cannot start {}: {error}", self.command[0]));
@@ -140,10 +145,9 @@ impl Execution<'_> {
         Ok(Executed { ending, output, stdout })
     }
 
-    fn prepare(&self) -> io::Result<Command> {
-        let mut command = Command::new(&self.command[0]);
+    fn prepare(&self, mut command: Command) -> io::Result<Command> {
         // The suite has no use for the upload token.
-        command.args(&self.command[1..]).env_remove("KERNELWATCH_TOKEN");
+        command.env_remove("KERNELWATCH_TOKEN");
         REDIRECTING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command.envs(self.variables.iter().cloned());
         // Outside the terminal's process group, reading from it would stop the command for good.

@@ -1,6 +1,7 @@
 //! The part of the environment that no device probe gives: the OS, and what the settings ask for.
 
-use super::process::{ask, shell};
+use super::process::ask;
+use super::program::shell;
 use crate::formats::secrets::is_secret_name;
 use crate::model::text::shorten;
 use crate::model::{Environment, Library, ProbeSettings};

@@ -37,7 +37,7 @@ impl Entry {
     fn read(name: String, path: TempPath, reading: &mut Reading, manifest: &mut Manifest) -> io::Result<Self> {
         let refusal = reading.add(&name, File::open(&path)?).err();
         manifest.problems.extend(refusal.as_ref().map(|error| match error.fault {
-            Fault::Unreadable(_) if name == OUTPUT => {
+            Fault::Unreadable(_) | Fault::UnreadConsole(_) if name == OUTPUT => {
                 "no report was found, and the output has no test results".to_owned()
             }
             _ => error.to_string(),

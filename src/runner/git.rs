@@ -144,8 +144,15 @@ pub fn time(commit: &Sha) -> Option<Timestamp> {
     .ok()
 }
 
-pub fn merge_base(a: &Sha, b: &Sha) -> Option<Sha> {
-    git(&["merge-base", a.as_str(), b.as_str()])?.parse().ok()
+/// The commit that a revision names, if the clone has it.
+pub fn resolve(revision: &str) -> Option<Sha> {
+    git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])?.parse().ok()
+}
+
+/// The newest ancestor that a commit shares with any of `others`.
+pub fn merge_base(commit: &Sha, others: &[&Sha]) -> Option<Sha> {
+    let commits = [commit].into_iter().chain(others.iter().copied()).map(Sha::as_str);
+    git(&Vec::from_iter(["merge-base"].into_iter().chain(commits)))?.parse().ok()
 }
 
 /// Where a commit left the `target` branch, or else the default one.

@@ -1,5 +1,6 @@
 //! What runs on the machine with the GPU.
 
+mod base;
 pub mod budget;
 pub mod checkout;
 pub mod client;
@@ -14,6 +15,7 @@ pub mod origin;
 pub mod outcome;
 pub mod probe;
 mod process;
+mod program;
 pub mod reports;
 pub mod search;
 pub mod secrets;

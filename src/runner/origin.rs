@@ -1,5 +1,6 @@
 //! Finds where a run comes from, in GitHub Actions' variables and the git checkout.
 
+use super::base::{PullEvent, tested_base};
 use super::console::say;
 use super::git;
 use crate::formats::bundle::read_text;
@@ -17,13 +18,14 @@ fn variable<T: FromStr>(name: &str) -> Option<T> {
 pub fn discover(flags: &Flags) -> Result<Manifest> {
     let in_actions =
         variable::<String>("GITHUB_ACTIONS").is_some() || variable::<String>("GITHUB_EVENT_NAME").is_some();
+    let event = if in_actions { event() } else { Value::Null };
     let mut manifest = match in_actions {
-        true => from_actions(),
+        true => from_actions(&event),
         false => Manifest { repo: git::repo(), commit: git::head(), branch: git::branch(), ..Manifest::default() },
     };
     manifest.job = variable("KERNELWATCH_JOB");
-    let tested = variable::<Sha>("GITHUB_SHA")
-        .filter(|merge| git::parents(merge).get(1) == flags.commit.as_ref().or(manifest.commit.as_ref()));
+    let tested_merge = if flags.base.is_none() { find_base(&mut manifest, &event) } else { None };
+    let event_head = manifest.commit.clone();
     flags.apply(&mut manifest)?;
     if let (Some(_), None, Some(commit)) = (manifest.pr, &manifest.base, &manifest.commit) {
         manifest.base = git::fork_point(commit, manifest.target.as_deref());
@@ -37,9 +39,9 @@ pub fn discover(flags: &Flags) -> Result<Manifest> {
     }
     if let (Some(base), Some(commit)) = (&manifest.base, &manifest.commit) {
         (manifest.base_committed, manifest.base_ancestors) = (git::time(base), git::ancestors(base));
-        let changed = match tested {
-            Some(merge) => git::changed(base, &merge),
-            None => git::merge_base(base, commit).and_then(|fork| git::changed(&fork, commit)),
+        let changed = match tested_merge {
+            Some(merge) if manifest.commit == event_head => git::changed(base, &merge),
+            _ => git::merge_base(base, &[commit]).and_then(|fork| git::changed(&fork, commit)),
         };
         manifest.changed.extend(changed.into_iter().flatten());
     }
@@ -55,6 +57,7 @@ pub fn missing_ancestry(manifest: &Manifest) -> Option<String> {
     let advice = "in Actions, check out with `fetch-depth: 50`";
     match git::run(Path::new("."), &["rev-parse", "--is-shallow-repository"]).as_deref() {
         Err(_) if !ancestors.is_empty() => None,
+        Err(error) if manifest.base.is_some() => Some(format!("{error:#}; run in the checkout")),
         Err(error) => Some(format!("{error:#}; run in the checkout, or give --parent")),
         Ok(_) if ancestors.is_empty() && git::time(commit).is_none() => {
             Some(format!("the checkout does not have {}; {advice}", commit.short()))
@@ -71,10 +74,30 @@ pub fn warn_of_ancestry(manifest: &Manifest) {
     }
 }
 
-fn from_actions() -> Manifest {
-    let event: Value = variable::<String>("GITHUB_EVENT_PATH")
-        .and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
-        .unwrap_or_default();
+/// Gives a PR the base that its checkout contains. Returns the merge of the two, if that is what is tested.
+fn find_base(manifest: &mut Manifest, event: &Value) -> Option<Sha> {
+    manifest.pr?;
+    let (head, base, target) = (manifest.commit.as_ref()?, manifest.base.as_ref()?, manifest.target.as_deref());
+    let commits = event["pull_request"]["commits"].as_u64().filter(|count| *count > 0).map(|count| count as usize);
+    match tested_base(&PullEvent { head, base, merge: variable("GITHUB_SHA"), target, commits }) {
+        Ok(tested) => {
+            manifest.base = Some(tested.base);
+            tested.merge
+        }
+        Err(unknown) => {
+            manifest.problems.push(unknown.to_string());
+            None
+        }
+    }
+}
+
+/// The webhook's payload that started the job.
+fn event() -> Value {
+    let read = |path: String| serde_json::from_slice(&std::fs::read(path).ok()?).ok();
+    variable("GITHUB_EVENT_PATH").and_then(read).unwrap_or_default()
+}
+
+fn from_actions(event: &Value) -> Manifest {
     let sha = |pointer: &str| event.pointer(pointer)?.as_str()?.parse::<Sha>().ok();
     let mut manifest = Manifest {
         repo: variable("GITHUB_REPOSITORY"),
@@ -90,11 +113,7 @@ fn from_actions() -> Manifest {
         .or_else(|| variable("GITHUB_REF_NAME"));
     match manifest.event.as_deref() {
         Some("pull_request") => {
-            // GITHUB_SHA is the test merge. Its first parent is the base that was tested; the event's can be stale.
-            let parents = manifest.commit.as_ref().map(git::parents).unwrap_or_default();
-            manifest.commit = sha("/pull_request/head/sha");
-            let merged = if parents.get(1) == manifest.commit.as_ref() { parents.first() } else { None };
-            manifest.base = merged.cloned().or_else(|| sha("/pull_request/base/sha"));
+            (manifest.commit, manifest.base) = (sha("/pull_request/head/sha"), sha("/pull_request/base/sha"));
             manifest.pr = event["pull_request"]["number"].as_u64().or(event["number"].as_u64());
             manifest.target = variable("GITHUB_BASE_REF");
         }

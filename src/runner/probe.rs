@@ -1,7 +1,8 @@
 //! Asks the tools on this host about its devices, before the tests and again after them.
 
-use super::process::{Answer, Failure, ask, shell};
-use super::visible;
+use super::process::{Answer, Failure, ask};
+use super::program::shell;
+use super::visible::{self, Ambiguous};
 use crate::formats::probe;
 use crate::model::{Backend, Device, Machine, ProbeSettings, Tool, Wanted};
 use futures_util::future::join_all;
@@ -50,12 +51,36 @@ pub async fn probe(wanted: impl Fn(Tool) -> bool, limit: Duration) -> Probed {
         if let Some(failure) = answer.failure {
             found.problems = vec![format!("{tool} {failure}")];
         }
-        visible::keep(&mut found, |name| std::env::var(name).ok());
+        if *tool == Tool::NvidiaQuery && !found.devices.is_empty() {
+            add_slices(&mut found, limit).await;
+        }
+        if let Err(ambiguous) = keep_visible(&mut found, limit).await {
+            found.problems.push(ambiguous.to_string());
+        }
         probed.machine.absorb(found);
         let name: Vec<&str> = line.split(' ').take_while(|word| !word.starts_with('-')).collect();
         probed.outputs.push((format!("{}.txt", name.join("-")), output));
     }
     probed
+}
+
+/// nvidia-smi's query has no column for MIG instances. Its list has them, with the cards in the same order.
+async fn add_slices(found: &mut Machine, limit: Duration) {
+    let listed = first_answer(&["nvidia-smi -L"], limit).await.unwrap_or_default();
+    for (card, listed) in found.devices.iter_mut().zip(probe::read("nvidia-smi", &listed.stdout).devices) {
+        card.slices = listed.slices;
+    }
+}
+
+/// Where the variables do not tell, CUDA is asked. A driver can hang, so that is done in a process of its own.
+async fn keep_visible(found: &mut Machine, limit: Duration) -> Result<(), Ambiguous> {
+    if visible::keep(found, |name| std::env::var(name).ok()).is_ok() {
+        return Ok(());
+    }
+    let mut command = Command::new(std::env::current_exe().or(Err(Ambiguous))?);
+    command.arg("cuda-devices");
+    let answer = ask(command, limit).await.filter(|answer| answer.failure.is_none()).ok_or(Ambiguous)?;
+    visible::keep_shown_by_cuda(found, &String::from_utf8_lossy(&answer.stdout))
 }
 
 async fn first_answer(lines: &[&str], limit: Duration) -> Option<Answer> {

@@ -96,18 +96,6 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.unwrap_or(1)
 }
 
-/// The words that have a shell run a build, and stop at its first error.
-pub fn shell_words(line: &str) -> [String; 3] {
-    if cfg!(windows) { ["cmd", "/C", line] } else { ["sh", "-ec", line] }.map(str::to_owned)
-}
-
-pub fn shell(line: &str) -> Command {
-    let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut command = Command::new(program);
-    command.args([flag, line]);
-    command
-}
-
 /// What a short command printed.
 #[derive(Debug, Default)]
 pub struct Answer {

@@ -2,7 +2,7 @@
 
 use super::execute::{Ending, Executed, Execution, Screen};
 use super::gather::Gathering;
-use super::process::shell_words;
+use super::program::build_words;
 use super::reports::{OUTPUT, Watch};
 use super::secrets::masker;
 use crate::model::{Manifest, Report, Settings};
@@ -59,7 +59,7 @@ impl Suite {
     pub async fn build(&self, place: &Launch<'_>) -> Result<Option<Executed>> {
         let Some(build) = &self.build else { return Ok(None) };
         let Launch { ref variables, screen, stop } = *place;
-        let execution = Execution { command: &shell_words(build), limit: None, caches: None, variables, screen };
+        let execution = Execution { command: &build_words(build), limit: None, caches: None, variables, screen };
         Ok(Some(execution.run(stop.cancelled()).await?).filter(|built| built.ending != Ending::Exited(0)))
     }
 

@@ -1,6 +1,7 @@
 //! Leaves out the cards that a job's variables hide from its tests, and that the vendors' tools list all the same.
 
 use crate::model::{Backend, Device, Machine, Tool};
+use std::collections::BTreeSet;
 
 /// The variables that a tool ignores, in the order in which they apply. The other tools go through the runtime.
 fn ignored_by(tool: Tool) -> &'static [&'static [&'static str]] {
@@ -15,41 +16,88 @@ fn ignored_by(tool: Tool) -> &'static [&'static [&'static str]] {
     }
 }
 
+/// The card that has an id, or the start of one. A slice's id leaves that slice alone.
+fn with_id(id: &str, cards: &[Device]) -> Option<Device> {
+    cards.iter().find_map(|card| match card.slices.iter().find(|slice| slice.uuid.starts_with(id)) {
+        Some(slice) => Some(Device { slices: vec![slice.clone()], ..card.clone() }),
+        None => card.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(id)).then(|| card.clone()),
+    })
+}
+
+/// Whether it matters which of some NVIDIA cards, or which of their slices, a job gets.
+fn are_unequal(cards: &[Device]) -> bool {
+    let kinds = cards.iter().filter(|card| card.backend == Backend::Cuda).flat_map(|card| {
+        let profiles = card.slices.iter().map(|slice| Some(&slice.profile));
+        profiles.chain(card.slices.is_empty().then_some(None)).map(|profile| (&card.name, profile))
+    });
+    BTreeSet::from_iter(kinds).len() > 1
+}
+
 /// The cards that a list names, up to its first entry that names none. `None` if it has ids that the tool did not give.
 fn named(list: &str, cards: &[Device]) -> Option<Vec<Device>> {
     let mut found = Vec::new();
     for entry in list.split(',').map(str::trim) {
         // Level Zero writes a card's tile after a dot.
         let card = match entry.split('.').next().unwrap_or_default().parse::<isize>() {
-            Ok(index) => usize::try_from(index).ok().and_then(|index| cards.get(index)),
+            Ok(index) => usize::try_from(index).ok().and_then(|index| cards.get(index)).cloned(),
             Err(_) if entry.is_empty() => None,
-            Err(_) => Some(cards.iter().find(|card| card.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(entry)))?),
+            Err(_) => Some(with_id(entry, cards)?),
         };
         let Some(card) = card else { break };
-        found.push(card.clone());
+        found.push(card);
     }
     Some(found)
 }
 
+/// Only CUDA can tell which cards or slices a job gets, so all that it may are kept.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error(
+    "it is ambiguous which of these unequal cards or MIG slices the tests get, and CUDA does not say; \
+     list UUIDs in CUDA_VISIBLE_DEVICES, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+)]
+pub struct Ambiguous;
+
 /// `found` is what one tool has said.
-pub fn keep(found: &mut Machine, variable: impl Fn(&str) -> Option<String>) {
-    let Some(tool) = found.devices.first().map(|device| device.tool) else { return };
+pub fn keep(found: &mut Machine, variable: impl Fn(&str) -> Option<String>) -> Result<(), Ambiguous> {
+    let Some(tool) = found.devices.first().map(|device| device.tool) else { return Ok(()) };
     let (mut cards, others): (Vec<Device>, Vec<Device>) =
-        std::mem::take(&mut found.devices).into_iter().partition(|device| device.is_gpu);
+        found.devices.iter().cloned().partition(|device| device.is_gpu);
     for list in ignored_by(tool)
         .iter()
         .filter_map(|names| names.iter().find_map(|name| variable(name).filter(|list| !list.is_empty())))
     {
-        let are_unequal = cards.iter().any(|card| card.backend == Backend::Cuda && card.name != cards[0].name);
-        if are_unequal && !list.starts_with("GPU-") && variable("CUDA_DEVICE_ORDER").as_deref() != Some("PCI_BUS_ID") {
-            found.problems.push(
-                "CUDA may number these unequal cards otherwise than nvidia-smi; set CUDA_DEVICE_ORDER=PCI_BUS_ID"
-                    .to_owned(),
-            );
+        // By default CUDA numbers the fastest card first, by a guess of its own.
+        let is_in_bus_order = variable("CUDA_DEVICE_ORDER").as_deref() == Some("PCI_BUS_ID");
+        let is_by_number = list.trim().starts_with(|c: char| c.is_ascii_digit());
+        let is_sure =
+            |listed: &Vec<Device>| is_in_bus_order || !is_by_number || [0, cards.len()].contains(&listed.len());
+        match named(&list, &cards).filter(is_sure) {
+            Some(listed) => cards = listed,
+            None if are_unequal(&cards) => return Err(Ambiguous),
+            None => cards = named(&list, &cards).unwrap_or(cards),
         }
-        cards = named(&list, &cards).unwrap_or(cards);
     }
+    // Older drivers give a process one slice of those that it can see, and hide the cards that have none.
+    let has_slices = cards.iter().any(|card| !card.slices.is_empty());
+    let is_ambiguous = has_slices && are_unequal(&cards);
     found.devices = [cards, others].concat();
+    if is_ambiguous { Err(Ambiguous) } else { Ok(()) }
+}
+
+/// Keeps the cards that CUDA shows, by its `names` for them, such as `NVIDIA H200 MIG 1g.18gb`.
+pub fn keep_shown_by_cuda(found: &mut Machine, names: &str) -> Result<(), Ambiguous> {
+    let shown = |line: &str| {
+        let (name, profile) = line.split_once(" MIG ").map_or((line, None), |(name, profile)| (name, Some(profile)));
+        found.devices.iter().filter(|card| card.name == name).find_map(|card| match profile {
+            None => card.slices.is_empty().then(|| card.clone()),
+            Some(profile) => {
+                with_id(&card.slices.iter().find(|slice| slice.profile == profile)?.uuid, std::slice::from_ref(card))
+            }
+        })
+    };
+    let cards: Option<Vec<Device>> = names.lines().map(shown).collect();
+    found.devices = cards.filter(|cards| !cards.is_empty()).ok_or(Ambiguous)?;
+    Ok(())
 }
 
 #[cfg(test)]
@@ -60,7 +108,8 @@ mod tests {
         let card =
             |name: &str| Device { uuid: Some(format!("GPU-{name}123")), ..Device::gpu(tool, Backend::Hip, name) };
         let mut machine = Machine { devices: ["a", "b", "c"].map(card).into(), ..Machine::default() };
-        keep(&mut machine, |name| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string()));
+        keep(&mut machine, |name| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string()))
+            .unwrap();
         machine.devices.into_iter().map(|device| device.name).collect()
     }
 

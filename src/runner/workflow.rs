@@ -1,24 +1,32 @@
 //! What a run leaves for the Actions job around it.
 
-use super::console::say;
+use super::console::{IS_IN_ACTIONS, say};
 use super::outcome::Outcome;
-use crate::github::posts::{own_summary, report_summary, verdict_summary};
+use crate::github::posts::{error_commands, own_summary, report_summary, verdict_summary};
 use crate::model::text::one_line;
 use anyhow::Result;
 use std::io::Write;
 
-/// Writes the job's summary and the step's outputs. Outside Actions it does nothing.
-pub fn tell_workflow(outcome: &Outcome, is_gated: bool) -> Result<()> {
+/// Writes the job's summary, its annotations and the step's outputs. Outside Actions it does nothing.
+pub fn tell_workflow(outcome: &Outcome, is_gated: bool, has_server: bool) -> Result<()> {
     let mut summary: Vec<String> = outcome.verdicts().map(|(url, verdict)| verdict_summary(verdict, &url)).collect();
     summary.push(match outcome.own_conclusion() {
-        Some(conclusion) => own_summary(&outcome.report, &outcome.red_tests, is_gated.then_some(conclusion))?,
+        Some(conclusion) => {
+            own_summary(&outcome.report, &outcome.red_tests, is_gated.then_some((conclusion, &outcome.manifest)))?
+        }
         None => report_summary(&outcome.report)?,
     });
     append("GITHUB_STEP_SUMMARY", &(summary.join("\n\n") + "\n"));
+    if is_gated && outcome.own_conclusion().is_some() && *IS_IN_ACTIONS {
+        for command in error_commands(&outcome.report, &outcome.red_tests, outcome.manifest.repo.as_ref()) {
+            writeln!(std::io::stderr(), "{command}")?;
+        }
+    }
+    let conclusion = if has_server { outcome.conclusion() } else { outcome.own_conclusion() };
     let unsent = if outcome.stored.is_none() { outcome.bundle.as_ref() } else { None };
     let outputs = [
         ("url", outcome.stored.as_ref().map(|stored| stored.url.clone())),
-        ("conclusion", outcome.conclusion().map(|conclusion| conclusion.to_string())),
+        ("conclusion", conclusion.map(|conclusion| conclusion.to_string())),
         ("unsent", unsent.map(|path| path.display().to_string())),
     ];
     for (key, value) in outputs {

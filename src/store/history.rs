@@ -18,6 +18,11 @@ pub struct LaneHistory {
 }
 
 impl LaneHistory {
+    /// Whether all its runs are old history, uploaded after the fact.
+    pub fn is_only_backfill(&self) -> bool {
+        !self.runs.is_empty() && self.runs.iter().all(|stored| stored.run.is_backfill)
+    }
+
     /// The lane's runs, ordered by the ancestry of their commits.
     pub fn timeline(&self) -> Timeline<'_> {
         Timeline::new(self.runs.iter().map(|stored| &stored.run), &self.commits)

@@ -1,5 +1,6 @@
 //! The queue: a table of leased jobs, merged by what they ask for.
 
+use super::tokens::hash;
 use super::{Store, Trigger, Write};
 use crate::model::{RepoId, RunId};
 use anyhow::Result;
@@ -54,6 +55,9 @@ impl Job {
     pub const MOST_UNFINISHED_TRIES: u32 = 3;
 }
 
+/// PostgreSQL indexes no more than about 2,700 bytes, so a longer task is merged by its hash.
+const LONGEST_KEY: usize = 2000;
+
 /// A job can be queued, due at once, between the reading of the clock and of the table.
 const SOON: i64 = 1_000_000;
 
@@ -61,14 +65,16 @@ impl Write {
     /// A job that is waiting to be tried again keeps its time; any other runs at the earlier one.
     pub async fn enqueue(&mut self, repo: RepoId, queue: Queue, task: &str) -> Result<()> {
         let upsert = sqlx::query(
-            "INSERT INTO jobs (repo, queue, task, due, run, attempt) VALUES ($1, $2, $3, $4, $5, $6)
+            "INSERT INTO jobs (repo, queue, task, due, run, attempt, long_task) VALUES ($1, $2, $3, $4, $5, $6, $7)
              ON CONFLICT (repo, task) DO UPDATE SET generation = jobs.generation + 1,
              run = COALESCE(excluded.run, jobs.run), attempt = COALESCE(excluded.attempt, jobs.attempt),
              due = CASE WHEN jobs.failures = 0 AND excluded.due < jobs.due THEN excluded.due ELSE jobs.due END",
         );
         let (run, attempt) = self.trigger.map(|trigger| (trigger.run.0, i64::from(trigger.attempt))).unzip();
-        let upsert = upsert.bind(repo.0).bind(queue.to_string()).bind(task).bind(self.now().as_microsecond());
-        upsert.bind(run).bind(attempt).execute(self.db()).await?;
+        let (key, long_task) =
+            if task.len() > LONGEST_KEY { (hash(task), Some(task)) } else { (task.to_owned(), None) };
+        let upsert = upsert.bind(repo.0).bind(queue.to_string()).bind(key).bind(self.now().as_microsecond());
+        upsert.bind(run).bind(attempt).bind(long_task).execute(self.db()).await?;
         Ok(())
     }
 }
@@ -103,7 +109,7 @@ impl Store {
             };
             let mut write = self.write().await?;
             let take = sqlx::query_as(
-                "UPDATE jobs SET leased_until = $1, leases = leases + 1 WHERE id = $2 AND leased_until <= $3 AND due <= $3 RETURNING generation, repo, task, failures, leases, run, attempt",
+                "UPDATE jobs SET leased_until = $1, leases = leases + 1 WHERE id = $2 AND leased_until <= $3 AND due <= $3 RETURNING generation, repo, COALESCE(long_task, task), failures, leases, run, attempt",
             );
             let taken: Option<LeasedRow> = take
                 .bind(self.lease_end())
@@ -186,7 +192,7 @@ impl Store {
     /// A repository's jobs, those that have failed most first.
     pub async fn queued(&self, repo: RepoId) -> Result<Vec<Queued>> {
         let query = sqlx::query_as(
-            "SELECT task, due, failures, error FROM jobs WHERE repo = $1 ORDER BY failures DESC, due LIMIT 50",
+            "SELECT COALESCE(long_task, task), due, failures, error FROM jobs WHERE repo = $1 ORDER BY failures DESC, due LIMIT 50",
         );
         let rows: Vec<(String, i64, i64, Option<String>)> = query.bind(repo.0).fetch_all(&self.pool).await?;
         rows.into_iter()

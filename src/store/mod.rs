@@ -71,7 +71,7 @@ enum Engine {
     Postgres,
 }
 
-/// The service reads the time from here alone, so that a test can set it.
+/// The service reads the time from here alone, so that a test or a replay can set it.
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 /// Waiting for a turn here is fair, and holds no connection that a page could use.
@@ -103,6 +103,11 @@ impl Store {
     /// The time on the store's clock.
     pub fn now(&self) -> Timestamp {
         (self.clock)()
+    }
+
+    /// The same database, with another clock.
+    pub fn on_clock(self, clock: Clock) -> Self {
+        Self { clock, ..self }
     }
 
     /// A transaction that takes no repository's lock. Work that reads before it writes needs `write_in`.

@@ -95,6 +95,11 @@ impl Store {
         parse(select!("repo = $1 AND pr = $2 ORDER BY id").bind(repo.0).bind(pr as i64).fetch_all(&self.pool).await?)
     }
 
+    /// A lane's last few runs of PRs, newest first.
+    pub async fn latest_pr_runs(&self, lane: LaneId) -> Result<Vec<StoredRun>> {
+        parse(select!("lane = $1 AND role = 'pr' ORDER BY id DESC LIMIT 20").bind(lane.0).fetch_all(&self.pool).await?)
+    }
+
     /// The runs of the merge group at `commit`, by id.
     pub async fn merge_group_runs(&self, repo: RepoId, commit: &Sha) -> Result<Vec<StoredRun>> {
         parse(
@@ -131,6 +136,11 @@ impl Store {
 }
 
 impl Write {
+    /// A run as this transaction sees it.
+    pub async fn run(&mut self, id: RunId) -> Result<Option<StoredRun>> {
+        Ok(parse(select!("id = $1").bind(id.0).fetch_all(self.db()).await?)?.pop())
+    }
+
     /// The runs on a lane that are at the same commit as `run`, and of the same PR.
     pub async fn runs_beside(&mut self, repo: RepoId, lane: LaneId, run: &Run) -> Result<Vec<StoredRun>> {
         let query = select!("repo = $1 AND pr = $2 AND sha = $3 AND lane = $4 AND role = $5 ORDER BY id");

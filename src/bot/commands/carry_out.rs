@@ -134,9 +134,15 @@ impl Commands<'_> {
         };
         let Some(proposal) = proposal else { return Ok(Err(NotRetestable::NoResults)) };
         let dead_jobs = proposal.notices.iter().filter_map(|notice| {
-            let NoticeKey::DeadJob { job, name, .. } = &notice.key else { return None };
-            let again = vec![Ask::Rerun { job: *job, commit: proposal.commit.clone() }];
-            Some(Candidate { lane: Lane::unnamed(name), green: false, again, base: None, search: None })
+            let (lane, job) = match &notice.key {
+                NoticeKey::DeadJob { job, name, .. } => (Lane::unnamed(name), *job),
+                NoticeKey::ArtifactOfJob { job, .. } => (Lane::unnamed(&format!("job {job}")), *job),
+                // GitHub then runs the jobs that need it.
+                NoticeKey::LaneNotRun { lane, failed_job, .. } => (lane.clone(), (*failed_job)?),
+                _ => return None,
+            };
+            let again = vec![Ask::Rerun { job, commit: proposal.commit.clone() }];
+            Some(Candidate { lane, green: false, again, base: None, search: None })
         });
         let candidates = proposal.judgements.iter().map(|judgement| Candidate {
             lane: judgement.lane.clone(),

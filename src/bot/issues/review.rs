@@ -12,7 +12,7 @@ use crate::judge::decide::issues::named_tests::{self, NamedTests};
 use crate::judge::decide::issues::outages::reconcile_silence;
 use crate::judge::decide::issues::{Judged, Trunk, close_settled, reconcile, review_window};
 use crate::judge::decide::requests::needed_on_trunk;
-use crate::model::{Case, IssueId, Kind};
+use crate::model::{Case, EventKey, IssueId, Kind};
 use crate::model::{Finding, Issue, IssueState, Lane, Post, PostKey, Reason, Rename, Run, RunId, Standing, TestId};
 use crate::store::Store;
 use crate::store::Write;
@@ -152,7 +152,8 @@ impl Issues<'_> {
         let mut lanes = Vec::new();
         for lane in self.store.lanes(repo.id).await? {
             let history = self.store.history(repo.id, lane.id).await?;
-            let is_filling = !history.runs.is_empty() && history.runs.iter().all(|stored| stored.run.is_backfill);
+            let is_filling = history.is_only_backfill()
+                && self.store.event_time(repo.id, &EventKey::BackfillEnded(lane.id.0)).await?.is_none();
             lanes.extend((!is_filling).then_some(lane));
         }
         Ok(lanes)
@@ -234,6 +235,8 @@ impl Issues<'_> {
         for lane in lanes.iter().filter(|lane| !lane.retired) {
             histories.push((&lane.lane, self.store.history(repo.id, lane.id).await?));
         }
+        // A replayed lane may never have been meant to go on.
+        histories.retain(|(_, history)| !history.is_only_backfill());
         let recent: Vec<(&Lane, Vec<&Run>)> =
             histories.iter().map(|(lane, history)| (*lane, last_started(history, &repo.default_branch))).collect();
         reconcile_silence(issues, &recent, &repo.default_branch, &repo.policy, self.store.now());

@@ -5,10 +5,11 @@ use crate::model::IssueId;
 use crate::model::Proposed;
 use crate::model::Role;
 use crate::model::RunId;
-use crate::model::{LaneId, PostKey, RepoId, Sha};
+use crate::model::{LaneId, PostKey, RepoId, Sha, Shard};
 use crate::store::StoredRun;
 use crate::store::{Queue, Write};
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// The work of one job. Stored as JSON, which is also the key that merges equal jobs.
@@ -49,6 +50,8 @@ pub enum Task {
     Artifacts(u64),
     /// The same, and then looks for its jobs that died before they sent results.
     DeadJobs(u64),
+    /// Looks for the job that a shard of a run came from.
+    FindJob { run: RunId, shard: Shard, started: Option<Timestamp> },
     /// Asks whether the workflows of a PR's commit have ended well, if it waits for a lane.
     Workflows(Sha),
     /// Asks GitHub for the repository's name, visibility and default branch.
@@ -88,6 +91,7 @@ impl Task {
             | Self::FollowIssue(_)
             | Self::Ancestry(_)
             | Self::Artifacts(_)
+            | Self::FindJob { .. }
             | Self::Workflows(_)
             | Self::Describe
             | Self::CatchUp => Queue::GitHub,

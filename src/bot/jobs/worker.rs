@@ -29,6 +29,12 @@ pub async fn work(bot: Arc<Bot>, queue: Queue) {
     }
 }
 
+/// Runs every job that is due, and those that follow from them.
+pub async fn work_off(bot: &Arc<Bot>) -> Result<()> {
+    while run_next_job(bot, Queue::Judging).await? || run_next_job(bot, Queue::GitHub).await? {}
+    Ok(())
+}
+
 /// Catches up at once, and then every ten minutes, until the task is dropped.
 pub async fn keep_up(bot: Arc<Bot>) {
     let Some(github) = &bot.setup.github else { return };
@@ -142,6 +148,7 @@ async fn run(bot: Arc<Bot>, job: Job) -> Result<Option<Timestamp>> {
         Task::Ancestry(commit) => bot.follower().follow_ancestry(&repo, &commit).await?,
         Task::Artifacts(run) => return bot.artifacts().fetch_artifacts(&repo, run).await,
         Task::DeadJobs(run) => return bot.dead_jobs().find_dead_jobs(&repo, run).await,
+        Task::FindJob { run, shard, started } => bot.job_ids().find_job(&repo, run, shard, started).await?,
         Task::Workflows(commit) => bot.workflow_runs().follow_workflows(&repo, &commit).await?,
         Task::Describe => _ = bot.installations().follow_repo(repo).await?,
         Task::CatchUp => bot.catch_up().catch_up(repo).await?,

@@ -5,7 +5,8 @@ use crate::github::posts::annotation;
 use crate::judge::decide::pull::{Pull, deciding, is_made_up_for, newest_commit};
 use crate::model::Proposed;
 use crate::model::{
-    Annotation, Conclusion, EventKey, Judgement, LaneId, Policy, PostKey, Run, RunId, Sha, Statuses, TestId, Verdict,
+    Annotation, Conclusion, EventKey, Judgement, LaneId, NoticeKey, Policy, PostKey, Run, RunId, Sha, Statuses, TestId,
+    Verdict,
 };
 use crate::store::Store;
 use crate::store::{KnownPull, Notice, Repo, StoredRun, Want};
@@ -37,6 +38,16 @@ impl Proposal {
         let refused = self.notices.iter().map(|notice| notice.key.to_string());
         let missing = refused.chain(self.unsettled.iter().cloned()).collect();
         Pull::new(&self.judgements, missing, self.is_overdue, &repo.policy)
+    }
+}
+
+/// A lane that did not run in one workflow can report from another. With no results at all, nothing could be green,
+/// and GitHub itself shows that a run awaits approval.
+fn still_holds(notice: &NoticeKey, judgements: &[Judgement]) -> bool {
+    match notice {
+        NoticeKey::LaneNotRun { failed_job: None, .. } if judgements.is_empty() => false,
+        NoticeKey::LaneNotRun { lane, .. } => judgements.iter().all(|judgement| judgement.lane != *lane),
+        _ => true,
     }
 }
 
@@ -146,7 +157,8 @@ impl Proposals<'_> {
         let arrivals = stored.iter().filter(|stored| stored.run.commit == *commit).map(|stored| stored.received);
         let deadline =
             arrivals.fold(announced, Ord::max) + SignedDuration::from_mins(repo.policy.lane_wait_minutes.into());
-        let notices = self.store.notices_of(repo.id, &proposed).await?;
+        let mut notices = self.store.notices_of(repo.id, &proposed).await?;
+        notices.retain(|notice| still_holds(&notice.key, &judgements));
         let is_overdue = lacks_deleted_run || !notices.is_empty() || deadline <= self.store.now();
         let settles_until = self.settles_until(repo, stored, &judgements).await?;
         Ok(Proposal { is_overdue, settles_until, commit: commit.clone(), judgements, unsettled, notices, deadline })

@@ -2,7 +2,8 @@
 
 use super::Requests;
 use crate::github::Repository;
-use crate::github::actions::{Job, WorkflowRun, plan_rerun};
+use crate::github::actions::{Job, WorkflowRun, plan_rerun, possible_dependants};
+use crate::model::text::shorten;
 use crate::model::{Ask, LapseReason, Progress, RefusalReason, Request};
 use crate::store::KnownPull;
 use crate::store::Repo;
@@ -88,11 +89,49 @@ impl Requests<'_> {
             let Ask::Rerun { job: id, .. } = request.ask else { return None };
             Some(all_jobs.iter().find(|job| job.id == id).cloned().unwrap_or(Job { id, ..Job::default() }))
         };
-        let jobs = Vec::from_iter(unsent.iter().filter_map(job_of));
+        let mut allowed = Vec::new();
+        for request in unsent {
+            let dependant = match job_of(&request).zip(run) {
+                Some((job, run)) if !request.is_by_person() => {
+                    self.unwanted_dependant(repo, &request, &job, &all_jobs, run).await?
+                }
+                _ => None,
+            };
+            match dependant {
+                Some(name) => {
+                    self.ledger
+                        .set_progress(repo, &mut [request], Progress::Refused(RefusalReason::DependantJob(name)))
+                        .await?
+                }
+                None => allowed.push(request),
+            }
+        }
+        let jobs = Vec::from_iter(allowed.iter().filter_map(job_of));
         let latest_jobs =
             Vec::from_iter(all_jobs.iter().filter(|job| job.run_attempt == run.map(WorkflowRun::attempt)).cloned());
         let Some((call, served_jobs)) = plan_rerun(&jobs, &latest_jobs) else { return Ok(()) };
-        unsent.retain(|request| matches!(request.ask, Ask::Rerun { job, .. } if served_jobs.contains(&job)));
-        self.ledger.send_request(repo, &mut unsent, async { github.rerun(&call).await.map(|()| None) }).await
+        allowed.retain(|request| matches!(request.ask, Ask::Rerun { job, .. } if served_jobs.contains(&job)));
+        self.ledger.send_request(repo, &mut allowed, async { github.rerun(&call).await.map(|()| None) }).await
+    }
+
+    /// The name of a job, such as a deploy, that a re-run of `job` may start although the policy does not allow it.
+    async fn unwanted_dependant(
+        &self,
+        repo: &Repo,
+        request: &Request,
+        job: &Job,
+        jobs: &[Job],
+        run: &WorkflowRun,
+    ) -> Result<Option<String>> {
+        let runs = match request.thread.pr() {
+            Some(pr) => self.store.pr_runs(repo.id, pr).await?,
+            None => Vec::new(),
+        };
+        let reported = Vec::from_iter(runs.iter().flat_map(|stored| stored.run.jobs()));
+        let is_allowed =
+            |job: &&Job| [&job.name, job.family()].into_iter().any(|name| repo.policy.may_rerun_with_retest(name));
+        let unwanted =
+            possible_dependants(job, jobs, run.attempt(), &reported).into_iter().find(|job| !is_allowed(job));
+        Ok(unwanted.map(|job| shorten(&job.name, 100)))
     }
 }

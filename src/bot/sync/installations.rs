@@ -116,14 +116,19 @@ impl Installations<'_> {
     /// Registers the repositories that the App is installed on, and uninstalls those that it has left.
     pub async fn follow_installations(&self, github: &GitHub) -> Result<()> {
         // One that is installed while the lists are read is not in them, and must stay.
-        let mut gone: HashSet<Option<u64>> = self.store.repos().await?.iter().map(|repo| repo.github_id).collect();
+        let mut gone = self.store.repos().await?;
         for installation in
             github.installations().await?.iter().filter(|installation| installation.suspended_at.is_none())
         {
-            let repositories = github.installed_on(installation.id).await?;
-            gone.retain(|id| !repositories.iter().any(|described| Some(described.id) == *id));
+            // One organisation's refusal, as by its list of addresses, says nothing of its repositories or of the others.
+            let Some(repositories) = unless_refused(github.installed_on(installation.id).await.map(Some))? else {
+                gone.retain(|repo| repo.installation != Some(installation.id));
+                continue;
+            };
+            gone.retain(|repo| !repositories.iter().any(|described| Some(described.id) == repo.github_id));
             self.install(installation.id, &repositories).await?;
         }
-        self.uninstall(|repo| repo.github_id.is_some() && gone.contains(&repo.github_id)).await
+        let gone: HashSet<RepoId> = gone.iter().map(|repo| repo.id).collect();
+        self.uninstall(|repo| repo.github_id.is_some() && gone.contains(&repo.id)).await
     }
 }

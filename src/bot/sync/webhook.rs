@@ -7,7 +7,7 @@ use crate::bot::jobs::outbox::Outbox;
 use crate::bot::jobs::task::Task;
 use crate::bot::uploads::workflow_runs::WorkflowRuns;
 use crate::github::command::{Command, commands};
-use crate::github::webhook::{Comment, Named, Payload, Thread};
+use crate::github::webhook::{Comment, Named, Payload, Thread, WorkflowRun};
 use crate::model::{self, EventKey, Origin, PostKey};
 use crate::store::Store;
 use crate::store::{Repo, RepoChanges};
@@ -64,8 +64,9 @@ impl Webhooks<'_> {
             ("issues", "closed" | "reopened" | "deleted") => {
                 payload.issue.iter().map(|issue| Task::FollowIssue(issue.number)).collect()
             }
-            ("workflow_run", "completed") => {
-                let Some(run) = payload.workflow_run else { return Ok(()) };
+            ("workflow_run", action) => {
+                let is_over = |run: &WorkflowRun| action == "completed" || run.awaits_approval();
+                let Some(run) = payload.workflow_run.filter(is_over) else { return Ok(()) };
                 return self.workflow_runs.receive_workflow_run(&repo, &run).await;
             }
             _ => return Ok(()),

@@ -23,11 +23,6 @@ use std::fs::File;
 const MAX_ARTIFACT_BYTES: u64 = 256 << 20;
 const MAX_WORKFLOW_RUN_BYTES: u64 = 4 << 30;
 
-patterns! {
-    /// The action's names, with the job and the attempt. Another that starts alike may be anything, such as a binary.
-    OF_THE_ACTION = r"^kernelwatch-\d+-\d+-\w+$";
-}
-
 /// An artifact that has not been fetched before.
 struct NewArtifact {
     artifact: Artifact,
@@ -48,6 +43,15 @@ async fn download(github: &Repository, new: &NewArtifact) -> Result<Vec<(Manifes
         }
         bundles.into_iter().map(|mut file| Ok((bundle::manifest(name, &mut file)?, file))).collect()
     })
+}
+
+fn refusal_key(source: &Source<'_>, artifact: &Artifact) -> NoticeKey {
+    let workflow_run = source.run.id;
+    if let Some(job) = artifact.job().filter(|id| source.jobs.iter().any(|job| job.id == *id)) {
+        return NoticeKey::ArtifactOfJob { workflow_run, job };
+    }
+    let is_older = artifact.created_at.is_some_and(|created| Some(created) < source.run.run_started_at);
+    NoticeKey::Artifact { workflow_run, attempt: (source.run.attempt() - u32::from(is_older)).max(1) }
 }
 
 /// A fault that may pass fails the job, so that it is tried again.
@@ -95,7 +99,7 @@ impl Artifacts<'_> {
                 Ok(bundles) => {
                     unless_passing(self.take_bundles(repo, &mut source, &new.artifact, bundles).await)?.err()
                 }
-                Err(refusal) => OF_THE_ACTION.is_match(&new.artifact.name).then_some(refusal),
+                Err(refusal) => new.artifact.job().is_some().then_some(refusal),
             };
             self.record_fetch(repo, &source, &new.artifact, refusal).await?;
         }
@@ -106,7 +110,7 @@ impl Artifacts<'_> {
     async fn new_artifacts(&self, repo: &Repo, github: &Repository, workflow_run: u64) -> Result<Vec<NewArtifact>> {
         let mut artifacts = github.artifacts(workflow_run).await?;
         artifacts.retain(|artifact| artifact.name.starts_with("kernelwatch") && !artifact.expired);
-        artifacts.sort_by_key(|artifact| !OF_THE_ACTION.is_match(&artifact.name));
+        artifacts.sort_by_key(|artifact| artifact.job().is_none());
         let (mut new_artifacts, mut total_bytes) = (Vec::new(), 0_u64);
         for artifact in artifacts {
             total_bytes = total_bytes.saturating_add(artifact.size_in_bytes.min(MAX_ARTIFACT_BYTES));
@@ -142,19 +146,12 @@ impl Artifacts<'_> {
     ) -> Result<()> {
         let mut write = self.store.write_in(repo.id).await?;
         write.record_event(repo.id, &EventKey::ArtifactFetched(artifact.id)).await?;
-        // A lane that cannot be read must not leave the others to make the PR green. An attempt
-        // starts afresh, since artifacts do not say which job made them.
-        let notice_key = |attempt: u32| NoticeKey::Artifact { workflow_run: source.run.id, attempt };
-        let attempt = source.run.attempt();
-        for earlier in 1..attempt.min(100) {
-            write.clear_notice(repo.id, &notice_key(earlier)).await?;
-        }
-        let is_from_this_attempt = artifact.created_at.is_none_or(|created| Some(created) >= source.run.run_started_at);
-        if let Some(refusal) = refusal
-            && is_from_this_attempt
-        {
+        // A lane that cannot be read must not leave the others to make the PR green.
+        if let Some(refusal) = refusal {
             let message = format!("The artifact `{}` was refused: {refusal}", artifact.name);
-            write.set_notice(repo.id, &notice_key(attempt), source.proposed().as_ref(), &message).await?;
+            write.set_notice(repo.id, &refusal_key(source, artifact), source.proposed().as_ref(), &message).await?;
+            // Its job may have been run again since.
+            Task::DeadJobs(source.run.id).enqueue(&mut write, repo.id).await?;
         }
         if let Some(proposed) = source.proposed() {
             Task::review(&proposed).enqueue(&mut write, repo.id).await?;

@@ -1,6 +1,7 @@
 //! Stores an upload as runs, all in one transaction with the work that follows from it.
 
 use super::authorize::Forbidden;
+use super::job_ids;
 use super::names::Numbering;
 use super::names::number_tests;
 use super::policy::offer_policy;
@@ -93,7 +94,8 @@ impl Ingestion<'_> {
                 true => vec![Task::Issues, Task::TrunkRun(stored.run.id)],
                 false => Task::after_change_of(tried.as_ref().unwrap_or(&stored)),
             };
-            for task in tasks {
+            let search = self.setup.github_for_reading(repo).and(job_ids::search_for(stored.run.id, &upload.manifest));
+            for task in tasks.into_iter().chain(search) {
                 task.enqueue(&mut write, repo.id).await?;
             }
             runs.push(stored.run.id);

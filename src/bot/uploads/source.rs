@@ -4,7 +4,7 @@ use super::authorize::{Sender, Vouched, authorize, vouch};
 use super::ingest::Refusal;
 use crate::github::PullRequest;
 use crate::github::Repository;
-use crate::github::actions::{Job, WorkflowRun};
+use crate::github::actions::{Job, WorkflowRun, job_on_runner};
 use crate::model::{Claims, Manifest, Proposed, Sha};
 use crate::store::Repo;
 use anyhow::Result;
@@ -111,7 +111,10 @@ impl<'a> Source<'a> {
             };
             self.bases.push(Base { claim, changed: self.github.changed_files(&commit, &pull.head.sha).await?, commit });
         }
-        let job = self.jobs.iter().find(|job| Some(job.id) == claimed.job);
+        let job = match (claimed.job, &claimed.runner) {
+            (None, Some(runner)) => job_on_runner(&self.jobs, claimed.attempt.unwrap_or(1), runner, claimed.started),
+            (id, _) => self.jobs.iter().find(|job| Some(job.id) == id),
+        };
         let github = Vouched {
             pr: pull.number,
             head: pull.head.sha.clone(),

@@ -42,6 +42,11 @@ pub use driver::is_installed;
 const HALF_FUNCTIONS: [&str; 11] =
     ["exp", "exp2", "exp10", "log", "log2", "log10", "sin", "cos", "rsqrt", "sqrt", "divide"];
 
+/// Those that CUDA shows to this process, in its order. It needs no NVRTC.
+pub fn device_names() -> Result<Vec<String>> {
+    Ok(Driver::load()?.gpus()?.into_iter().map(|gpu| gpu.name).collect())
+}
+
 pub fn list(nvrtc: Option<&Path>) -> Result<Vec<Description>> {
     let driver = Driver::load()?;
     let (gpus, nvrtc) = (driver.gpus()?, Nvrtc::load(nvrtc)?);

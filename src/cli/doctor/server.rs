@@ -117,12 +117,18 @@ async fn app(checks: &mut Checks, github: &GitHub, repos: &[Repo]) {
         checks.bad("installations", "the App is installed nowhere", &install);
     }
     for installation in installations {
-        let subject =
-            format!("installation on {}", installation.account.map(|account| account.login).unwrap_or_default());
+        let subject = format!("installation on {}", installation.account.as_ref().map_or("", |account| &account.login));
+        let has_teams = installation.account.is_none_or(|account| account.kind != "User");
+        let mentions = repos.iter().any(|repo| repo.installation == Some(installation.id) && repo.policy.mention);
         match (installation.suspended_at, &installation.grant.lacks()[..]) {
             (Some(_), _) => {
                 checks.bad(&subject, "it is suspended", "Unsuspend it in the account's settings, under GitHub Apps.")
             }
+            (None, []) if has_teams && mentions && !installation.grant.can_mention_teams() => checks.bad(
+                &subject,
+                "it lacks members: read, so a team that an issue mentions is not notified",
+                "Add that under the App's organisation permissions, and have an owner accept it.",
+            ),
             (None, []) => checks.good(&subject, "it grants all that is needed"),
             (None, lacking) => checks.bad(
                 &subject,

@@ -1,7 +1,7 @@
 //! nvidia-smi and nvcc. The CUDA version that nvidia-smi shows is the driver's ceiling, and is not read.
 
 use super::values::{arch, first, known};
-use crate::model::{Backend, Device, Machine, Tool};
+use crate::model::{Backend, Device, Machine, Slice, Tool};
 use serde_json::Value;
 
 patterns! {
@@ -10,8 +10,9 @@ patterns! {
     ROW = r"(?m)^\|\s+\d+\s+(\S.*?)\s+(?:On|Off|N/A|TCC|WDDM|MCDM|ERR!)\s*\|\s+(?:[0-9A-Fa-f]+:[0-9A-Fa-f]{2}:|N/A)";
     /// The query's columns, when `noheader` left them unnamed.
     BARE_ROW = r"(?m)^\d+, [^,\n]+, \d{3}\.\d+(?:\.\d+)?(?:, [^,\n]+)?$";
-    /// `nvidia-smi -L`. The MIG instances under a card are parts of it, not devices.
-    LISTED = r"(?m)^GPU \d+: (.+) \(UUID: ([^)]+)\)$";
+    /// `nvidia-smi -L`, with the MIG instances under each card.
+    LISTED = r"(?m)^GPU \d+: (.+) \(UUID: ([^)]+)\)$((?:\n +MIG .*)*)";
+    SLICE = r"MIG (\S+) +Device +\d+: \(UUID: ([^)]+)\)";
     XML_DRIVER = r"<(?:driver|kmd)_version>(\d[^<]*)<";
     XML_NAME = r"<product_name>([^<]*)<";
     XML_UUID = r"<uuid>(GPU-[^<]*)<";
@@ -25,9 +26,11 @@ pub fn read(text: &str, _: &Value, machine: &mut Machine) {
         machine.devices.extend(rows.map(|device| Device { driver: driver.clone(), ..device }));
     }
     for card in LISTED.captures_iter(text) {
-        machine
-            .devices
-            .push(Device { uuid: known(&card[2]), ..Device::gpu(Tool::NvidiaList, Backend::Cuda, &card[1]) });
+        let slices = SLICE
+            .captures_iter(&card[3])
+            .map(|found| Slice { profile: found[1].to_owned(), uuid: found[2].to_owned() });
+        let (uuid, slices) = (known(&card[2]), slices.collect());
+        machine.devices.push(Device { uuid, slices, ..Device::gpu(Tool::NvidiaList, Backend::Cuda, &card[1]) });
     }
     if text.contains("<nvidia_smi_log>") {
         let driver = first(&XML_DRIVER, text);

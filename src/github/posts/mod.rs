@@ -14,6 +14,7 @@ pub mod quarantine;
 pub mod reply;
 mod setting;
 mod summary;
+mod workflow_commands;
 
 pub use annotation::{annotation, in_checkout};
 pub use comment::{Extras, comment};
@@ -22,3 +23,4 @@ pub use issue::{issue, moved};
 pub use links::Links;
 pub use setting::{Setting, Witness};
 pub use summary::{own_summary, report_summary, verdict_summary};
+pub use workflow_commands::error_commands;

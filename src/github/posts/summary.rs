@@ -5,7 +5,8 @@ use super::parts::{bullets, expect_entry, table};
 use crate::github::markdown::{FENCE_BYTES, code, fence, prose};
 use crate::judge::search::Blame;
 use crate::mend::accept::telling_words;
-use crate::model::{Conclusion, Kind, Report, Status, full_statement};
+use crate::model::text::count;
+use crate::model::{Conclusion, Kind, Manifest, Report, Status, full_statement};
 use crate::report::gate::{Grounds, RedTest};
 use crate::report::published::{PublishedChange, PublishedVerdict};
 use std::collections::HashMap;
@@ -14,15 +15,14 @@ pub fn report_summary(report: &Report) -> askama::Result<String> {
     own_summary(report, &[], None)
 }
 
-/// A run with what its job knows of each red test. `gate` is the conclusion that the job exits by.
-pub fn own_summary(report: &Report, red_tests: &[RedTest], gate: Option<Conclusion>) -> askama::Result<String> {
+/// A run with what its job knows of each red test. `gate` has the conclusion that the job exits by.
+pub fn own_summary(
+    report: &Report,
+    red_tests: &[RedTest],
+    gate: Option<(Conclusion, &Manifest)>,
+) -> askama::Result<String> {
     let counts = report.counts();
-    let answer = match (gate, report.is_complete(), counts.matching(Status::is_red)) {
-        (Some(Conclusion::Incomplete), ..) | (_, false, _) => "◐ Incomplete",
-        (_, true, 0) => "✓ Nothing failed",
-        (Some(Conclusion::Success), ..) => "✓ Nothing is newly broken",
-        (Some(Conclusion::Failure) | None, ..) => "✗ Not all tests did as expected",
-    };
+    let answer = answer(report, red_tests, gate);
     let grounds: HashMap<(&Option<String>, &str), Grounds> =
         red_tests.iter().map(|red| ((&red.device, red.sought.test.as_str()), red.grounds)).collect();
     let all = report.devices.iter().flat_map(|(device, cases)| (0..cases.len()).map(move |row| (device, cases, row)));
@@ -56,10 +56,38 @@ pub fn own_summary(report: &Report, red_tests: &[RedTest], gate: Option<Conclusi
         blocks.extend(
             listed.len().checked_sub(room * 5).filter(|more| *more > 0).map(|more| format!("And {more} more.")),
         );
+        blocks.extend(gate.and_then(|(_, manifest)| comparison(manifest, red_tests)));
         blocks.extend(entries_for_old_failures(red_tests));
         blocks.retain(|block| !block.is_empty());
         Ok(blocks.join("\n\n"))
     })
+}
+
+fn answer(report: &Report, red_tests: &[RedTest], gate: Option<(Conclusion, &Manifest)>) -> String {
+    let broken = red_tests.iter().filter(|red| red.grounds == Grounds::Judged(Blame::NewCode)).count();
+    match (gate, report.is_complete(), report.counts().matching(Status::is_red)) {
+        (Some((Conclusion::Incomplete, _)), ..) | (_, false, _) => "◐ Incomplete".to_owned(),
+        (_, true, 0) => "✓ Nothing failed".to_owned(),
+        (Some((Conclusion::Success, _)), ..) => "✓ Nothing is newly broken".to_owned(),
+        (Some((_, manifest)), ..) if broken > 0 && manifest.pr.is_some() => {
+            format!("✗ This PR breaks {}", count(broken, "test"))
+        }
+        (Some((Conclusion::Failure, _)) | None, ..) => "✗ Not all tests did as expected".to_owned(),
+    }
+}
+
+/// Which commit the evidence calls the base, or what it takes to run that.
+fn comparison(manifest: &Manifest, red_tests: &[RedTest]) -> Option<String> {
+    let base = code(manifest.base.as_ref()?.short());
+    let is_open = red_tests.iter().any(|red| red.grounds == Grounds::Judged(Blame::Unknown));
+    match (&manifest.build, is_open) {
+        _ if red_tests.is_empty() => None,
+        (None, true) => Some(format!(
+            "The base, {base}, was not run. With a `build`, the job runs it, and fails only for what is new."
+        )),
+        (Some(_), true) => Some(format!("The base is {base}. The step's log says how far its trials came.")),
+        (_, false) => Some(format!("The base is {base}.")),
+    }
 }
 
 /// With no server, nothing but an expectation excuses a test that has never passed.

@@ -1,5 +1,6 @@
 //! Workflow runs, their jobs and their artifacts.
 
+pub use super::jobs::{Job, Rerun, dead_jobs, job_on_runner, plan_rerun, possible_dependants, that_ran};
 use crate::github::Repository;
 use crate::github::client::{Error, encoded, found};
 pub use crate::github::webhook::WorkflowRun;
@@ -10,6 +11,15 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::json;
+use std::collections::BTreeMap;
+
+/// A filtered listing stops after so many.
+const MOST_LISTED: usize = 1000;
+
+patterns! {
+    /// The job, the attempt, and a random word.
+    OF_THE_ACTION = r"^kernelwatch-(\d+)-\d+-\w+$";
+}
 
 /// Whether the latest run of each of a commit's workflows has ended, and without a failure.
 pub fn have_ended_well(runs: &[WorkflowRun]) -> bool {
@@ -20,49 +30,7 @@ pub fn have_ended_well(runs: &[WorkflowRun]) -> bool {
     !runs.is_empty() && runs.iter().all(|run| run.is_finished() && (ended_well(run) || is_replaced(run)))
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-pub struct Job {
-    pub id: u64,
-    pub run_id: u64,
-    pub run_attempt: Option<u32>,
-    #[serde(default)]
-    pub name: String,
-    pub conclusion: Option<String>,
-    pub started_at: Option<Timestamp>,
-    pub runner_name: Option<String>,
-    #[serde(default)]
-    pub steps: Vec<Step>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct Step {
-    pub name: String,
-}
-
-impl Job {
-    pub fn has_failed(&self) -> bool {
-        matches!(self.conclusion.as_deref(), Some("failure" | "cancelled" | "timed_out"))
-    }
-
-    /// Its name without a matrix's values.
-    fn family(&self) -> &str {
-        self.name.split(" (").next().unwrap_or_default()
-    }
-}
-
-/// The jobs of a run's `attempt` that were to send results, and ended badly without.
-/// `jobs` are those of every attempt, and `reported` the ids of those that sent some.
-pub fn dead_jobs<'a>(jobs: &'a [Job], attempt: u32, reported: &[u64]) -> Vec<&'a Job> {
-    let reporting = || jobs.iter().filter(|job| reported.contains(&job.id));
-    let is_ours = |job: &Job| {
-        let has_our_step = job.steps.iter().any(|step| step.name.to_lowercase().contains("kernelwatch"));
-        has_our_step || reporting().any(|other| other.family() == job.family())
-    };
-    let latest = jobs.iter().filter(|job| job.run_attempt.unwrap_or(1) == attempt && job.has_failed());
-    latest.filter(|job| is_ours(job) && reporting().all(|other| other.name != job.name)).collect()
-}
-
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Artifact {
     pub id: u64,
     pub name: String,
@@ -72,36 +40,12 @@ pub struct Artifact {
     pub created_at: Option<Timestamp>,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Rerun {
-    Job(u64),
-    FailedJobs(u64),
-    AllJobs(u64),
-}
-
-/// GitHub takes one re-run at a time, and only of the latest attempt, whose jobs have new ids. Gives
-/// the call that starts the most of `wanted` and nothing else, with the ids in `wanted` that it serves.
-pub fn plan_rerun(wanted: &[Job], latest: &[Job]) -> Option<(Rerun, Vec<u64>)> {
-    let current = |job: &Job| {
-        latest
-            .iter()
-            .find(|now| now.id == job.id)
-            .or_else(|| latest.iter().find(|now| now.name == job.name))
-            .map_or(job.id, |now| now.id)
-    };
-    let serving =
-        |ids: &[u64]| wanted.iter().filter(|job| ids.contains(&current(job))).map(|job| job.id).collect::<Vec<u64>>();
-    let all_wanted = |ids: &[u64]| ids.len() > 1 && ids.iter().all(|id| wanted.iter().any(|job| current(job) == *id));
-
-    let (all, failed): (Vec<u64>, Vec<u64>) = (
-        latest.iter().map(|job| job.id).collect(),
-        latest.iter().filter(|job| job.has_failed()).map(|job| job.id).collect(),
-    );
-    let first = wanted.first()?;
-    let together = [(Rerun::AllJobs(first.run_id), all), (Rerun::FailedJobs(first.run_id), failed)];
-    let most = together.into_iter().filter(|(_, ids)| all_wanted(ids)).max_by_key(|(_, ids)| ids.len());
-    let (call, ids) = most.unwrap_or((Rerun::Job(current(first)), vec![current(first)]));
-    Some((call, serving(&ids)))
+impl Artifact {
+    /// The job that the action's own artifact names, which is 0 where Actions gave no id.
+    /// Another name that starts alike may be anything, such as a binary's.
+    pub fn job(&self) -> Option<u64> {
+        OF_THE_ACTION.captures(&self.name)?[1].parse().ok()
+    }
 }
 
 impl Repository {
@@ -117,8 +61,35 @@ impl Repository {
             self.root,
             encoded(&since.strftime(">=%Y-%m-%d").to_string())
         );
-        let enough = |got: &[WorkflowRun]| got.len() >= 1000;
+        let enough = |got: &[WorkflowRun]| got.len() >= MOST_LISTED;
         self.client.list_until(&path, Some("workflow_runs"), enough).await
+    }
+
+    /// One workflow's runs on a branch that began since a time, newest first.
+    pub async fn runs_of_workflow(
+        &self,
+        file: &str,
+        branch: &str,
+        since: Timestamp,
+    ) -> Result<Vec<WorkflowRun>, Error> {
+        let path = format!("{}/actions/workflows/{}/runs?branch={}", self.root, encoded(file), encoded(branch));
+        let second = |time: Timestamp| time.strftime("%Y-%m-%dT%H:%M:%SZ");
+        let (mut runs, mut created) = (BTreeMap::new(), since.strftime(">=%Y-%m-%d").to_string());
+        loop {
+            let path = format!("{path}&created={}", encoded(&created));
+            let enough = |got: &[WorkflowRun]| got.len() >= MOST_LISTED;
+            let listed = self.client.list_until(&path, Some("workflow_runs"), enough).await?;
+            let (is_cut, known) = (enough(&listed), runs.len());
+            let oldest = listed.iter().filter_map(|run| run.created_at).min();
+            runs.extend(listed.into_iter().map(|run| (run.id, run)));
+            match oldest {
+                Some(oldest) if is_cut && oldest >= since && runs.len() > known => {
+                    created = format!("{}..{}", second(since), second(oldest))
+                }
+                _ => break,
+            }
+        }
+        Ok(runs.into_values().rev().filter(|run| run.created_at.is_none_or(|created| created >= since)).collect())
     }
 
     pub async fn workflow_runs_at(&self, commit: &Sha) -> Result<Vec<WorkflowRun>, Error> {
@@ -133,6 +104,10 @@ impl Repository {
     pub async fn jobs(&self, run: u64) -> Result<Vec<Job>, Error> {
         let path = format!("{}/actions/runs/{run}/jobs?filter=all", self.root);
         Ok(found(self.client.list(&path, Some("jobs")).await)?.unwrap_or_default())
+    }
+
+    pub async fn log(&self, job: u64, most: u64) -> Result<std::fs::File, Error> {
+        self.client.download(&format!("{}/actions/jobs/{job}/logs", self.root), most).await
     }
 
     pub async fn rerun(&self, what: &Rerun) -> Result<(), Error> {

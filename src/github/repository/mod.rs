@@ -5,6 +5,7 @@ pub mod checks;
 pub mod commits;
 pub mod contents;
 pub mod issues;
+mod jobs;
 pub mod pulls;
 
 use super::GitHub;

@@ -114,7 +114,7 @@ pub fn select(candidates: &[Candidate], wanted: Wanted, patterns: &[String]) -> 
 
 /// The job of each of a run's shards.
 pub fn reruns(run: &Run) -> Vec<Ask> {
-    run.parts.iter().filter_map(|part| part.job).map(|job| Ask::Rerun { job, commit: run.commit.clone() }).collect()
+    run.jobs().map(|job| Ask::Rerun { job, commit: run.commit.clone() }).collect()
 }
 
 /// The control workflow at a trunk commit, in an environment. `None` if the policy names no workflow.

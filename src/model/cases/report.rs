@@ -2,8 +2,8 @@
 
 use super::limits::{self, Limit};
 use crate::model::Selector;
-use crate::model::{Case, Cases, Counts, LitSetup};
-use std::collections::BTreeMap;
+use crate::model::{Case, Cases, Counts, LitSetup, Status};
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Default)]
 pub struct Report {
@@ -69,7 +69,7 @@ impl Report {
     }
 
     pub fn is_all_red(&self) -> bool {
-        self.len() > 0 && self.counts().matching(crate::model::Status::is_red) == self.len()
+        self.len() > 0 && self.counts().matching(Status::is_red) == self.len()
     }
 
     pub fn counts(&self) -> Counts {
@@ -93,6 +93,22 @@ impl Report {
         for (device, cases) in &other.devices {
             cases.as_reported().try_for_each(|case| self.push(device.as_deref(), case).map(drop))?;
         }
+        Ok(())
+    }
+
+    /// Lets a whole report that only counts its passes stand for the `tests` that it does not name, and for the rest.
+    pub fn name_passes(&mut self, tests: &BTreeSet<String>) -> Result<(), Limit> {
+        if !self.failures_only || !self.is_complete() {
+            return Ok(());
+        }
+        let cases = self.cases(None)?;
+        for test in tests.iter().map(String::as_str).chain(["(unnamed tests)"]) {
+            if cases.find(test).is_none() {
+                cases.push(Case::new(test, Status::Pass))?;
+            }
+        }
+        self.failures_only = false;
+        self.note("the log only counts its passes, so a test that it does not name is taken to have passed; it may have been skipped");
         Ok(())
     }
 

@@ -74,6 +74,16 @@ pub struct Device {
     pub uuid: Option<String>,
     /// False for a CPU or an emulator.
     pub is_gpu: bool,
+    /// Its MIG instances, as far as the job can see them.
+    pub slices: Vec<Slice>,
+}
+
+/// A part of an NVIDIA card that works as a device of its own.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Slice {
+    /// Such as `1g.10gb`.
+    pub profile: String,
+    pub uuid: String,
 }
 
 patterns! {
@@ -99,6 +109,7 @@ impl Device {
             platform: None,
             uuid: None,
             is_gpu: true,
+            slices: Vec::new(),
         }
     }
 

@@ -156,6 +156,9 @@ impl Machine {
         };
         let mut environment = Environment::default();
         let toolkit = self.toolkit(&devices, wanted);
+        // Only one of the tools that see a card lists its slices.
+        let is_chosen = |card: &&Device| devices.iter().any(|chosen| chosen.name == card.name);
+        let slices = self.devices.iter().filter(is_chosen).flat_map(|card| &card.slices);
         for (key, value) in [
             ("gpu", joined(devices.iter().map(|device| device.name.as_str()))),
             ("arch", joined(devices.iter().filter_map(|device| device.arch.as_deref()))),
@@ -165,6 +168,7 @@ impl Machine {
                 joined(devices.iter().filter(|d| d.backend == Backend::Vulkan).filter_map(|d| d.platform.as_deref())),
             ),
             ("toolkit", toolkit),
+            ("mig", joined(slices.map(|slice| slice.profile.as_str()))),
         ] {
             environment.0.extend((!value.is_empty()).then(|| (key.to_owned(), value)));
         }

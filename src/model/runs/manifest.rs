@@ -4,7 +4,9 @@ use crate::model::RunId;
 use crate::model::{Environment, Invalid, Lane, RepoName, Sha};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::str::FromStr;
+use std::sync::Arc;
 
 /// A bundle's `manifest.json`, and so a stored format: fields can be added, and their JSON names never change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -66,6 +68,9 @@ pub struct Manifest {
     /// The server's own finding, which no upload can say.
     #[serde(skip)]
     pub from_fork: bool,
+    /// A replay's own finding: tests that have passed, if the log ran to its end and does not name them.
+    #[serde(skip)]
+    pub passes_unless_named: Option<Arc<BTreeSet<String>>>,
     /// Why the runner knows the run to be incomplete.
     pub problems: Vec<String>,
     /// What the runner could not find out.

@@ -6,7 +6,7 @@ use crate::model::{
     Cases, Counts, Environment, Invalid, Lane, Manifest, Policy, Problem, Report, Role, RunId, Sha, Shard, SoftKeys,
     TestId, Warning,
 };
-use crate::model::{LitSetup, Nesting, Recipe};
+use crate::model::{LitSetup, Nesting, Proposed, Recipe};
 use jiff::Timestamp;
 
 /// All that is known of a run but its results.
@@ -334,6 +334,16 @@ impl Run {
     /// A scheduled run may be in any environment; a push shows the one that the repository asks for.
     pub fn is_push(&self) -> bool {
         self.event.as_deref().is_none_or(|event| event == "push")
+    }
+
+    /// The PR or merge group whose check it is for.
+    pub fn proposed(&self) -> Option<Proposed> {
+        self.role.base().map(|_| Proposed { commit: self.commit.clone(), pr: self.role.pr() })
+    }
+
+    /// The Actions jobs that its shards came from, as far as they are known.
+    pub fn jobs(&self) -> impl Iterator<Item = u64> {
+        self.parts.iter().filter_map(|part| part.job)
     }
 
     /// The machine that ran the test at `position`, or the whole run.

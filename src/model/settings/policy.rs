@@ -63,6 +63,8 @@ pub struct Policy {
     pub mention: bool,
     /// How many jobs a PR or an issue may have started in an hour.
     pub retests_per_hour: usize,
+    /// The jobs that GitHub may run again along with one of the bot's own retests.
+    pub rerun_with_retests: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -172,6 +174,7 @@ impl Default for Policy {
             owners: Vec::new(),
             mention: false,
             retests_per_hour: 12,
+            rerun_with_retests: Vec::new(),
         }
     }
 }
@@ -230,6 +233,10 @@ impl Policy {
 
     pub fn is_advisory(&self, lane: &Lane) -> bool {
         self.advisory_lanes.iter().any(|pattern| lane.matches(pattern))
+    }
+
+    pub fn may_rerun_with_retest(&self, job: &str) -> bool {
+        any_matches(&self.rerun_with_retests, job)
     }
 
     pub fn decides_environment(&self, path: &str) -> bool {

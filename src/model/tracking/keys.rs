@@ -149,9 +149,15 @@ pub enum RequestKey {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoticeKey {
+    /// An artifact that was refused, and that any job up to this attempt may have made.
     Artifact {
         workflow_run: u64,
         attempt: u32,
+    },
+    /// The same, where its job is known.
+    ArtifactOfJob {
+        workflow_run: u64,
+        job: u64,
     },
     Request(i64),
     /// By the start of its task's JSON.
@@ -162,6 +168,12 @@ pub enum NoticeKey {
         workflow: u64,
         job: u64,
         name: String,
+    },
+    /// A lane whose job never started: after `failed_job`, or else for lack of approval.
+    LaneNotRun {
+        workflow: u64,
+        lane: Lane,
+        failed_job: Option<u64>,
     },
     /// Artifacts wait, as a fork's do for room in its allowance.
     Allowance {
@@ -188,6 +200,8 @@ pub enum EventKey {
     },
     /// A run brought the names that have this digest to a full list: at any commit, or at this one.
     NamesOffered(u64, Option<Sha>),
+    /// A replay has stored the history of the lane with this id, up to its own day.
+    BackfillEnded(i64),
 }
 
 #[cfg(test)]

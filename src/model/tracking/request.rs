@@ -64,6 +64,8 @@ pub enum RefusalReason {
     LaneNotOnTrunk,
     CommitNotOnTrunk,
     JobOfAnotherCommit,
+    /// GitHub may run the job of this name again too, and nobody has asked for that.
+    DependantJob(String),
     /// With what GitHub said.
     GitHub(String),
 }
@@ -99,6 +101,10 @@ impl Request {
             workflow_run,
             attempt_before,
         }
+    }
+
+    pub fn is_by_person(&self) -> bool {
+        matches!(self.key, RequestKey::Command { .. })
     }
 
     pub fn is_open(&self) -> bool {

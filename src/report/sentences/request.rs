@@ -42,7 +42,8 @@ impl Display for RefusalReason {
             Self::LaneNotOnTrunk => "trunk has never run this lane",
             Self::CommitNotOnTrunk => "the commit is not on trunk",
             Self::JobOfAnotherCommit => "the job that the upload named is of another commit, PR or event",
-            Self::GitHub(said) => said.trim_end_matches('.'),
+            Self::DependantJob(name) => return write!(f, "GitHub may run the job `{name}` again too. `/retest` allows that once, and the setting `rerun_with_retests` always"),
+Self::GitHub(said) => said.trim_end_matches('.'),
         })
     }
 }
@@ -53,6 +54,8 @@ impl Display for NoticeKey {
             Self::Artifact { workflow_run, attempt } => {
                 write!(f, "an artifact of workflow run {workflow_run}, attempt {attempt}")
             }
+            Self::ArtifactOfJob { job, .. } => write!(f, "an artifact of job {job}"),
+            Self::LaneNotRun { lane, .. } => lane.fmt(f),
             Self::DeadJob { name, .. } => write!(f, "job {name}"),
             Self::Allowance { workflow_run } => write!(f, "artifacts of workflow run {workflow_run}"),
             Self::Request(id) => write!(f, "request {id}"),

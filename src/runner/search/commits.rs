@@ -2,16 +2,12 @@
 
 use crate::model::Sha;
 use crate::runner::console::say;
-use crate::runner::git::{self, git};
+use crate::runner::git::{self, git, resolve};
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
 
 const CANNOT_FETCH: &str = "the clone lacks history and cannot fetch it; give actions/checkout `fetch-depth: 0`, or \
                             leave its `persist-credentials` on";
-
-fn resolve(revision: &str) -> Option<Sha> {
-    git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])?.parse().ok()
-}
 
 fn is_shallow() -> bool {
     git(&["rev-parse", "--is-shallow-repository"]).as_deref() == Some("true")
@@ -35,6 +31,17 @@ fn first_parents(arguments: &[&str]) -> Result<Vec<Sha>> {
 /// Fetches a commit, if the clone lacks it.
 pub fn obtain(commit: &Sha) -> Result<()> {
     if resolve(commit.as_str()).is_none() { fetch("--depth=1", commit) } else { Ok(()) }
+}
+
+/// Fetches ever more of the history behind some commits, until it gives an answer.
+pub fn deepen_until<T>(tips: &[&Sha], answer: impl Fn() -> Option<T>) -> Option<T> {
+    for depth in ["--depth=300", "--unshallow"] {
+        tips.iter().try_for_each(|tip| fetch(depth, tip)).ok()?;
+        if let Some(found) = answer() {
+            return Some(found);
+        }
+    }
+    None
 }
 
 /// Up to `most` first parents before a commit, nearest first: as many as the clone has or can fetch.

@@ -1,7 +1,7 @@
 //! Gets the missing evidence: makes the trials that the planner asks for.
 
 pub mod bisect;
-mod commits;
+pub mod commits;
 mod ends;
 mod progress;
 mod resume;

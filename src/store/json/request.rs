@@ -68,6 +68,7 @@ pub enum RefusalReasonJson {
     LaneNotOnTrunk,
     CommitNotOnTrunk,
     JobOfAnotherCommit,
+    DependantJob(String),
     #[serde(rename = "github")]
     GitHub(String),
 }
@@ -185,6 +186,7 @@ impl From<RefusalReason> for RefusalReasonJson {
             RefusalReason::LaneNotOnTrunk => Self::LaneNotOnTrunk,
             RefusalReason::CommitNotOnTrunk => Self::CommitNotOnTrunk,
             RefusalReason::JobOfAnotherCommit => Self::JobOfAnotherCommit,
+            RefusalReason::DependantJob(name) => Self::DependantJob(name),
             RefusalReason::GitHub(said) => Self::GitHub(said),
         }
     }
@@ -197,6 +199,7 @@ impl From<RefusalReasonJson> for RefusalReason {
             RefusalReasonJson::LaneNotOnTrunk => Self::LaneNotOnTrunk,
             RefusalReasonJson::CommitNotOnTrunk => Self::CommitNotOnTrunk,
             RefusalReasonJson::JobOfAnotherCommit => Self::JobOfAnotherCommit,
+            RefusalReasonJson::DependantJob(name) => Self::DependantJob(name),
             RefusalReasonJson::GitHub(said) => Self::GitHub(said),
         }
     }

@@ -26,6 +26,7 @@ patterns! {
     SESSION_STARTS = r"=+ test session starts =+$";
     /// With `-q` there is no header.
     FIRST_OF_QUIET = r"^={20,} (?:FAILURES|ERRORS) ={20,}$";
+    QUIET_PROGRESS = r"^[.sxXFER]+ +\[ *\d+%\]$";
     AFTER_TESTS = r"^(?:RERUNS|XFAILURES|warnings summary.*|slowest .*durations|tests coverage)$";
     TOTALS = r"^(?:=+ )?((?:\d+ [a-z ]+(?:, )?)+|no tests ran) in [\d.,]+s(?: \([\d:]+\))?(?: =+)?$";
 }
@@ -36,13 +37,17 @@ const EXIT: &str = " _pytest.outcomes.Exit: ";
 /// With `-q`, xdist's first line.
 const WORKERS_START: &str = "bringing up nodes...";
 
+fn starts_quiet_session(line: &str) -> bool {
+    line == WORKERS_START || (line.ends_with("%]") && QUIET_PROGRESS.is_match(line))
+}
+
 pub fn opens(line: &str) -> bool {
     let is_title = || {
         line.contains("= test session starts =")
             || line.contains("= short test summary info =")
             || FIRST_OF_QUIET.is_match(line)
     };
-    (line.starts_with('=') && is_title()) || line == WORKERS_START || sugar::opens(line)
+    (line.starts_with('=') && is_title()) || starts_quiet_session(line) || sugar::opens(line)
 }
 
 #[derive(Default)]
@@ -183,7 +188,7 @@ impl LineReader for Console {
             self.enter(Section::Sugar { names_tests: false }, report)?;
             self.session.is_sugared = true;
             Ok(())
-        } else if line == WORKERS_START && !is_running {
+        } else if !is_running && starts_quiet_session(line) {
             self.enter(Section::Progress(Box::default()), report)
         } else if let Some(totals) = TOTALS.captures(line)
             && is_running
