@@ -9,6 +9,8 @@ use crate::model::{Environment, Machine, ReadSettings, RepoName, Sha, Wanted};
 use crate::runner::execute::Ending;
 
 patterns! {
+    /// Unlike `BUILD PASSED` or `Task :compile FAILED`.
+    PROGRAMS_VERDICT = r"(?m)(?:^ *|[:=] *|\.\. *|\b(?i:tests?) )(?:PASS|FAIL)(?:ED)?[.!]?$";
     SYNCED_REPOSITORY = r"(?m)^Syncing repository: (\S+)$";
     /// actions/checkout ends by printing its commit, which older versions quote.
     CHECKED_OUT = r"(?m)^'?([0-9a-f]{40,64})'?$";
@@ -33,7 +35,7 @@ pub struct JobOutput {
 impl JobOutput {
     /// `device` is the job's name, whose words may pick one of several cards.
     pub fn of(steps: &[Step], is_red: bool, device: &str, settings: &ReadSettings) -> Self {
-        let contents = Vec::from_iter(steps.iter().map(|step| survey::content(step.output.as_bytes(), settings)));
+        let contents = Vec::from_iter(steps.iter().map(|step| content(step, settings)));
         let wanted = if contents.contains(&Content::Tests) { Content::Tests } else { Content::Verdicts };
         let each = || steps.iter().zip(contents.iter().copied());
         let test_steps = || each().filter(|(_, content)| *content == wanted).map(|(step, _)| step);
@@ -79,6 +81,14 @@ impl JobOutput {
             (None, Ending::Exited(0)) => Why::NoTests,
             (None, _) => Why::EndedWithNoTests,
         }
+    }
+}
+
+fn content(step: &Step, settings: &ReadSettings) -> Content {
+    let has_own_verdicts = settings.pass.is_some() || settings.fail.is_some();
+    match survey::content(step.output.as_bytes(), settings) {
+        Content::Verdicts if !has_own_verdicts && !PROGRAMS_VERDICT.is_match(&step.output) => Content::Other,
+        content => content,
     }
 }
 

@@ -123,6 +123,20 @@ mod tests {
     }
 
     #[test]
+    fn cuda_says_which_of_unequal_cards_and_slices_it_shows() {
+        let slice = |profile: &str| crate::model::Slice { profile: profile.into(), uuid: format!("MIG-{profile}") };
+        let card = |name: &str, slices| Device { slices, ..Device::gpu(Tool::NvidiaQuery, Backend::Cuda, name) };
+        let shown = |names: &str| {
+            let devices = vec![card("T4", vec![]), card("A30", vec![slice("2g.12gb"), slice("1g.6gb")])];
+            let mut machine = Machine { devices, ..Machine::default() };
+            keep_shown_by_cuda(&mut machine, names).map(|()| machine.devices)
+        };
+        assert_eq!(shown("T4\n"), Ok(vec![card("T4", vec![])]));
+        assert_eq!(shown("A30 MIG 1g.6gb\n"), Ok(vec![card("A30", vec![slice("1g.6gb")])]));
+        assert_eq!(["", "L4", "A30"].map(shown), [Err(Ambiguous), Err(Ambiguous), Err(Ambiguous)]);
+    }
+
+    #[test]
     fn hip_counts_among_what_rocr_leaves() {
         let both = [("ROCR_VISIBLE_DEVICES", "1,2"), ("HIP_VISIBLE_DEVICES", "1"), ("CUDA_VISIBLE_DEVICES", "0")];
         assert_eq!([Tool::AmdSmi, Tool::Rocminfo, Tool::Clinfo].map(|tool| visible(tool, &both)), ["c", "b", "abc"]);

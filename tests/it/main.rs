@@ -17,6 +17,7 @@ mod judging;
 mod main_story;
 mod mend;
 mod operations;
+mod replay;
 mod runner;
 mod secrets;
 mod settings;

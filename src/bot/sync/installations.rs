@@ -128,7 +128,7 @@ impl Installations<'_> {
             gone.retain(|repo| !repositories.iter().any(|described| Some(described.id) == repo.github_id));
             self.install(installation.id, &repositories).await?;
         }
-        let gone: HashSet<RepoId> = gone.iter().map(|repo| repo.id).collect();
-        self.uninstall(|repo| repo.github_id.is_some() && gone.contains(&repo.id)).await
+        let gone: HashSet<u64> = gone.iter().filter_map(|repo| repo.github_id).collect();
+        self.uninstall(|repo| repo.github_id.is_some_and(|id| gone.contains(&id))).await
     }
 }

@@ -13,7 +13,7 @@ patterns! {
     START = r"^ *([\w.-]+) \((\w+(?:\.[\w<>-]+)+)\)(?:( [\[(].*?[\])])? \.\.\.(?: |$)|$)";
     FIRST_START = r"^(?:test|runTest|setUp)\S* \(\w+(?:\.[\w<>-]+)+\)(?: \.\.\.|$)";
     OUTCOME = r#"(ok|FAIL|ERROR|expected failure|unexpected success|skipped ['"].*|skip: .*?|skip)(?: \(([\d.]+)s\))?$"#;
-    HEADING = r"^(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: ([\w.-]+) \(([\w.<>-]+)\)(.*)";
+    HEADING = r"^(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\S+) \(([\w.<>-]+)\)(.*)";
     FIRST_HEADING = r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?:test[\w.-]* \([\w<>-]+\.|(?:setUp|tearDown)(?:Class|Module) \()[\w.<>-]+\)";
     RULE = r"^(?:={70}|-{70})$";
     RAN = r"^Ran (\d+) tests? in [\d.]+s$";

@@ -13,6 +13,7 @@ mod quarantine;
 mod rate_limit;
 mod setup;
 mod strangers;
+mod workflow_runs;
 
 use crate::support::*;
 use serde_json::json;

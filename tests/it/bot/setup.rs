@@ -26,6 +26,7 @@ fn setup_makes_an_app_that_doctor_finds_sound_and_that_comments() {
         (&manifest["hook_attributes"]["url"], &manifest["default_permissions"]["contents"]),
         (&json!("https://ci.example.org/github/webhook"), &json!("read"))
     );
+    assert_eq!(manifest["default_permissions"]["members"], "read");
 
     let back =
         |code: &str, state: &str| get(&format!("{}?code={code}&state={state}", text(&manifest["redirect_url"]))).status;

@@ -3,7 +3,7 @@
 use super::state::{error, reply};
 use super::{Reply, Request, State};
 use crate::support::{sha, text};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -12,11 +12,34 @@ pub struct Workflow {
     pub run: Value,
     /// Of every attempt.
     pub jobs: Vec<Value>,
+    /// The name of a job, and of one that it needs. GitHub shows this only through their times.
+    #[serde(default)]
+    needs: Vec<(Value, Value)>,
 }
 
 impl Workflow {
+    /// Has one job wait for another, each by its place.
+    pub fn add_need(&mut self, job: usize, needed: usize) {
+        self.needs.push((self.jobs[job]["name"].clone(), self.jobs[needed]["name"].clone()));
+        let began: Timestamp = text(&self.jobs[needed]["completed_at"]).parse().unwrap();
+        let job = &mut self.jobs[job];
+        (job["created_at"], job["started_at"]) = (json!(began), json!(began));
+        job["completed_at"] =
+            json!(began + SignedDuration::from_mins(if job["conclusion"] == "skipped" { 0 } else { 10 }));
+    }
+
     fn latest(&self) -> Vec<Value> {
         self.jobs.iter().filter(|job| job["run_attempt"] == self.run["run_attempt"]).cloned().collect()
+    }
+}
+
+/// `range` is `>=DAY` or `TIME..TIME`.
+fn is_created(run: &Value, range: &str) -> bool {
+    let second = |time: &str| time.parse::<Timestamp>().unwrap().as_second();
+    let created = second(text(&run["created_at"]));
+    match range.split_once("..") {
+        Some((first, last)) => (second(first)..=second(last)).contains(&created),
+        None => created >= second(&format!("{}T00:00:00Z", range.strip_prefix(">=").unwrap())),
     }
 }
 
@@ -29,10 +52,15 @@ impl State {
             "event": event, "status": "completed", "run_attempt": 1, "head_sha": sha(commit), "head_branch": if event == "pull_request" { "topic" } else { "main" },
             "head_repository": {"id": 77, "full_name": self.name}, "run_started_at": "2026-01-01T00:00:00Z", "updated_at": Timestamp::now(),
         });
-        let job = |(n, conclusion): (u64, &&str)| json!({"id": id * 10 + n, "run_id": id, "run_attempt": 1, "name": format!("job {n}"), "conclusion": conclusion});
+        let job = |(n, conclusion): (u64, &&str)| {
+            json!({
+                "id": id * 10 + n, "run_id": id, "run_attempt": 1, "name": format!("job {n}"), "conclusion": conclusion,
+                "started_at": "2026-01-01T00:00:00Z", "completed_at": "2026-01-01T00:10:00Z",
+            })
+        };
         self.workflows
             .entry(id)
-            .insert_entry(Workflow { run, jobs: (1..).zip(conclusions).map(job).collect() })
+            .insert_entry(Workflow { run, jobs: (1..).zip(conclusions).map(job).collect(), needs: Vec::new() })
             .into_mut()
     }
 
@@ -47,7 +75,8 @@ impl State {
         &mut self.artifacts.last_mut().unwrap().1
     }
 
-    fn rerun(&mut self, id: u64, wanted: impl Fn(&Value) -> bool) -> Reply {
+    /// The jobs that need a wanted one run again too. The rest are listed again, with new ids and their old times.
+    pub fn rerun(&mut self, id: u64, wanted: impl Fn(&Value) -> bool) -> Reply {
         let workflow = self.workflows.get_mut(&id).unwrap();
         let latest = workflow.latest();
         if workflow.run["status"] != "completed" {
@@ -58,9 +87,19 @@ impl State {
         }
         let attempt = workflow.run["run_attempt"].as_u64().unwrap() + 1;
         (workflow.run["status"], workflow.run["run_attempt"]) = ("in_progress".into(), attempt.into());
+        let mut again = Vec::from_iter(latest.iter().filter(|job| wanted(job)).map(|job| job["name"].clone()));
+        while let Some((job, _)) =
+            workflow.needs.iter().find(|(job, needed)| again.contains(needed) && !again.contains(job))
+        {
+            again.push(job.clone());
+        }
         for mut job in latest {
             let id = job["id"].as_u64().unwrap();
-            self.reruns.extend(wanted(&job).then_some(id));
+            if again.contains(&job["name"]) {
+                self.reruns.push(id);
+                (job["started_at"], job["completed_at"]) =
+                    (json!(Timestamp::now()), json!(Timestamp::now() + SignedDuration::from_mins(10)));
+            }
             (job["id"], job["run_attempt"]) = ((id + 1000).into(), attempt.into());
             workflow.jobs.push(job);
         }
@@ -85,6 +124,14 @@ impl State {
                     .collect(),
                 )
             }
+            ("GET", ["workflows", "gpu.yml", "runs"], _) => {
+                let runs = self.workflows.values().rev().map(|workflow| workflow.run.clone());
+                let is_wanted = |run: &Value| {
+                    run["head_branch"].as_str() == request.query("branch")
+                        && is_created(run, request.query("created").unwrap())
+                };
+                self.page_in(request, "workflow_runs", runs.filter(is_wanted).take(1000).collect())
+            }
             (_, ["runs", ..], _) if !self.workflows.contains_key(&id) => error(404, "Not Found"),
             ("GET", ["runs", _], _) => reply(200, self.workflows[&id].run.clone()),
             ("GET", ["runs", _, "jobs"], _) => {
@@ -106,6 +153,10 @@ impl State {
             ("POST", ["runs", _, "rerun"], _) => self.rerun(id, |_| true),
             ("POST", ["runs", _, "rerun-failed-jobs"], _) => self.rerun(id, |job| job["conclusion"] == "failure"),
             (_, ["jobs", ..], None) => error(404, "Not Found"),
+            ("GET", ["jobs", _, "logs"], _) if !self.logs.contains_key(&id) => error(410, "Gone"),
+            ("GET", ["jobs", _, "logs"], _) => {
+                Reply { headers: vec![("location", format!("/logs/{id}?signature=s"))], ..reply(302, Value::Null) }
+            }
             ("GET", ["jobs", _], Some(job)) => reply(200, job),
             ("POST", ["jobs", _, "rerun"], Some(job)) => {
                 self.rerun(job["run_id"].as_u64().unwrap(), |other| other["id"] == id)
@@ -124,7 +175,7 @@ impl State {
                 let details = json!({"workflow_run_id": id, "run_url": self.url, "html_url": self.url});
                 if request.body["return_run_details"] == true { reply(200, details) } else { reply(204, Value::Null) }
             }
-            ("POST", ["workflows", ..], _) => error(404, "Not Found"),
+            (_, ["workflows", ..], _) => error(404, "Not Found"),
             _ => self.no_endpoint(request),
         }
     }

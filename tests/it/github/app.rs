@@ -1,6 +1,6 @@
 //! The fake GitHub's App, its OIDC issuer and its artifact storage.
 
-use super::state::{error, reply, user};
+use super::state::{error, reply};
 use super::{BOT, PREFIX, Reply, Request, State};
 use crate::support::world::WEBHOOK_SECRET;
 use axum::http::{StatusCode, Uri};
@@ -96,8 +96,7 @@ impl State {
                 json!({"id": 5, "slug": BOT, "html_url": self.credentials()["html_url"], "permissions": permissions, "events": events}),
             ),
             ["app", "installations"] => {
-                let installation =
-                    json!({"id": 9, "account": user("acme"), "permissions": permissions, "events": events});
+                let installation = json!({"id": 9, "account": {"login": "acme", "id": 4, "type": "Organization"}, "permissions": permissions, "events": events});
                 self.page(request, self.app.installed.then_some(installation).into_iter().collect())
             }
             ["app", "installations", "9", "access_tokens"] if self.app.installed => reply(
@@ -118,6 +117,9 @@ impl State {
     pub fn outside(&mut self, uri: &Uri, authorization: &str) -> Response {
         if !authorization.is_empty() && uri.path() != "/job-token" {
             self.complaints.push(format!("credentials were sent to {uri}"));
+        }
+        if let Some(job) = uri.path().strip_prefix("/logs/") {
+            return self.logs[&job.parse().unwrap()].clone().into_response();
         }
         let artifact = self.artifacts.iter().find(|(_, listed, _)| uri.path() == format!("/storage/{}", listed["id"]));
         match (uri.path(), artifact) {

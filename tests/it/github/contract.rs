@@ -72,10 +72,12 @@ impl State {
     }
 }
 
-/// The subset of the description lacks the trees, and the writes that make a PR.
+/// The subset of the description lacks the trees, past runs and their logs, and the writes that make a PR.
 fn is_in_subset(request: &Request) -> bool {
     let is_write = request.method != "GET" && (request.path.contains("/git/") || request.path.contains("/pulls"));
-    !is_write && !request.path.contains("/git/trees/")
+    let is_of_past =
+        request.path.ends_with("/logs") || (request.path.contains("/workflows/") && request.path.ends_with("/runs"));
+    !is_write && !is_of_past && !request.path.contains("/git/trees/")
 }
 
 /// Gives the operation, such as `get /user`.

@@ -48,8 +48,9 @@ impl State {
 
     pub fn page(&self, request: &Request, all: Vec<Value>) -> Reply {
         let number: usize = request.query("page").map_or(1, |page| page.parse().unwrap());
-        let mut reply = reply(200, all.iter().skip((number - 1) * PAGE).take(PAGE).cloned().collect());
-        if all.len() > number * PAGE {
+        let size = self.page_size.unwrap_or(PAGE);
+        let mut reply = reply(200, all.iter().skip((number - 1) * size).take(size).cloned().collect());
+        if all.len() > number * size {
             let mut query = url::form_urlencoded::Serializer::new(String::new());
             query
                 .extend_pairs(request.query.iter().filter(|(key, _)| key != "page"))

@@ -53,6 +53,10 @@ pub struct State {
     pub checks: Vec<Value>,
     pub workflows: BTreeMap<u64, super::Workflow>,
     pub artifacts: Vec<(u64, Value, Vec<u8>)>,
+    /// By their jobs. Any other has expired.
+    pub logs: BTreeMap<u64, String>,
+    /// For a test that needs pages as long as GitHub's.
+    pub page_size: Option<usize>,
     pub dispatches: Vec<Value>,
     pub app: super::app::App,
     pub people: super::people::People,

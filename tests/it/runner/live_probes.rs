@@ -55,3 +55,46 @@ fn the_settings_add_libraries_variables_and_flags() {
         &["DNNLROOT is not set", "HF_TOKEN is not recorded", "triton is not recorded"],
     );
 }
+
+/// A host whose nvidia-smi has these cards, each with its MIG profiles.
+fn with_cards<'a>(dir: &'a std::path::Path, cards: &[(&str, &[&str])]) -> Host<'a> {
+    let (mut query, mut list) = ("index, name, driver_version, compute_cap, uuid\n".to_owned(), String::new());
+    for (index, (name, profiles)) in cards.iter().enumerate() {
+        query += &format!("{index}, NVIDIA {name}, 570.86, 9.0, GPU-{index}a\n");
+        list += &format!("GPU {index}: NVIDIA {name} (UUID: GPU-{index}a)\n");
+        for (slice, profile) in profiles.iter().enumerate() {
+            list += &format!("  MIG {profile:11} Device {slice:2}: (UUID: MIG-{index}{slice}b)\n");
+        }
+    }
+    let host = Host::bare(dir);
+    host.tool("nvidia-smi", &format!("if [ $1 = -L ]; then echo '{list}'; else echo '{query}'; fi"));
+    host
+}
+
+/// The card, the slice, and whether that is said to be ambiguous.
+fn recorded(host: &Host<'_>, variables: &[(&str, &str)]) -> String {
+    let mut command = host.kernelwatch("env --json");
+    command.env_remove("CUDA_VISIBLE_DEVICES").env_remove("CUDA_DEVICE_ORDER").envs(variables.iter().copied());
+    let found = run(&mut command).json();
+    let ambiguous = found["problems"].to_string().contains("ambiguous").then_some("ambiguous");
+    let said = [found["environment"]["gpu"].as_str(), found["environment"]["mig"].as_str(), ambiguous];
+    Vec::from_iter(said.into_iter().flatten()).join("; ")
+}
+
+#[test]
+fn a_number_does_not_pick_among_unequal_cards_unless_their_order_is_known() {
+    let dir = tempfile::tempdir().unwrap();
+    let host = with_cards(dir.path(), &[("T4", &[]), ("L40S", &[])]);
+    assert_eq!(recorded(&host, &[("CUDA_VISIBLE_DEVICES", "0")]), "ambiguous");
+    assert_eq!(recorded(&host, &[("CUDA_VISIBLE_DEVICES", "0"), ("CUDA_DEVICE_ORDER", "PCI_BUS_ID")]), "NVIDIA T4");
+    assert_eq!(recorded(&host, &[("CUDA_VISIBLE_DEVICES", "GPU-1a")]), "NVIDIA L40S");
+}
+
+#[test]
+fn a_mig_slice_is_part_of_the_environment() {
+    let (mixed, even) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let host = with_cards(mixed.path(), &[("A30", &["2g.12gb", "1g.6gb"])]);
+    assert_eq!(recorded(&host, &[("CUDA_VISIBLE_DEVICES", "MIG-01b")]), "NVIDIA A30; 1g.6gb");
+    assert_eq!(recorded(&host, &[]), "NVIDIA A30; 1g.6gb, 2g.12gb; ambiguous");
+    assert_eq!(recorded(&with_cards(even.path(), &[("A30", &["1g.6gb"; 4])]), &[]), "NVIDIA A30; 1g.6gb");
+}

@@ -12,6 +12,8 @@ mod first_day;
 mod gate;
 #[cfg(unix)]
 mod live_probes;
+#[cfg(unix)]
+mod pull_job;
 mod saved_probes;
 #[cfg(unix)]
 mod scripts;
