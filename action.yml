@@ -41,9 +41,11 @@ inputs:
   request:
     description: In a control run, the request's id
   version:
-    description: The release to install, if not the action's own; `installed` takes the one on the PATH
+    description: >-
+      The release to install; `installed` takes the kernelwatch on the PATH. By default the action's own code: its
+      release if there is one, or else a build of its source, which is cached
   checksum:
-    description: The archive's SHA-256, to pin it. Without one, the release's own list of checksums is used
+    description: The archive's SHA-256, which pins a release and rules out a build. Without one, the release's own list of checksums is used
   releases:
     description: A mirror of the releases, which has vVERSION/FILE
 
@@ -64,18 +66,39 @@ outputs:
 runs:
   using: composite
   steps:
-    - if: inputs.version != 'installed'
+    - id: install
+      if: inputs.version != 'installed'
       shell: bash
-      run: bash "$GITHUB_ACTION_PATH/workflows/action/install.sh"
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/workflows/action/install.sh"
       env:
+        # These name this action only in `env`; in `run` they are empty.
         ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
         INPUT_VERSION: ${{ inputs.version }}
         INPUT_CHECKSUM: ${{ inputs.checksum }}
         INPUT_RELEASES: ${{ inputs.releases }}
+    - if: steps.install.outputs.key != ''
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.install.outputs.key }}
+        path: ${{ steps.install.outputs.staged }}
+    - id: build
+      if: steps.install.outputs.key != ''
+      shell: bash
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/workflows/action/build.sh"
+      env:
+        STAGED: ${{ steps.install.outputs.staged }}
+        KEPT: ${{ steps.install.outputs.kept }}
+    # Saved now, before the tests can fail the job or change the binary.
+    - if: steps.build.outputs.built == 'true'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.install.outputs.key }}
+        path: ${{ steps.install.outputs.staged }}
     # Inputs travel as variables, so that none is read as shell code.
     - id: run
       shell: bash
-      run: exec bash "$GITHUB_ACTION_PATH/workflows/action/run.sh"
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/workflows/action/run.sh"
       env:
         KERNELWATCH_SERVER: ${{ inputs.server }}
         KERNELWATCH_TOKEN: ${{ inputs.token }}
