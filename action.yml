@@ -127,7 +127,7 @@ runs:
     - if: >-
         always() && steps.run.outputs.unsent != ''
         && (github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com'))
-      uses: actions/upload-artifact@v6
+      uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
       with:
         name: ${{ steps.run.outputs.artifact }}
         path: ${{ steps.run.outputs.unsent }}
