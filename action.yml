@@ -102,6 +102,7 @@ runs:
       env:
         KERNELWATCH_SERVER: ${{ inputs.server }}
         KERNELWATCH_TOKEN: ${{ inputs.token }}
+        # Empty on Enterprise Server, which lacks the property.
         KERNELWATCH_JOB: ${{ job.check_run_id }}
         INPUT_RUN: ${{ inputs.run }}
         INPUT_SUITE: ${{ inputs.suite }}

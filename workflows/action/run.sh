@@ -22,10 +22,28 @@ each_line report "${INPUT_REPORTS:-}"
 each_line env "${INPUT_ENV:-}"
 [ "${INPUT_GATE:-true}" != true ] || flags+=(--gate)
 
-if [ -n "${INPUT_BUILD:-}" ]; then
-  # kernelwatch gives the build to `sh`, where a script goes on after a line has failed.
-  quoted=${INPUT_BUILD//\'/\'\\\'\'}
-  flags+=("--build=bash -eo pipefail -c '$quoted'")
+# An artifact's name must be unique in the workflow run, over all jobs, steps and attempts.
+# Enterprise Server does not tell a job its id, so there it is 0.
+folder=$(mktemp -d "$RUNNER_TEMP/kernelwatch-${KERNELWATCH_JOB:-0}-${GITHUB_RUN_ATTEMPT:-1}-XXXXXX")
+echo "artifact=${folder##*/}" >>"$GITHUB_OUTPUT"
+
+if [ "${RUNNER_OS:-}" = Windows ]; then
+  # A bare `bash` may be WSL's.
+  bash=$(cygpath --mixed "$BASH")
+  bash=${bash%.exe}.exe
+  if [ -n "${INPUT_BUILD:-}" ]; then
+    # kernelwatch gives the build to `cmd`, which has no way to quote a script.
+    printf '%s\n' "$INPUT_BUILD" >"$folder/build.sh"
+    flags+=("--build=\"$bash\" -eo pipefail \"$(cygpath --mixed "$folder/build.sh")\"")
+  fi
+else
+  # With no path, since people are shown the commands to run on their own machines.
+  bash=bash
+  if [ -n "${INPUT_BUILD:-}" ]; then
+    # kernelwatch gives the build to `sh`, where a script goes on after a line has failed.
+    quoted=${INPUT_BUILD//\'/\'\\\'\'}
+    flags+=("--build=bash -eo pipefail -c '$quoted'")
+  fi
 fi
 
 if [ -n "${INPUT_COMMIT:-}" ]; then
@@ -45,8 +63,4 @@ if [ -n "${INPUT_COMMIT:-}" ]; then
   flags+=(--control "--commit=$INPUT_COMMIT")
 fi
 
-# An artifact's name must be unique in the workflow run, over all jobs, steps and attempts.
-folder=$(mktemp -d "$RUNNER_TEMP/kernelwatch-${KERNELWATCH_JOB:-0}-${GITHUB_RUN_ATTEMPT:-1}-XXXXXX")
-echo "artifact=${folder##*/}" >>"$GITHUB_OUTPUT"
-
-exec kernelwatch run "${flags[@]}" "--bundle=$folder/bundle.zip" -- bash -eo pipefail -c "$INPUT_RUN"
+exec kernelwatch run "${flags[@]}" "--bundle=$folder/bundle.zip" -- "$bash" -eo pipefail -c "$INPUT_RUN"
