@@ -1,5 +1,5 @@
 name: kernelwatch
-description: Runs a GPU test suite, and sends its results to kernelwatch
+description: Runs a GPU test suite, and tells new failures from old ones, by itself or with a kernelwatch server
 branding:
   icon: cpu
   color: green
@@ -9,10 +9,11 @@ inputs:
     description: The test command, as a bash script
     required: true
   server:
-    description: The kernelwatch server's URL. Write it out, since a fork's job gets no `vars`
+    description: >-
+      The kernelwatch server's URL, if there is one; without it the job judges by itself. Write it out, since a fork's
+      job gets no `vars`
   suite:
-    description: The suite's name
-    required: true
+    description: The suite's name, under which a server keeps its history
   device:
     description: The device's name, if it is not to be taken from the probe
   variant:
