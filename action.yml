@@ -13,7 +13,7 @@ inputs:
       The kernelwatch server's URL, if there is one; without it the job judges by itself. Write it out, since a fork's
       job gets no `vars`
   suite:
-    description: The suite's name, under which a server keeps its history
+    description: The suite's name. A server needs one
   device:
     description: The device's name, if it is not to be taken from the probe
   variant:
@@ -72,7 +72,7 @@ runs:
       shell: bash
       run: exec "$BASH" "$GITHUB_ACTION_PATH/workflows/action/install.sh"
       env:
-        # These name this action only in `env`; in `run` they are empty.
+        # In a composite action these work only through `env`.
         ACTION_REPOSITORY: ${{ github.action_repository }}
         ACTION_REF: ${{ github.action_ref }}
         INPUT_VERSION: ${{ inputs.version }}

@@ -11,8 +11,14 @@ advice="use the action at a release's tag, or install kernelwatch and set 'versi
 
 # What the job has set for its own code, such as -march=native, must not reach a binary that other machines get.
 forget_build_settings() {
-  unset "${!CARGO_BUILD_@}" "${!CARGO_PROFILE_@}" "${!CARGO_TARGET_@}" "${!CARGO_UNSTABLE_@}" "${!RUSTC@}" \
-    RUSTFLAGS RUSTUP_TOOLCHAIN CC CFLAGS CPPFLAGS LDFLAGS
+  local name
+  for name in $(compgen -e); do
+    case $name in
+      CARGO_BUILD_* | CARGO_PROFILE_* | CARGO_TARGET_* | RUSTC* | RUSTFLAGS | RUSTUP_TOOLCHAIN | CC | *CFLAGS* | LDFLAGS)
+        unset "$name"
+        ;;
+    esac
+  done
   # Empty, these also override the machine's Cargo configuration, whose registries and proxies still hold.
   export CARGO_ENCODED_RUSTFLAGS='' RUSTC_WRAPPER='' RUSTC_WORKSPACE_WRAPPER=''
 }
@@ -20,7 +26,7 @@ forget_build_settings() {
 has_new_enough_rust() {
   local found
   found=$(RUSTUP_AUTO_INSTALL=0 cargo --version 2>/dev/null) || return
-  printf '%s\n' "cargo $rust_version" "$found" | sort -C -V
+  printf '%s\n' "cargo $rust_version" "$found" | sort -c -V 2>/dev/null
 }
 
 # Into the current folder, so that the job's own Rust stays as it is.
