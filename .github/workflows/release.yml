@@ -1,4 +1,4 @@
-# Publishes the archives that the action installs, for a tag that is `v` and the version in Cargo.toml.
+# Publishes the wheels, and the archives that the action installs, for a tag that is `v` and the version in Cargo.toml.
 name: Release
 
 on:
@@ -30,11 +30,12 @@ jobs:
           persist-credentials: false
       - name: The tag is the crate's version
         run: grep -q "^version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - if: runner.os == 'Linux'
-        run: |
-          python3 -m venv "$RUNNER_TEMP/zig"
-          "$RUNNER_TEMP/zig/bin/pip" install cargo-zigbuild ziglang
-          echo "$RUNNER_TEMP/zig/bin" >>"$GITHUB_PATH"
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install "maturin${EXTRAS}>=1.9,<2"
+        env:
+          EXTRAS: ${{ runner.os == 'Linux' && '[zig]' || '' }}
       - run: rustup toolchain install stable --profile minimal --target "$TARGET" && .ci/archive "$TARGET" dist
       - uses: actions/upload-artifact@v6
         with:
