@@ -53,7 +53,7 @@ build() (
     fail "building kernelwatch needs Rust $rust_version or later, and rustup could not get it; install it, $advice"
 
   host=$(cargo --version --verbose | sed -n 's/^host: //p')
-  echo "::group::Building kernelwatch, which takes some minutes, once"
+  echo "::group::Building kernelwatch for the cache, which takes up to half an hour on one core"
   cargo build --release --locked --target "$host" --target-dir target || fail "kernelwatch did not build; $advice"
   echo "::endgroup::"
   cp "target/$host/release/$binary" "$STAGED"
