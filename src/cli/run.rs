@@ -5,7 +5,7 @@ use super::options::{minutes, seconds};
 use super::service::stop_token;
 use super::terminal;
 use crate::model::Flags;
-use crate::model::text::one_line;
+use crate::model::text::{count, one_line};
 use crate::report::gate::RedTest;
 use crate::runner::budget::SettleBudget;
 use crate::runner::checkout::{Checkout, IfBusy};
@@ -136,7 +136,7 @@ fn print_outcome(outcome: &Outcome, is_gated: bool) -> Result<()> {
     {
         let (blocking, excused): (Vec<&RedTest>, Vec<&RedTest>) =
             outcome.red_tests.iter().partition(|red| red.grounds.blocks());
-        let open = format!(": of the red tests, {} not known from trunk or otherwise excused", blocking.len());
+        let open = format!(": {} of {} excused", excused.len(), count(outcome.red_tests.len(), "red test"));
         say(&format!("{conclusion}{}", if outcome.red_tests.is_empty() { "" } else { &open }));
         for RedTest { device, sought, grounds, .. } in blocking.into_iter().chain(excused).take(20) {
             let on = device.as_ref().map(|device| format!(" on {device}")).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use super::console::{IS_IN_ACTIONS, say};
 use super::outcome::Outcome;
-use crate::github::posts::{error_commands, own_summary, report_summary, verdict_summary};
+use crate::github::posts::{error_commands, own_summary, results_summary, verdict_summary};
 use crate::model::text::one_line;
 use anyhow::Result;
 use std::io::Write;
@@ -14,7 +14,7 @@ pub fn tell_workflow(outcome: &Outcome, is_gated: bool, has_server: bool) -> Res
         Some(conclusion) => {
             own_summary(&outcome.report, &outcome.red_tests, is_gated.then_some((conclusion, &outcome.manifest)))?
         }
-        None => report_summary(&outcome.report)?,
+        None => results_summary(&outcome.report)?,
     });
     append("GITHUB_STEP_SUMMARY", &(summary.join("\n\n") + "\n"));
     if is_gated && outcome.own_conclusion().is_some() && *IS_IN_ACTIONS {

@@ -22,5 +22,5 @@ pub use culprit::culprit;
 pub use issue::{issue, moved};
 pub use links::Links;
 pub use setting::{Setting, Witness};
-pub use summary::{own_summary, report_summary, verdict_summary};
+pub use summary::{own_summary, report_summary, results_summary, verdict_summary};
 pub use workflow_commands::error_commands;

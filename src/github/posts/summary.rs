@@ -15,18 +15,30 @@ pub fn report_summary(report: &Report) -> askama::Result<String> {
     own_summary(report, &[], None)
 }
 
+/// The same, under a verdict. A second answer could contradict that.
+pub fn results_summary(report: &Report) -> askama::Result<String> {
+    summary("The run's own results", report, &[], None)
+}
+
 /// A run with what its job knows of each red test. `gate` has the conclusion that the job exits by.
 pub fn own_summary(
     report: &Report,
     red_tests: &[RedTest],
     gate: Option<(Conclusion, &Manifest)>,
 ) -> askama::Result<String> {
+    summary(&answer(report, red_tests, gate), report, red_tests, gate.map(|(_, manifest)| manifest))
+}
+
+fn summary(answer: &str, report: &Report, red_tests: &[RedTest], gated: Option<&Manifest>) -> askama::Result<String> {
     let counts = report.counts();
-    let answer = answer(report, red_tests, gate);
     let grounds: HashMap<(&Option<String>, &str), Grounds> =
         red_tests.iter().map(|red| ((&red.device, red.sought.test.as_str()), red.grounds)).collect();
     let all = report.devices.iter().flat_map(|(device, cases)| (0..cases.len()).map(move |row| (device, cases, row)));
-    let listed = all.filter(|(_, cases, row)| cases.status(*row).is_red() || cases.status(*row) == Status::Flaky);
+    let echoes: HashMap<&Option<String>, _> =
+        report.devices.iter().map(|(device, cases)| (device, cases.echoes())).collect();
+    let listed = all.filter(|(device, cases, row)| {
+        (cases.status(*row).is_red() || cases.status(*row) == Status::Flaky) && !echoes[device].contains(row)
+    });
     let mut listed = Vec::from_iter(
         listed
             .map(|(device, cases, row)| (device, cases, row, grounds.get(&(device, cases.id(row).as_str())).copied())),
@@ -56,7 +68,7 @@ pub fn own_summary(
         blocks.extend(
             listed.len().checked_sub(room * 5).filter(|more| *more > 0).map(|more| format!("And {more} more.")),
         );
-        blocks.extend(gate.and_then(|(_, manifest)| comparison(manifest, red_tests)));
+        blocks.extend(gated.and_then(|manifest| comparison(manifest, red_tests)));
         blocks.extend(entries_for_old_failures(red_tests));
         blocks.retain(|block| !block.is_empty());
         Ok(blocks.join("\n\n"))
@@ -109,10 +121,17 @@ pub fn verdict_summary(verdict: &PublishedVerdict, url: &str) -> String {
     let PublishedVerdict { conclusion, counts, .. } = verdict;
     let entry = |change: &PublishedChange| {
         let cause = change.cause.map(|cause| format!(", cause: {cause}")).unwrap_or_default();
+        let culprit =
+            change.culprit.as_ref().map(|commit| format!(", culprit: {}", commit.short())).unwrap_or_default();
         let quarantine = change.quarantine.as_ref().map(|term| prose(&format!("It is {term}."))).unwrap_or_default();
-        format!("{} {}{cause}. {} {quarantine}", change.kind.label(), code(&change.test), prose(&change.evidence))
-            .trim_end()
-            .to_owned()
+        format!(
+            "{} {}{cause}{culprit}. {} {quarantine}",
+            change.kind.label(),
+            code(&change.test),
+            prose(&change.evidence)
+        )
+        .trim_end()
+        .to_owned()
     };
     let news = verdict.changes.iter().filter(|change| change.kind.is_new()).map(entry);
     let list = bullets(news, counts.of(Kind::NewFail) + counts.of(Kind::NewXpass), 20);
