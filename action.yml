@@ -55,7 +55,7 @@ outputs:
     description: The run's page
     value: ${{ steps.run.outputs.url }}
   conclusion:
-    description: success, failure or incomplete; empty when there is no verdict
+    description: success, failure or incomplete; empty when a server gave no verdict
     value: ${{ steps.run.outputs.conclusion }}
   unsent:
     description: The path of the bundle, if it could not be uploaded

@@ -70,7 +70,7 @@ jobs:
           commit: ${{ inputs.commit }}
           request: ${{ inputs.request }}
           gate: false
-          build: cmake -B build && cmake --build build --parallel
+          build: rm -f build/CMakeCache.txt && cmake -B build && cmake --build build --parallel
           settle: 60
           timeout: 3000
           reports: build/report.xml

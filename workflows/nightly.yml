@@ -36,7 +36,7 @@ jobs:
           server: https://ci.example.org
           suite: kernels
           device: ${{ matrix.device }}
-          build: cmake -B build && cmake --build build --parallel
+          build: rm -f build/CMakeCache.txt && cmake -B build && cmake --build build --parallel
           settle: 30
           timeout: 3000
           reports: build/report.xml

@@ -22,7 +22,7 @@ jobs:
       - uses: OWNER/kernelwatch@v0.1.0
         with:
           # Every step that builds or installs the code, since it runs again at each commit that is tried.
-          build: cmake -B build && cmake --build build --parallel
+          build: rm -f build/CMakeCache.txt && cmake -B build && cmake --build build --parallel
           timeout: 3000
           reports: build/report.xml
           run: ctest --test-dir build --output-junit report.xml

@@ -32,7 +32,7 @@ jobs:
           server: https://ci.example.org
           suite: kernels
           device: ${{ matrix.device }}
-          build: cmake -B build && cmake --build build --parallel
+          build: rm -f build/CMakeCache.txt && cmake -B build && cmake --build build --parallel
           timeout: 3000
           reports: build/report.xml
           run: ctest --test-dir build --output-junit report.xml

@@ -25,5 +25,5 @@ jobs:
           server: https://ci.example.org
           suite: backend-ops
           device: h100
-          build: cmake -B build -DGGML_CUDA=ON && cmake --build build -j -t test-backend-ops
+          build: rm -f build/CMakeCache.txt && cmake -B build -DGGML_CUDA=ON && cmake --build build -j -t test-backend-ops
           run: build/bin/test-backend-ops -b CUDA0

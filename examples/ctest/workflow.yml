@@ -25,5 +25,5 @@ jobs:
           server: https://ci.example.org
           suite: ctest
           device: h100
-          build: cmake -B build && cmake --build build
+          build: rm -f build/CMakeCache.txt && cmake -B build && cmake --build build
           run: ctest --test-dir build -V

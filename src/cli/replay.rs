@@ -83,9 +83,9 @@ impl Replay {
             replayed = self.replay(&api, scratch.path(), setup) => replayed?,
             () = &mut stop => bail!("stopped; the same command goes on from here"),
         };
-        let Played { bot, repo, red_runs, refused } = played;
+        let Played { bot, repo, outcomes, refused } = played;
         let skipped = history.skipped.iter().chain(&refused).map(Into::into).collect();
-        let summary = Summary { red_runs, skipped, ..Summary::of(&bot.store, repo).await? };
+        let summary = Summary { outcomes, skipped, ..Summary::of(&bot.store, repo).await? };
         if self.json {
             print_json(&summary)?
         } else {
@@ -186,6 +186,12 @@ fn show_findings(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     if !summary.outages.is_empty() {
         show_issues(out, "Lanes that stopped testing", &summary.outages)?;
     }
+    if !summary.red_from_the_start.is_empty() {
+        heading(out, "Lanes that were red from the start", summary.red_from_the_start.len())?;
+    }
+    for (lane, tests) in &summary.red_from_the_start {
+        writeln!(out, "  {}: {}", one_line(lane), count(*tests, "test"))?;
+    }
     heading(out, "Changes of environment", summary.environment_changes.len())?;
     for line in &summary.environment_changes {
         let (changes, lanes) = (EnvironmentChange::list(&line.changes), Vec::from_iter(line.lanes.iter().cloned()));
@@ -196,9 +202,23 @@ fn show_findings(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
             one_line(&format!("{changes}, on {}", lanes.join(", ")))
         )?;
     }
-    let RedRuns { total, new_failures, nothing_new, incomplete, first } = summary.red_runs;
+    let RedRuns { total, new_failures, nothing_new, incomplete, first } = summary.outcomes.red_runs;
     heading(out, "Red runs", total)?;
     writeln!(out, "  {nothing_new} had nothing new\n  {new_failures} had a new failure")?;
-    let others = [(incomplete, "had no verdict: cut short, or in need of a retest"), (first, "began a lane's history")];
-    others.iter().filter(|(runs, _)| *runs > 0).try_for_each(|(runs, what)| writeln!(out, "  {runs} {what}"))
+    let others = [(incomplete, "were incomplete, or needed a retest"), (first, "began a lane's history")];
+    others.iter().filter(|(runs, _)| *runs > 0).try_for_each(|(runs, what)| writeln!(out, "  {runs} {what}"))?;
+    show_incomplete(out, &summary.outcomes.incomplete)
+}
+
+/// The most common reasons.
+fn show_incomplete(out: &mut impl Write, reasons: &BTreeMap<String, usize>) -> io::Result<()> {
+    if !reasons.is_empty() {
+        heading(out, "Incomplete runs", reasons.values().sum())?;
+    }
+    let mut reasons = Vec::from_iter(reasons);
+    reasons.sort_by_key(|(_, times)| std::cmp::Reverse(**times));
+    reasons
+        .iter()
+        .take(5)
+        .try_for_each(|(why, times)| writeln!(out, "  {} {DIM}({}){DIM:#}", one_line(why), count(**times, "time")))
 }

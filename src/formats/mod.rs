@@ -36,7 +36,7 @@ mod xml;
 
 use crate::model::limits::Limit;
 pub use file_report::Format;
-use harness::Harness;
+pub use harness::Harness;
 pub use input::{Budget, unzip};
 pub use junit::write as write_junit;
 pub use omissions::omission;

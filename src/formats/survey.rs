@@ -10,8 +10,11 @@ use std::io::Read;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Content {
-    /// A harness's results.
-    Tests,
+    /// A harness's output. It `is_empty` if it names no test, as a console of dots does not.
+    Tests {
+        harness: Harness,
+        is_empty: bool,
+    },
     /// Lines that say PASS or FAIL, which a build or a linter may print too.
     Verdicts,
     /// A harness's console that we do not read, with the way to a report.
@@ -22,33 +25,17 @@ pub enum Content {
 pub fn content(file: impl Read, settings: &ReadSettings) -> Content {
     match recognise::read(&mut Input::new(file, &Budget::default()), None, settings) {
         Ok(read) if read.harness == Harness::PassFail => Content::Verdicts,
-        Ok(read) if read.report.len() > 0 || read.report.failures_only => Content::Tests,
-        // A harness that died in its first test.
-        Ok(read) if read.report.unfinished.as_ref().is_some_and(|place| place.test.is_some()) => Content::Tests,
+        Ok(read) if read.harness == Harness::Sanitizer => Content::Other,
+        Ok(read) => Content::Tests { harness: read.harness, is_empty: read.report.len() == 0 },
         Err(Fault::UnreadConsole(advice)) => Content::Unread(advice),
-        Ok(_) | Err(_) => Content::Other,
+        Err(_) => Content::Other,
     }
 }
 
-/// How far a console's harnesses reach.
-pub struct Extent<'a> {
-    /// What was printed before the first began.
-    pub preamble: &'a str,
-    /// How many times one ran to its summary.
-    pub summaries: usize,
-}
-
-/// `console` has neither colours nor timestamps.
-pub fn extent<'a>(console: &'a str, settings: &ReadSettings) -> Extent<'a> {
+/// What was printed before any harness began. `console` has neither colours nor timestamps.
+pub fn preamble<'a>(console: &'a str, settings: &ReadSettings) -> &'a str {
     let mut consoles = Consoles::new(None, &CTEST).looking_for(Harnesses::new(None, settings));
-    let (mut preamble_bytes, mut summaries) = (0, 0);
-    for line in console.split_inclusive('\n') {
-        let was_running = !consoles.is_between_runs();
-        if consoles.line(line.trim_end()).is_err() {
-            break;
-        }
-        summaries += usize::from(was_running && consoles.is_between_runs());
-        preamble_bytes += if consoles.has_begun() { 0 } else { line.len() };
-    }
-    Extent { preamble: &console[..preamble_bytes], summaries }
+    let lines = console.split_inclusive('\n');
+    let before = lines.take_while(|line| consoles.line(line.trim_end()).is_ok() && !consoles.has_begun());
+    &console[..before.map(str::len).sum()]
 }

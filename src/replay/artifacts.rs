@@ -1,7 +1,7 @@
 //! The reports in a workflow run's artifacts, and the jobs that made them. GitHub does not say which did.
 
 use crate::formats::survey::{self, Content};
-use crate::formats::{ReadError, bundle};
+use crate::formats::{Harness, ReadError, bundle};
 use crate::github::actions::{Artifact, Job};
 use crate::model::limits;
 use crate::model::{ReadSettings, words};
@@ -54,7 +54,7 @@ pub fn owner<'j, 'u>(
 
 #[derive(Default)]
 pub struct Unpacked {
-    pub reports: Vec<PathBuf>,
+    pub reports: Vec<(Harness, PathBuf)>,
     /// Those that the action left.
     pub bundles: Vec<File>,
 }
@@ -94,8 +94,8 @@ impl Unpacked {
         let own_folder = tempfile::tempdir_in(folder)?;
         let mut copy = File::create_new(own_folder.path().join(name))?;
         io::copy(&mut file.take(limits::UNPACKED_BYTES), &mut copy).and_then(|_| copy.rewind())?;
-        if survey::content(copy, settings) == Content::Tests {
-            self.reports.push(own_folder.keep().join(name));
+        if let Content::Tests { harness, is_empty: false } = survey::content(copy, settings) {
+            self.reports.push((harness, own_folder.keep().join(name)));
         }
         Ok(())
     }

@@ -78,8 +78,11 @@ impl Fetcher<'_> {
         let scratch = tempfile::tempdir()?;
         for job in wanted {
             let own = artifacts.iter().filter(|artifact| owner(artifact) == Some(job.id));
+            let pack = |unpacked: Unpacked| block_in_place(|| packer.pack(job, &logs[&job.id], unpacked));
             let packed = match self.unpack(own, scratch.path(), read).await? {
-                Ok(unpacked) => block_in_place(|| packer.pack(job, &logs[&job.id], unpacked))?,
+                Ok(unpacked) => pack(unpacked)?,
+                // The log may have what a damaged artifact had.
+                Err(why @ Why::Unreadable(_)) => pack(Unpacked::default())?.or(Err(why)),
                 Err(why) => Err(why),
             };
             match packed {

@@ -3,10 +3,10 @@
 use super::cache::{self, Cache};
 use super::fetch::Fetcher;
 use super::jobs::lane_part;
+use super::lanes::compare_within_lanes;
 use super::past_run::{PastRun, PastUpload, Skipped};
 use super::patience::patiently;
 use super::progress::Progress;
-use super::unnamed_passes;
 use crate::github::actions::WorkflowRun;
 use crate::github::webhook::Named;
 use crate::github::{Error, Repository};
@@ -15,7 +15,7 @@ use crate::model::text::count;
 use crate::runner::console::say;
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use std::collections::HashMap;
 
 /// How many workflow runs are fetched side by side. GitHub allows 900 requests a minute.
@@ -69,9 +69,10 @@ impl History {
             uploads.extend(run.uploads);
             skipped.extend(run.skipped);
         }
-        uploads.sort_by_key(|upload| upload.ended);
+        let (mut uploads, cancelled) = tokio::task::block_in_place(|| compare_within_lanes(uploads))?;
+        skipped.extend(cancelled);
         add_ancestry(github, &mut uploads).await?;
-        tokio::task::block_in_place(|| unnamed_passes::infer(&mut uploads))?;
+
         Ok(Self { workflow_runs: runs.len(), repo, branch, uploads, skipped, has_gaps })
     }
 }
@@ -121,7 +122,10 @@ async fn cached_or_fetched(cache: &Cache, fetcher: &Fetcher<'_>, run: &WorkflowR
         return Ok(past);
     }
     let past = fetcher.fetch(run, commit, &folder).await?;
-    if !past.has_gaps() {
+    // A job that has only just ended may not have its log yet.
+    let is_fresh =
+        run.updated_at.is_some_and(|ended| Timestamp::now().duration_since(ended) < SignedDuration::from_mins(10));
+    if !(past.has_gaps() || (is_fresh && past.lacks_a_log())) {
         cache::save(&folder, &past)?;
     }
     Ok(past)

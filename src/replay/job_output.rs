@@ -2,11 +2,12 @@
 
 use super::past_run::Why;
 use crate::formats::job_log::{Step, StepFailure};
-use crate::formats::probe;
 use crate::formats::survey::{self, Content};
+use crate::formats::{Harness, probe};
 use crate::model::text::shorten;
 use crate::model::{Environment, Machine, ReadSettings, RepoName, Sha, Wanted};
 use crate::runner::execute::Ending;
+use std::collections::BTreeMap;
 
 patterns! {
     /// Unlike `BUILD PASSED` or `Task :compile FAILED`.
@@ -18,12 +19,13 @@ patterns! {
 }
 
 pub struct JobOutput {
-    /// Of the steps that ran tests, one after the other.
-    pub tests: String,
-    pub summaries: usize,
+    /// What each step that ran tests printed.
+    pub tests: Vec<(Harness, String)>,
     pub ending: Ending,
-    /// Why the tests are not all that the job ran.
-    pub problems: Vec<String>,
+    /// The other steps that crashed or timed out, each as a problem.
+    pub crashes: Vec<String>,
+    /// The same for those that failed in a harness whose console is not read.
+    pub unread_failures: Vec<String>,
     pub environment: Environment,
     /// The names of the artifacts that it uploaded.
     pub artifacts: Vec<String>,
@@ -36,25 +38,30 @@ impl JobOutput {
     /// `device` is the job's name, whose words may pick one of several cards.
     pub fn of(steps: &[Step], is_red: bool, device: &str, settings: &ReadSettings) -> Self {
         let contents = Vec::from_iter(steps.iter().map(|step| content(step, settings)));
-        let wanted = if contents.contains(&Content::Tests) { Content::Tests } else { Content::Verdicts };
-        let each = || steps.iter().zip(contents.iter().copied());
-        let test_steps = || each().filter(|(_, content)| *content == wanted).map(|(step, _)| step);
-        let tests = String::from_iter(test_steps().map(|step| step.output.as_str()));
-        let unread_failures = each().filter(|(step, content)| {
-            step.failure.is_some() && !matches!(content, Content::Other) && *content != wanted
-        });
-        let problem = |(step, _): (&Step, Content)| {
-            format!("the step {:?} failed, and its results were not read", shorten(&step.title, 100))
+        let has_harness = contents.iter().any(|content| matches!(content, Content::Tests { .. }));
+        let harness_of = |content: Content| match content {
+            Content::Tests { harness, .. } => Some(harness),
+            Content::Verdicts if !has_harness => Some(Harness::PassFail),
+            _ => None,
         };
+        let each = || steps.iter().zip(contents.iter().copied());
+        let test_steps = || each().filter_map(|(step, content)| Some((harness_of(content)?, step)));
+        let failed_others =
+            || each().filter(|(step, content)| step.failure.is_some() && harness_of(*content).is_none());
+        let problem = |step: &Step, what: &str| format!("the step {:?} {what}", shorten(&step.title, 100));
+        let crashed = failed_others().filter(|(step, _)| is_red && step.failure.is_some_and(is_crash));
+        let unread = failed_others().filter(|(_, content)| *content != Content::Other);
 
         // What is probed only after a failure would pass for its cause.
-        let first = each().position(|(step, content)| content == wanted || (is_red && step.failure.is_some()));
+        let first =
+            each().position(|(step, content)| harness_of(content).is_some() || (is_red && step.failure.is_some()));
         let before = &steps[..first.map_or(steps.len(), |first| first + 1)];
-        let preambles = before.iter().map(|step| survey::extent(&step.output, settings).preamble);
+        let preambles = before.iter().map(|step| survey::preamble(&step.output, settings));
         Self {
-            summaries: survey::extent(&tests, settings).summaries,
-            ending: ending(test_steps(), steps, is_red),
-            problems: unread_failures.map(problem).collect(),
+            tests: test_steps().map(|(harness, step)| (harness, step.output.clone())).collect(),
+            ending: ending(test_steps().map(|(_, step)| step), steps, is_red),
+            crashes: crashed.map(|(step, _)| problem(step, "crashed or timed out")).collect(),
+            unread_failures: unread.map(|(step, _)| problem(step, "failed, and its results were not read")).collect(),
             environment: environment(preambles, device),
             artifacts: steps
                 .iter()
@@ -65,8 +72,18 @@ impl JobOutput {
                 .iter()
                 .find_map(|content| if let Content::Unread(advice) = content { Some(*advice) } else { None }),
             checkouts: steps.iter().filter_map(checkout).collect(),
-            tests,
         }
+    }
+
+    /// The output of the harnesses that have more steps than there are `reports` of theirs.
+    pub fn tests_beyond(&self, reports: &[Harness]) -> BTreeMap<Harness, String> {
+        let mut by_harness = BTreeMap::<Harness, Vec<&str>>::new();
+        self.tests.iter().for_each(|(harness, output)| by_harness.entry(*harness).or_default().push(output));
+        // A harness that we know only by its report may well print PASS and FAIL.
+        by_harness.retain(|harness, steps| {
+            *harness != Harness::PassFail && steps.len() > reports.iter().filter(|own| *own == harness).count()
+        });
+        by_harness.into_iter().map(|(harness, steps)| (harness, steps.concat())).collect()
     }
 
     /// Whether it checked the repository out, and never at `commit`.
@@ -89,6 +106,14 @@ fn content(step: &Step, settings: &ReadSettings) -> Content {
     match survey::content(step.output.as_bytes(), settings) {
         Content::Verdicts if !has_own_verdicts && !PROGRAMS_VERDICT.is_match(&step.output) => Content::Other,
         content => content,
+    }
+}
+
+fn is_crash(failure: StepFailure) -> bool {
+    match failure {
+        StepFailure::Exited(code) => Ending::Exited(code).problem(true).is_some(),
+        StepFailure::TimedOut(_) => true,
+        StepFailure::Cancelled => false,
     }
 }
 

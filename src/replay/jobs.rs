@@ -6,14 +6,14 @@ use wildmatch::WildMatch;
 
 /// A name as a part of a lane: `Test (h100, 12.4)` is `test-h100-12.4`.
 pub fn lane_part(name: &str) -> String {
-    let is_separator = |c: char| !(c.is_alphanumeric() || "._+".contains(c));
-    let words = Vec::from_iter(name.split(is_separator).filter(|word| word.contains(char::is_alphanumeric)));
+    let is_separator = |c: char| c.is_whitespace() || c.is_control() || r#"-/\()[]{},:;|*?"'`"#.contains(c);
+    let words = Vec::from_iter(name.split(is_separator).filter(|word| word.contains(|c| c != '.')));
     if words.is_empty() { "job".to_owned() } else { shorten(&words.join("-").to_lowercase(), 150) }
 }
 
 /// With no patterns, every job is wanted. A pattern fits a job's whole name, its lane, or its name without a matrix's values.
 pub fn is_wanted(job: &Job, patterns: &[String]) -> bool {
-    let names = [job.name.clone(), job.family().to_owned(), lane_part(&job.name)];
+    let names = [job.name.clone(), job.family(), lane_part(&job.name)];
     let fits = |pattern: &String| names.iter().any(|name| WildMatch::new_case_insensitive(pattern).matches(name));
     patterns.is_empty() || patterns.iter().any(fits)
 }
@@ -30,9 +30,9 @@ mod tests {
 
     #[test]
     fn any_name_gives_a_lane() {
-        let names = ["Test (h100, 12.4)", "gpu / c++ ✅", "../..", &"é".repeat(300)];
+        let names = ["Test (h100, 12.4)", "gpu / c++ >= 20", "../..", &"é".repeat(300)];
         let parts = names.map(lane_part);
-        assert_eq!(parts[..3], ["test-h100-12.4", "gpu-c++", "job"]);
+        assert_eq!(parts[..3], ["test-h100-12.4", "gpu-c++->=-20", "job"]);
         assert!(crate::model::Lane::new("gpu", &parts[3], "").is_ok());
     }
 

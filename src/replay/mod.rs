@@ -6,6 +6,7 @@ mod fetch;
 pub mod history;
 mod job_output;
 mod jobs;
+mod lanes;
 mod pack;
 mod past_run;
 mod patience;

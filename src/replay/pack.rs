@@ -4,8 +4,8 @@ use super::artifacts::Unpacked;
 use super::job_output::JobOutput;
 use super::jobs::lane_part;
 use super::past_run::{PastUpload, Why};
-use crate::formats::bundle;
 use crate::formats::secrets::Masker;
+use crate::formats::{Harness, bundle};
 use crate::github::actions::{Job, WorkflowRun};
 use crate::model::{Manifest, ReadSettings, RepoName, Sha};
 use crate::runner::execute::{Ending, Executed};
@@ -65,32 +65,39 @@ impl Packer<'_> {
             ..Manifest::default()
         };
         PastUpload {
+            job: job.name.clone(),
             bundle: self.folder.join(format!("{}-{number}.zip", job.id)),
             manifest,
             ended: job.completed_at.max(started).unwrap_or_else(Timestamp::now),
             is_job_red: job.has_failed(),
+            is_cancelled: job.is_cancelled(),
             hides_passes: false,
-            summaries: 0,
         }
     }
 
-    fn gather(&self, job: &Job, log: Option<&JobOutput>, reports: Vec<PathBuf>) -> Result<PastUpload> {
-        let mut upload = self.upload(job, 0);
+    fn gather(&self, job: &Job, log: Option<&JobOutput>, found: Vec<(Harness, PathBuf)>) -> Result<PastUpload> {
+        let (harnesses, mut reports): (Vec<Harness>, Vec<PathBuf>) = found.into_iter().unzip();
+        let (mut upload, scratch) = (self.upload(job, 0), tempfile::tempdir()?);
         let mut executed = Executed::without_output(Ending::Exited(job.has_failed().into()))?;
         if let Some(log) = log {
-            executed.output.write_all(log.tests.as_bytes())?;
-            executed.stdout = executed.output.try_clone()?;
-            (executed.ending, upload.summaries) = (log.ending.clone(), log.summaries);
+            log.tests.iter().try_for_each(|(_, output)| executed.output.write_all(output.as_bytes()))?;
+            (executed.stdout, executed.ending) = (executed.output.try_clone()?, log.ending.clone());
             upload.manifest.environment = log.environment.clone();
+            upload.manifest.problems.clone_from(&log.crashes);
             if reports.is_empty() {
-                upload.manifest.problems.clone_from(&log.problems);
+                upload.manifest.problems.extend(log.unread_failures.iter().cloned());
+            } else {
+                for (number, output) in (1..).zip(log.tests_beyond(&harnesses).into_values()) {
+                    let path = scratch.path().join(format!("steps-{number}.log"));
+                    std::fs::write(&path, output)?;
+                    reports.push(path);
+                }
             }
         }
-        let is_from_log = reports.is_empty();
         let (masker, settings_text, read) = (&Masker::default(), self.settings_text, self.read);
         let gathering = Gathering { masker, settings_text, read, probes: &[], reports, with_output: false };
         let report = gathering.write(&mut upload.manifest, &executed, &File::create(&upload.bundle)?)?;
-        Ok(PastUpload { hides_passes: is_from_log && report.failures_only, ..upload })
+        Ok(PastUpload { hides_passes: report.failures_only && report.unnamed.passes > 0, ..upload })
     }
 
     /// A bundle that the action left knows its own lane and environment.

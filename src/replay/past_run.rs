@@ -1,7 +1,7 @@
 //! What a past workflow run has left: results, and the jobs that had none.
 
 use crate::model::Manifest;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -14,15 +14,25 @@ pub struct PastRun {
 /// What a job would have uploaded.
 #[derive(Serialize, Deserialize)]
 pub struct PastUpload {
+    pub job: String,
     pub bundle: PathBuf,
     /// It stands in for the bundle's own.
     pub manifest: Manifest,
     pub ended: Timestamp,
     pub is_job_red: bool,
+    pub is_cancelled: bool,
     /// Its console counts passes, and does not name them all.
     pub hides_passes: bool,
-    /// How many times a harness ran to its summary in the job's log.
-    pub summaries: usize,
+}
+
+impl PastUpload {
+    pub fn duration(&self) -> SignedDuration {
+        self.ended.duration_since(self.manifest.started.unwrap_or(self.ended))
+    }
+
+    pub fn skipped(&self, why: Why) -> Skipped {
+        Skipped { job: self.job.clone(), workflow_run: self.manifest.workflow_run.unwrap_or_default(), why }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +49,8 @@ pub enum Why {
     NoTests,
     #[error("it failed or was cancelled, and its log has no tests")]
     EndedWithNoTests,
+    #[error("it was cancelled")]
+    Cancelled,
     #[error("its log has expired")]
     LogExpired,
     #[error("its log has {0}, and upload that as an artifact")]
@@ -47,7 +59,7 @@ pub enum Why {
     OtherCommit,
     #[error("a run that {0} started may have tested any code")]
     UntrustedEvent(String),
-    #[error("another job of the run has the same name, so its lane is not known")]
+    #[error("another job of the run has the same name, and so the same lane")]
     SameName,
     #[error("this artifact has reports, and no job is known to have made it")]
     UnownedArtifact,
@@ -59,6 +71,10 @@ pub enum Why {
 }
 
 impl PastRun {
+    pub fn lacks_a_log(&self) -> bool {
+        self.skipped.iter().any(|skipped| skipped.why == Why::LogExpired)
+    }
+
     /// Whether fetching it again could bring more.
     pub fn has_gaps(&self) -> bool {
         self.skipped.iter().any(|skipped| matches!(skipped.why, Why::Unavailable(_)))

@@ -3,9 +3,9 @@
 use super::history::History;
 use super::past_run::{PastUpload, Skipped, Why};
 use super::progress::Progress;
-use super::summary::RedRuns;
+use super::summary::Outcomes;
 use crate::bot::{Bot, Refusal, Setup, work_off};
-use crate::model::{Manifest, RepoId, RunId};
+use crate::model::{Manifest, RepoId, RunId, Verdict};
 use crate::store::{RepoChanges, Store};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -19,7 +19,7 @@ use tokio::sync::watch;
 pub struct Played {
     pub bot: Arc<Bot>,
     pub repo: RepoId,
-    pub red_runs: RedRuns,
+    pub outcomes: Outcomes,
     pub refused: Vec<Skipped>,
 }
 
@@ -47,6 +47,15 @@ async fn store_upload(bot: &Bot, repo: RepoId, upload: &PastUpload, backfill: bo
     }
 }
 
+async fn verdicts(bot: &Bot, repo: RepoId, runs: &[RunId]) -> Result<Vec<Verdict>> {
+    let (repo, mut verdicts) = (bot.store.repo(repo).await?, Vec::new());
+    for run in runs {
+        let stored = bot.store.run(*run).await?.context("a run has gone")?;
+        verdicts.push(bot.verdicts().verdict(&repo, &stored).await?);
+    }
+    Ok(verdicts)
+}
+
 /// Uploads each job at the time when it ended, by the scratch database's clock, so that issues open and close when
 /// they would have. `setup` has no credentials.
 pub async fn play(history: &History, folder: &Path, setup: Setup) -> Result<Played> {
@@ -54,31 +63,20 @@ pub async fn play(history: &History, folder: &Path, setup: Setup) -> Result<Play
     let store = Store::open(&format!("sqlite://{}", folder.join("replay.db").display())).await?;
     let bot = Bot::new(store.on_clock(Arc::new(move || time.borrow().unwrap_or_else(Timestamp::now))), setup);
     let repo = register(&bot.store, history).await?;
-    let (mut red_runs, mut refused) = (RedRuns::default(), Vec::new());
+    let (mut outcomes, mut refused) = (Outcomes::default(), Vec::new());
     let progress = Progress::new("judging jobs", history.uploads.len());
     for upload in &history.uploads {
         clock.send_replace(Some(upload.ended));
         let stored = store_upload(&bot, repo, upload, false).await?;
         work_off(&bot).await?;
         match stored {
-            Ok(runs) if upload.is_job_red => {
-                let (repo, mut verdicts) = (bot.store.repo(repo).await?, Vec::new());
-                for run in runs {
-                    let stored = bot.store.run(run).await?.context("a run has gone")?;
-                    verdicts.push(bot.verdicts().verdict(&repo, &stored).await?);
-                }
-                red_runs.count(&verdicts);
-            }
-            Ok(_) => {}
-            Err(why) => {
-                let Manifest { device, workflow_run, .. } = upload.manifest.clone();
-                refused.push(Skipped { job: device.unwrap_or_default(), workflow_run: workflow_run.unwrap_or(0), why });
-            }
+            Ok(runs) => outcomes.count(upload.is_job_red, &verdicts(&bot, repo, &runs).await?),
+            Err(why) => refused.push(upload.skipped(why)),
         }
         progress.advance();
     }
     clock.send_replace(None);
-    Ok(Played { bot, repo, red_runs, refused })
+    Ok(Played { bot, repo, outcomes, refused })
 }
 
 /// Stores the jobs that a server's database lacks. The judging is left to the server, which alone knows its address.
@@ -96,11 +94,19 @@ pub async fn backfill(history: &History, store: Store) -> Result<usize> {
         _ = store_upload(&bot, repo, upload, true).await?;
         progress.advance();
     }
-    let jobs = HashSet::from_iter(history.uploads.iter().filter_map(|upload| upload.manifest.job));
-    bot.upkeep().end_backfill(repo, &jobs).await?;
+    bot.upkeep().end_backfill(repo, &latest_jobs(&history.uploads)).await?;
     let (_, runs) = jobs_and_runs(&bot.store, repo).await?;
     bot.store.close().await;
     Ok(runs.saturating_sub(known_runs))
+}
+
+/// Those of the last few workflow runs. What was broken on a lane that has gone is not known to be broken still.
+fn latest_jobs(uploads: &[PastUpload]) -> HashSet<u64> {
+    const WORKFLOW_RUNS: usize = 3;
+    let manifests = || uploads.iter().map(|upload| &upload.manifest);
+    let workflow_runs = BTreeSet::from_iter(manifests().map(|manifest| manifest.workflow_run));
+    let latest = Vec::from_iter(workflow_runs.into_iter().rev().take(WORKFLOW_RUNS));
+    manifests().filter(|manifest| latest.contains(&manifest.workflow_run)).filter_map(|manifest| manifest.job).collect()
 }
 
 /// The jobs that trunk's runs came from, and how many runs there are.

@@ -1,13 +1,17 @@
 //! What a replay has found. It is the `--json` output, so fields can only be added.
 
 use super::past_run::Skipped;
-use crate::model::{Conclusion, EnvironmentChange, Issue, IssueState, Lane, Pattern, PostKey, RepoId, Verdict};
+use crate::model::{
+    Conclusion, EnvironmentChange, Finding, Issue, IssueState, Lane, Pattern, PostKey, RepoId, Standing, Status,
+    Verdict,
+};
 use crate::report::rollout::{Job, rollouts};
+use crate::report::title::still_broken;
 use crate::store::Store;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default, Serialize)]
 pub struct Summary {
@@ -18,7 +22,10 @@ pub struct Summary {
     /// Lanes that tested too little, or went silent.
     pub outages: Vec<IssueLine>,
     pub environment_changes: Vec<EnvironmentLine>,
-    pub red_runs: RedRuns,
+    /// How many tests were red in the first run of each lane that had any. Nothing shows when those broke.
+    pub red_from_the_start: BTreeMap<String, usize>,
+    #[serde(flatten)]
+    pub outcomes: Outcomes,
     pub skipped: Vec<SkippedLine>,
 }
 
@@ -56,9 +63,28 @@ pub struct RedRuns {
     pub first: usize,
 }
 
-impl RedRuns {
+/// What the verdicts said at the time.
+#[derive(Default, Serialize)]
+pub struct Outcomes {
+    pub red_runs: RedRuns,
+    /// How many jobs were incomplete, by their first reason.
+    pub incomplete: BTreeMap<String, usize>,
+}
+
+impl Outcomes {
     /// `verdicts` are those of one job.
-    pub fn count(&mut self, verdicts: &[Verdict]) {
+    pub fn count(&mut self, is_red: bool, verdicts: &[Verdict]) {
+        if let Some(problem) = verdicts.iter().find_map(|verdict| verdict.problems.first()) {
+            *self.incomplete.entry(problem.to_string()).or_default() += 1;
+        }
+        if is_red {
+            self.red_runs.count(verdicts);
+        }
+    }
+}
+
+impl RedRuns {
+    fn count(&mut self, verdicts: &[Verdict]) {
         self.total += 1;
         *match verdicts.iter().map(|verdict| verdict.conclusion).max() {
             Some(Conclusion::Failure) => &mut self.new_failures,
@@ -87,6 +113,10 @@ impl Summary {
         summary.runs = runs.clone().count();
         summary.environment_changes = environment_lines(&Job::all(runs));
         summary.lanes = histories.iter().map(|(_, lane)| lane.clone()).collect();
+        for (history, lane) in &histories {
+            let red = history.runs.first().map_or(0, |first| first.run.counts.matching(Status::is_red));
+            summary.red_from_the_start.extend((red > 0).then(|| (lane.to_string(), red)));
+        }
         for issue in store.issues(repo, Timestamp::UNIX_EPOCH).await? {
             let Some(id) = issue.id else { continue };
             let Some(post) = store.post(repo, &PostKey::Issue(id)).await? else { continue };
@@ -97,9 +127,13 @@ impl Summary {
     }
 
     fn list_for(&mut self, issue: &Issue) -> &mut Vec<IssueLine> {
+        // A failure that passes when its job is run again is disproved.
+        let is_chance = |finding: &&Finding| {
+            matches!(finding.pattern, Pattern::Flaky(_)) || matches!(finding.standing, Standing::Disproved(_))
+        };
         if issue.findings.is_empty() {
             &mut self.outages
-        } else if issue.findings.iter().all(|finding| matches!(finding.pattern, Pattern::Flaky(_))) {
+        } else if still_broken(&issue.findings_to_tell()).iter().all(is_chance) {
             &mut self.flakes
         } else {
             &mut self.breaks

@@ -19,6 +19,7 @@ mod program;
 pub mod reports;
 pub mod search;
 pub mod secrets;
+mod source_line;
 pub mod suite;
 pub mod suite_run;
 mod visible;

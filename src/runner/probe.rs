@@ -67,6 +67,9 @@ pub async fn probe(wanted: impl Fn(Tool) -> bool, limit: Duration) -> Probed {
 /// nvidia-smi's query has no column for MIG instances. Its list has them, with the cards in the same order.
 async fn add_slices(found: &mut Machine, limit: Duration) {
     let listed = first_answer(&["nvidia-smi -L"], limit).await.unwrap_or_default();
+    found
+        .problems
+        .extend(listed.failure.map(|failure| format!("MIG slices are unknown, since nvidia-smi -L {failure}")));
     for (card, listed) in found.devices.iter_mut().zip(probe::read("nvidia-smi", &listed.stdout).devices) {
         card.slices = listed.slices;
     }

@@ -7,10 +7,21 @@ use tokio::process::Command;
 /// With `/S`, cmd takes the outer quotes off the rest of its line, and changes nothing else.
 const CMD: [&str; 4] = ["cmd", "/D", "/S", "/C"];
 
+patterns! {
+    BARE_BASH = r"(?i)^bash(?:\.exe)?$";
+    OF_WSL = r"(?i)[\\/](?:system32|windowsapps)[\\/]bash\.exe$";
+    /// PATHEXT also has scripts that only a shell starts.
+    STARTABLE = r"(?i)\.(?:exe|com|bat|cmd)$";
+}
+
 /// The words that have the system's shell run a line. `sh_flags` end in `c`.
 fn shell_words(sh_flags: &str, line: &str) -> Vec<String> {
-    let shell = if cfg!(windows) { &CMD[..] } else { &["sh", sh_flags] };
-    shell.iter().chain([&line]).map(|word| (*word).to_owned()).collect()
+    if cfg!(windows) {
+        // cmd would take a second line for the first one's arguments.
+        let line = Vec::from_iter(line.lines().filter(|line| !line.trim().is_empty())).join(" && ");
+        return CMD.into_iter().map(str::to_owned).chain([line]).collect();
+    }
+    ["sh", sh_flags, line].map(str::to_owned).into()
 }
 
 /// The words that have a shell run a build, and stop at its first error.
@@ -34,17 +45,19 @@ pub fn command(words: &[String]) -> io::Result<Command> {
     Ok(with_arguments(Command::new(program), words))
 }
 
-/// The first of the programs on the PATH that is not WSL's bash, which would run the tests on another system.
+/// The first on the PATH that Windows can start, and never WSL's bash, which would run the tests on another system.
 fn choose(name: &Path, found: Vec<PathBuf>) -> io::Result<PathBuf> {
-    let is_wsl = |path: &PathBuf| {
-        let path = path.to_string_lossy().to_lowercase().replace('/', r"\");
-        [r"\system32\bash.exe", r"\windowsapps\bash.exe"].iter().any(|end| path.ends_with(end))
+    let is_bare_bash = BARE_BASH.is_match(&name.to_string_lossy());
+    let is_usable = |path: &PathBuf| {
+        let path = path.to_string_lossy();
+        STARTABLE.is_match(&path) && !(is_bare_bash && OF_WSL.is_match(&path))
     };
-    let is_bare = !name.to_string_lossy().contains(['/', '\\']);
-    match found.iter().find(|path| !(is_bare && is_wsl(path))) {
-        Some(program) => Ok(program.clone()),
-        None if found.is_empty() => Ok(name.to_owned()),
-        None => Err(io::Error::other("the only bash on the PATH is WSL's; give the whole path of the one to use")),
+    match found.into_iter().find(is_usable) {
+        Some(program) => Ok(program),
+        None if is_bare_bash => {
+            Err(io::Error::other("the PATH has no bash, or only WSL's; give the whole path of the one to use"))
+        }
+        None => Ok(name.to_owned()),
     }
 }
 
@@ -74,7 +87,8 @@ mod tests {
         let chosen =
             |name: &str, found: &[&str]| choose(Path::new(name), found.iter().map(PathBuf::from).collect()).ok();
         assert_eq!(chosen("bash", &[wsl, git]), Some(git.into()));
-        assert_eq!(chosen("bash", &[wsl]), None);
+        assert_eq!([chosen("bash", &[wsl]), chosen("bash", &[])], [None, None]);
+        assert_eq!(chosen("js", &[r"C:\a\js.js", r"C:\b\js.cmd"]), Some(r"C:\b\js.cmd".into()));
         assert_eq!(chosen(wsl, &[wsl]), Some(wsl.into()));
         assert_eq!(chosen("absent", &[]), Some("absent".into()));
     }

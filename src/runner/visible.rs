@@ -24,6 +24,10 @@ fn with_id(id: &str, cards: &[Device]) -> Option<Device> {
     })
 }
 
+fn has_slices(cards: &[Device]) -> bool {
+    cards.iter().any(|card| !card.slices.is_empty())
+}
+
 /// Whether it matters which of some NVIDIA cards, or which of their slices, a job gets.
 fn are_unequal(cards: &[Device]) -> bool {
     let kinds = cards.iter().filter(|card| card.backend == Backend::Cuda).flat_map(|card| {
@@ -53,7 +57,7 @@ fn named(list: &str, cards: &[Device]) -> Option<Vec<Device>> {
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error(
     "it is ambiguous which of these unequal cards or MIG slices the tests get, and CUDA does not say; \
-     list UUIDs in CUDA_VISIBLE_DEVICES, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+     list their UUIDs in CUDA_VISIBLE_DEVICES"
 )]
 pub struct Ambiguous;
 
@@ -71,15 +75,16 @@ pub fn keep(found: &mut Machine, variable: impl Fn(&str) -> Option<String>) -> R
         let is_by_number = list.trim().starts_with(|c: char| c.is_ascii_digit());
         let is_sure =
             |listed: &Vec<Device>| is_in_bus_order || !is_by_number || [0, cards.len()].contains(&listed.len());
-        match named(&list, &cards).filter(is_sure) {
-            Some(listed) => cards = listed,
-            None if are_unequal(&cards) => return Err(Ambiguous),
-            None => cards = named(&list, &cards).unwrap_or(cards),
+        // Nothing says whether a number counts cards or their slices.
+        let listed = if is_by_number && has_slices(&cards) { None } else { named(&list, &cards) };
+        match listed {
+            Some(listed) if is_sure(&listed) || !are_unequal(&cards) => cards = listed,
+            _ if are_unequal(&cards) => return Err(Ambiguous),
+            _ => {}
         }
     }
     // Older drivers give a process one slice of those that it can see, and hide the cards that have none.
-    let has_slices = cards.iter().any(|card| !card.slices.is_empty());
-    let is_ambiguous = has_slices && are_unequal(&cards);
+    let is_ambiguous = has_slices(&cards) && are_unequal(&cards);
     found.devices = [cards, others].concat();
     if is_ambiguous { Err(Ambiguous) } else { Ok(()) }
 }

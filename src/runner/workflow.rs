@@ -1,7 +1,9 @@
 //! What a run leaves for the Actions job around it.
 
 use super::console::{IS_IN_ACTIONS, say};
+use super::git;
 use super::outcome::Outcome;
+use super::source_line::source_line;
 use crate::github::posts::{error_commands, own_summary, results_summary, verdict_summary};
 use crate::model::text::one_line;
 use anyhow::Result;
@@ -17,8 +19,11 @@ pub fn tell_workflow(outcome: &Outcome, is_gated: bool, has_server: bool) -> Res
         None => results_summary(&outcome.report)?,
     });
     append("GITHUB_STEP_SUMMARY", &(summary.join("\n\n") + "\n"));
-    if is_gated && outcome.own_conclusion().is_some() && *IS_IN_ACTIONS {
-        for command in error_commands(&outcome.report, &outcome.red_tests, outcome.manifest.repo.as_ref()) {
+    let is_proposal = outcome.manifest.base.is_some();
+    if is_gated && is_proposal && outcome.own_conclusion().is_some() && *IS_IN_ACTIONS {
+        let root = git::root();
+        for command in error_commands(&outcome.report, &outcome.red_tests, |detail| source_line(detail, root.as_ref()?))
+        {
             writeln!(std::io::stderr(), "{command}")?;
         }
     }

@@ -87,6 +87,12 @@ fn the_set_ups_show_their_files_and_their_settings_are_valid() {
     }
 }
 
+#[test]
+fn the_workflow_with_no_server_is_the_one_that_is_played() {
+    let shown = blocks(&project("docs/no-server.md"), &["yaml"]).remove(0);
+    assert!(shown.starts_with("name:") && read(&project("workflows/no-server.yml")).ends_with(&shown));
+}
+
 /// They need a GPU, root, a network or the reader's own files, so they are parsed and not run.
 #[test]
 fn every_other_command_has_flags_that_exist() {

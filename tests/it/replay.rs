@@ -55,7 +55,7 @@ fn pushed(world: &World, n: u64, hours_ago: i64, jobs: &[(&str, Option<String>)]
     let is_red = |log: &Option<String>| log.as_ref().is_some_and(|log| log.contains("##[error]"));
     let conclusions = Vec::from_iter(jobs.iter().map(|(_, log)| if is_red(log) { "failure" } else { "success" }));
     let workflow = github.workflow(n, "push", &commit(n), &conclusions);
-    workflow.run["created_at"] = json!(began);
+    (workflow.run["created_at"], workflow.run["updated_at"]) = (json!(began), json!(began));
     for (job, (name, _)) in workflow.jobs.iter_mut().zip(jobs) {
         (job["name"], job["started_at"]) = (json!(name), json!(began));
         job["completed_at"] = json!(began + SignedDuration::from_mins(10));
@@ -122,14 +122,16 @@ fn it_tells_what_broke_and_when_and_writes_nothing() {
 
 fn a_server_on_its_database_posts_only_what_is_still_broken(database: Database) {
     let mut world = history(database);
-    let gone = pytest_log("550.54", &[]);
-    world.github.state().workflows.get_mut(&2).unwrap().jobs[1]["name"] = "Test (v100)".into();
-    world.github.state().logs.insert(22, gone);
+    for (day, failing) in [(2, &[][..]), (3, &["test_old"])] {
+        let mut github = world.github.state();
+        github.workflows.get_mut(&day).unwrap().jobs[1]["name"] = "Test (v100)".into();
+        github.logs.insert(day * 10 + 2, pytest_log("550.54", failing));
+    }
     let flags = format!("--database {}", world.database);
-    assert_has(&run(&mut replay(&world, &flags)).ok().err, &["16 runs added"]);
+    assert_has(&run(&mut replay(&world, &flags)).ok().err, &["17 runs added"]);
     std::fs::remove_dir_all(world.dir.path().join("kernelwatch")).unwrap();
     assert_has(&run(&mut replay(&world, &flags)).ok().err, &["0 runs added"]);
-    assert_eq!((world.count("runs"), world.github.state().writes()), (16, 0));
+    assert_eq!((world.count("runs"), world.github.state().writes()), (17, 0));
 
     world.variables.push(("KERNELWATCH_GITHUB_TOKEN", TOKEN.to_owned()));
     world.restart();
@@ -226,6 +228,70 @@ fn a_step_that_a_failure_skipped_has_not_passed_and_a_later_probe_is_no_cause() 
     let summary = run(&mut replay(&world, "--json")).ok().json();
     assert_has(&titles(&summary, "breaks")[0], &["test_late"]);
     assert_eq!((&summary["breaks"][0]["closed"], &summary["environment_changes"]), (&Value::Null, &json!([])));
+}
+
+/// The summary of one job's logs, which are an hour apart.
+fn replayed(logs: impl IntoIterator<Item = String>, amend: impl FnOnce(&mut crate::github::State)) -> Value {
+    let world = World::stopped(Database::Sqlite);
+    for (n, log) in (1..).zip(logs) {
+        pushed(&world, n, 30 - n as i64, &[("test", Some(log))]);
+    }
+    amend(&mut world.github.state());
+    run(&mut replay(&world, "--json")).ok().json()
+}
+
+#[test]
+fn in_a_console_of_dots_a_skip_is_no_fix_and_a_crash_or_a_lost_device_is_seen() {
+    let pytest = |output: &str, code| log(&[("pytest", output, code)]);
+    let after_green = |rest: Vec<String>| replayed([pytest(&dots(&[]), 0)].into_iter().chain(rest), |_| {});
+    let skipping = pytest(&dots(&[]).replace("9 passed", "8 passed, 1 skipped"), 0);
+    let skipped = after_green([vec![pytest(&dots(&["test_mul"]), 1); 2], vec![skipping; 4]].concat());
+    assert_eq!((titles(&skipped, "breaks").len(), &skipped["breaks"][0]["closed"]), (1, &Value::Null));
+
+    let crash = dots(&[]).split("t.py").next().unwrap().to_owned() + "t.py ..Fatal Python error: Segmentation fault";
+    assert_has(&titles(&after_green(vec![pytest(&crash, 139); 3]), "breaks").concat(), &["crashes"]);
+    let idle = after_green(vec![pytest(&dots(&[]).replace("9 passed", "9 skipped"), 0); 3]);
+    assert_has(&titles(&idle, "outages").concat(), &["no test coverage"]);
+    assert_eq!(idle["incomplete"], json!({"no tests were reported": 3}));
+}
+
+#[test]
+fn a_report_does_not_hide_the_steps_that_it_is_not_of_and_a_damaged_one_does_not_hide_the_log() {
+    let logs = [&[][..], &["test_mul"], &["test_mul"]].map(|failing| pytest_log("550.54", failing));
+    for artifact in [zip(&[("lint.xml", junit("style").as_bytes())]), b"PK, cut short".to_vec()] {
+        let summary = replayed(logs.clone(), |github| {
+            (1..4).for_each(|run| _ = github.add_artifact(run, "out", artifact.clone()))
+        });
+        assert_eq!(titles(&summary, "breaks"), ["t.py::test_mul fails on test"]);
+    }
+}
+
+#[test]
+fn a_known_failure_excuses_no_crash_of_another_step() {
+    let logs = [0, 0, 139].map(|code| log(&[("pytest", &dots(&["test_mul"]), 1), ("./bench", "", code)]));
+    let summary = replayed(logs, |_| {});
+    assert_eq!(
+        summary["red_runs"],
+        json!({"total": 3, "new_failures": 0, "nothing_new": 1, "incomplete": 1, "first": 1})
+    );
+    assert_eq!(summary["red_from_the_start"], json!({"gpu/test": 1}));
+}
+
+#[test]
+fn a_cancelled_job_counts_only_if_it_outlasted_the_others() {
+    let cut = log(&[(
+        "pytest",
+        &(dots(&[]).split("t.py").next().unwrap().to_owned() + "##[error]The operation was canceled."),
+        0,
+    )]);
+    let summary = replayed([pytest_log("550.54", &[]), cut.clone(), cut], |github| {
+        for (run, minutes) in [(2, 5), (3, 50)] {
+            let job = &mut github.workflows.get_mut(&run).unwrap().jobs[0];
+            let ended = text(&job["started_at"]).parse::<Timestamp>().unwrap() + SignedDuration::from_mins(minutes);
+            (job["conclusion"], job["completed_at"]) = (json!("cancelled"), json!(ended));
+        }
+    });
+    assert_eq!((&summary["runs"], skipped(&summary)), (&json!(2), vec!["test: it was cancelled".to_owned()]));
 }
 
 #[test]

@@ -74,6 +74,9 @@ fn in_actions_nothing_from_a_report_is_a_workflow_command() {
         assert_has(&text, &["error::name"]);
         assert!(!text.contains("##[") && !text.lines().any(|line| line.trim_start().starts_with("::")), "{text}");
     }
+    let of_pr = printed(&gated.replace("--gate", "--gate --commit bb --pr 7 --base aa"));
+    let annotation = "::error title=%3A%3Aerror%3A%3Aname ## [error]x::: :add-mask::y ## [group]z%0ANothing shows that older code fails alike.";
+    assert_eq!(Vec::from_iter(of_pr.lines().filter(|line| line.starts_with("::"))), [annotation]);
     let json: serde_json::Value = serde_json::from_str(&printed("read new.xml --json")).unwrap();
     assert_has(&json.to_string(), &["::error::name ##[error]x"]);
 }

@@ -42,7 +42,7 @@ impl Proposal {
 }
 
 /// A lane that did not run in one workflow can report from another. With no results at all, nothing could be green,
-/// and GitHub itself shows that a run awaits approval.
+/// and GitHub itself shows a run that was cancelled or awaits approval.
 fn still_holds(notice: &NoticeKey, judgements: &[Judgement]) -> bool {
     match notice {
         NoticeKey::LaneNotRun { failed_job: None, .. } if judgements.is_empty() => false,

@@ -129,7 +129,7 @@ impl Requests<'_> {
         };
         let reported = Vec::from_iter(runs.iter().flat_map(|stored| stored.run.jobs()));
         let is_allowed =
-            |job: &&Job| [&job.name, job.family()].into_iter().any(|name| repo.policy.may_rerun_with_retest(name));
+            |job: &&Job| [&job.name, &job.family()].into_iter().any(|name| repo.policy.may_rerun_with_retest(name));
         let unwanted =
             possible_dependants(job, jobs, run.attempt(), &reported).into_iter().find(|job| !is_allowed(job));
         Ok(unwanted.map(|job| shorten(&job.name, 100)))

@@ -28,16 +28,32 @@ impl Gaps<'_> {
         self.runs.iter().flat_map(|run| run.jobs()).collect()
     }
 
-    /// Each job that never started, with a failed one that it may have waited for.
-    fn held_up(&self) -> impl Iterator<Item = (&Job, &Job)> {
-        let latest = || self.jobs.iter().filter(|job| job.attempt() == self.workflow_run.attempt());
-        let pairs = latest().flat_map(move |job| latest().map(move |failed| (job, failed)));
-        pairs.filter(|(job, failed)| job.never_started() && failed.has_failed() && job.may_need(failed, self.jobs))
+    fn latest_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.iter().filter(|job| job.attempt() == self.workflow_run.attempt())
+    }
+
+    /// Each job that never started, with a failed one that it may have waited for, or alone if it was cancelled.
+    fn held_up(&self) -> impl Iterator<Item = (&Job, Option<&Job>)> {
+        self.latest_jobs().filter(|job| job.never_started()).flat_map(|job| {
+            let failed = self
+                .latest_jobs()
+                .filter(|other| other.has_failed() && !other.never_started() && job.may_need(other, self.jobs));
+            failed.map(Some).chain(job.is_cancelled().then_some(None)).map(move |failed| (job, failed))
+        })
+    }
+
+    /// Why none of its jobs has started, if none has.
+    fn why_unstarted(&self) -> Option<&'static str> {
+        match self.workflow_run.conclusion.as_deref() {
+            _ if self.workflow_run.awaits_approval() => Some("a workflow run awaits a maintainer's approval"),
+            Some("startup_failure") => Some("a workflow run could not start"),
+            _ => None,
+        }
     }
 
     /// Whether some job has not run, so that the missing lanes are worth looking up.
     pub fn has_unstarted_jobs(&self) -> bool {
-        self.workflow_run.awaits_approval() || self.held_up().next().is_some()
+        self.why_unstarted().is_some() || self.held_up().next().is_some()
     }
 
     /// The notices that hold the check back, each with its message.
@@ -59,26 +75,35 @@ impl Gaps<'_> {
     }
 
     fn of_lane(&self, MissingLane { lane, job: usual }: &MissingLane) -> Option<(NoticeKey, String)> {
-        let key = |failed_job| NoticeKey::LaneNotRun { workflow: self.workflow(), lane: lane.clone(), failed_job };
-        if self.workflow_run.awaits_approval() {
-            return Some((key(None), format!("`{lane}` has not run: a workflow run awaits a maintainer's approval.")));
+        let notice = |failed_job: Option<u64>, why: &str| {
+            let key = NoticeKey::LaneNotRun { workflow_run: self.workflow_run.id, lane: lane.clone(), failed_job };
+            (key, format!("`{lane}` has not run: {why}."))
+        };
+        if let Some(why) = self.why_unstarted() {
+            return Some(notice(None, why));
         }
         let reported = self.reported();
         // What is skipped after a job with results is seldom tests, and often a deploy.
         let (job, failed) = self.held_up().find(|(job, failed)| match usual {
             Some(usual) => job.stands_for(usual),
-            None => !reported.contains(&failed.id),
+            None => failed.is_none_or(|failed| !reported.contains(&failed.id)),
         })?;
-        let [name, failed_name] = [job, failed].map(|job| shorten(&job.name, 100));
-        let message = format!("`{lane}` has not run: the job `{name}` was skipped after `{failed_name}` failed.");
-        Some((key(Some(failed.id)), message))
+        let fate = failed.map_or("was cancelled before it started".to_owned(), |failed| {
+            format!("was skipped after `{}` failed", shorten(&failed.name, 100))
+        });
+        Some(notice(failed.map(|failed| failed.id), &format!("the job `{}` {fate}", shorten(&job.name, 100))))
     }
 
-    /// Whether a notice has had its day: this run speaks for its workflow now, or the results that it missed have come.
+    /// Whether a notice has had its day: its job has been tried again, or the results that it missed have come.
+    /// A later run that skips the job, as one for a label may, changes nothing.
     pub fn replaces(&self, notice: &NoticeKey) -> bool {
         let (ran, reported) = (that_ran(self.jobs), self.reported());
         match *notice {
-            NoticeKey::DeadJob { workflow, .. } | NoticeKey::LaneNotRun { workflow, .. } => workflow == self.workflow(),
+            NoticeKey::DeadJob { workflow, job, ref name } if workflow == self.workflow() => {
+                let is_tried_again = |own: &Job| !own.is_skipped() && shorten(&own.name, 100) == *name;
+                self.jobs.iter().any(|own| own.id == job || is_tried_again(own))
+            }
+            NoticeKey::LaneNotRun { workflow_run, .. } => workflow_run == self.workflow_run.id,
             NoticeKey::ArtifactOfJob { workflow_run, job } if workflow_run == self.workflow_run.id => {
                 let maker = self.jobs.iter().find(|own| own.id == job);
                 maker.is_some_and(|maker| self.have_reported_since(&[maker], maker.attempt()))
@@ -97,7 +122,9 @@ impl Gaps<'_> {
         let mut again = that_ran(self.jobs);
         again.retain(|job| job.attempt() > attempt && suspects.iter().any(|suspect| suspect.name == job.name));
         let mut later_parts = self.runs.iter().filter(|run| run.attempt > attempt).flat_map(|run| &run.parts);
-        suspects.iter().all(|suspect| again.iter().any(|job| job.name == suspect.name))
+        // One that runs only after a failure does not run again.
+        let is_skipped_now = |suspect: &Job| self.latest_jobs().any(|job| job.is_skipped() && job.name == suspect.name);
+        suspects.iter().all(|suspect| is_skipped_now(suspect) || again.iter().any(|job| job.name == suspect.name))
             && later_parts.any(|part| again.iter().any(|job| part.job.is_none_or(|id| id == job.id)))
     }
 }

@@ -179,6 +179,7 @@ impl Console {
             report.problem("GoogleTest says that the run failed, but the log does not say where");
         }
         if passed > self.named_passes {
+            report.unnamed.add(passed - self.named_passes, 0);
             report.failures_only = true;
             report.note("this GoogleTest log does not name every test; leave out --gtest_brief");
         }

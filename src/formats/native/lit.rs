@@ -201,6 +201,12 @@ impl LineReader for Console {
             if status.is_red() {
                 report.problem(format!("lit's summary counts {counted} {status}, but the log names fewer"));
             } else {
+                let unnamed = counted - named.matching(|each| each == *status);
+                if *status == Status::Skip {
+                    report.unnamed.add(0, unnamed)
+                } else {
+                    report.unnamed.add(unnamed, 0)
+                }
                 report.failures_only = true;
                 report.note("this lit log does not name every test; leave out -s and -q, or add the file from `-o results.json`");
             }

@@ -192,6 +192,8 @@ impl Console {
             report.problem("the log names more tests than unittest ran, so an earlier run has no totals");
         }
         if ran > self.rows.len() {
+            let skips = count("skipped").min(ran - self.rows.len());
+            report.unnamed.add(ran - self.rows.len() - skips, skips);
             report.failures_only = true;
             report.note("this unittest log does not name every test; run it with -v");
         }

@@ -58,11 +58,7 @@ struct Body {
 
 pub fn issue(issue: &Issue, setting: &Setting<'_>) -> askama::Result<Post> {
     let Setting { witnesses, policy, links, .. } = *setting;
-    let upheld = |finding: &&Finding| finding.standing.is_upheld();
-    let findings: Vec<&Finding> = match issue.findings.iter().any(|finding| upheld(&finding)) {
-        true => issue.findings.iter().filter(upheld).collect(),
-        false => issue.findings.iter().collect(),
-    };
+    let findings = issue.findings_to_tell();
     let broken = still_broken(&findings);
     // An open issue shows what is left to do.
     let shown = if issue.is_open() { &broken } else { &findings };

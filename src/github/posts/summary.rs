@@ -78,8 +78,8 @@ fn summary(answer: &str, report: &Report, red_tests: &[RedTest], gated: Option<&
 fn answer(report: &Report, red_tests: &[RedTest], gate: Option<(Conclusion, &Manifest)>) -> String {
     let broken = red_tests.iter().filter(|red| red.grounds == Grounds::Judged(Blame::NewCode)).count();
     match (gate, report.is_complete(), report.counts().matching(Status::is_red)) {
-        (Some((Conclusion::Incomplete, _)), ..) | (_, false, _) => "◐ Incomplete".to_owned(),
-        (_, true, 0) => "✓ Nothing failed".to_owned(),
+        (Some((Conclusion::Incomplete, _)), ..) | (None, false, _) => "◐ Incomplete".to_owned(),
+        (_, _, 0) => "✓ Nothing failed".to_owned(),
         (Some((Conclusion::Success, _)), ..) => "✓ Nothing is newly broken".to_owned(),
         (Some((_, manifest)), ..) if broken > 0 && manifest.pr.is_some() => {
             format!("✗ This PR breaks {}", count(broken, "test"))

@@ -1,21 +1,23 @@
 //! Annotations that a job makes by printing them, with no App.
 
-use super::annotation::annotation;
 use crate::model::text::{one_line, shorten};
-use crate::model::{RepoName, Report, gist};
+use crate::model::{Detail, Report, full_statement};
 use crate::report::gate::RedTest;
 
 /// Actions shows no more errors of one step.
 const MOST_ERRORS: usize = 10;
 
 /// A line for each test that blocks, and for each reason why the run is incomplete.
-pub fn error_commands(report: &Report, red_tests: &[RedTest], repo: Option<&RepoName>) -> Vec<String> {
+pub fn error_commands(
+    report: &Report,
+    red_tests: &[RedTest],
+    source_line: impl Fn(&Detail) -> Option<(String, u32)>,
+) -> Vec<String> {
     let of_test = |red: &RedTest| {
         let (cases, test) = (report.devices.get(&red.device)?, &red.sought.test);
         let detail = cases.detail(cases.find(test)?);
-        let place = repo.and_then(|repo| annotation(test, detail, repo));
-        let place = place.map(|place| format!("file={},line={},", property(&place.path), place.line));
-        let text = format!("{}\n{}", shorten(&gist(&detail.message), 2000), red.grounds);
+        let place = source_line(detail).map(|(file, line)| format!("file={},line={line},", property(&one_line(&file))));
+        let text = format!("{}\n{}", shorten(&full_statement(&detail.message), 2000), red.grounds);
         Some(error(&place.unwrap_or_default(), test, text.trim_start()))
     };
     let problems = report.problems.iter().take(3).map(|problem| error("", "The run is incomplete", problem));
@@ -23,7 +25,9 @@ pub fn error_commands(report: &Report, red_tests: &[RedTest], repo: Option<&Repo
 }
 
 fn error(place: &str, title: &str, text: &str) -> String {
-    let lines = Vec::from_iter(text.lines().map(|line| data(&one_line(line))));
+    // The log shows each line again, and may be read by another tool.
+    let inert = |line: String| line.trim_start().strip_prefix("::").map_or(line.clone(), |rest| format!(": :{rest}"));
+    let lines = Vec::from_iter(text.lines().map(|line| data(&inert(one_line(line)))));
     format!("::error {place}title={}::{}", property(&one_line(&shorten(title, 250))), lines.join("%0A"))
 }
 

@@ -42,26 +42,28 @@ impl Job {
         matches!(self.conclusion.as_deref(), Some("failure" | "cancelled" | "timed_out"))
     }
 
-    pub fn never_started(&self) -> bool {
-        self.is_skipped() || (self.conclusion.as_deref() == Some("cancelled") && self.steps.is_empty())
+    pub fn is_cancelled(&self) -> bool {
+        self.conclusion.as_deref() == Some("cancelled")
     }
 
-    fn is_skipped(&self) -> bool {
+    pub fn never_started(&self) -> bool {
+        self.is_skipped() || (self.is_cancelled() && self.steps.is_empty())
+    }
+
+    pub fn is_skipped(&self) -> bool {
         self.conclusion.as_deref() == Some("skipped")
     }
 
     /// Its name without a matrix's values.
-    pub fn family(&self) -> &str {
-        self.name.split(" (").next().unwrap_or_default()
+    pub fn family(&self) -> String {
+        Vec::from_iter(self.name.split(" / ").map(|part| part.split(" (").next().unwrap_or_default())).join(" / ")
     }
 
     /// Whether it stands for `other`. A skipped matrix is one job, with its name's expressions as they were written,
-    /// and a skipped reusable workflow has only its caller's name.
+    /// and a skipped reusable workflow has only its callers' names.
     pub fn stands_for(&self, other: &Self) -> bool {
-        let pattern = WildMatch::new(&EXPRESSION.replace_all(self.family(), "*"));
-        [other.family(), other.family().split(" / ").next().unwrap_or_default()]
-            .iter()
-            .any(|name| pattern.matches(name))
+        let pattern = EXPRESSION.replace_all(&self.family(), "*").into_owned();
+        [format!("{pattern} / *"), pattern].iter().any(|pattern| WildMatch::new(pattern).matches(&other.family()))
     }
 
     pub fn was_running_at(&self, time: Timestamp) -> bool {
@@ -85,7 +87,7 @@ impl Job {
         let (own, others) = (named(self), named(other));
         let is_shown_free =
             |own: &&Self| others.iter().any(|other| own.attempt() == other.attempt() && own.began_without(other));
-        self.family() != other.family() && !own.iter().any(is_shown_free)
+        self.name != other.name && !own.iter().any(is_shown_free)
     }
 }
 
@@ -128,8 +130,7 @@ pub fn dead_jobs<'a>(jobs: &'a [Job], attempt: u32, reported: &[u64]) -> Vec<&'a
 
 /// The jobs of `attempt` that GitHub may run again along with `job`, other than those that send results.
 pub fn possible_dependants<'a>(job: &Job, jobs: &'a [Job], attempt: u32, reported: &[u64]) -> Vec<&'a Job> {
-    let is_reporting =
-        |other: &Job| jobs.iter().any(|own| reported.contains(&own.id) && own.family() == other.family());
+    let is_reporting = |other: &Job| jobs.iter().any(|own| reported.contains(&own.id) && own.name == other.name);
     jobs.iter()
         .filter(|other| other.attempt() == attempt && other.may_need(job, jobs) && !is_reporting(other))
         .collect()

@@ -17,6 +17,7 @@ pub struct Report {
     pub filtered: bool,
     /// The file names only what went wrong. Another file of the same run may name the rest.
     pub failures_only: bool,
+    pub unnamed: Unnamed,
     /// It shows an XFAIL as a pass.
     pub hides_xfail: bool,
     pub lit: LitSetup,
@@ -26,6 +27,20 @@ pub struct Report {
     pub selector: Option<Selector>,
     /// Where a console stopped short, until `formats::crash` has looked at it.
     pub unfinished: Option<Unfinished>,
+}
+
+/// The results that a console counts, and does not name.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Unnamed {
+    /// With those that failed as expected.
+    pub passes: usize,
+    pub skips: usize,
+}
+
+impl Unnamed {
+    pub fn add(&mut self, passes: usize, skips: usize) {
+        *self = Self { passes: self.passes.saturating_add(passes), skips: self.skips.saturating_add(skips) };
+    }
 }
 
 /// The end of a console that stops before its harness's summary.
@@ -84,6 +99,7 @@ impl Report {
         self.hides_inner_passes |= other.hides_inner_passes;
         self.unfinished = other.unfinished.or(self.unfinished.take());
         self.failures_only |= other.failures_only;
+        self.unnamed.add(other.unnamed.passes, other.unnamed.skips);
         other.problems.iter().for_each(|problem| self.problem(problem));
         other.notes.iter().for_each(|note| self.note(note));
         if self.devices.is_empty() {
@@ -108,7 +124,7 @@ impl Report {
             }
         }
         self.failures_only = false;
-        self.note("the log only counts its passes, so a test that it does not name is taken to have passed; it may have been skipped");
+        self.note("the log only counts its passes, so a test that it does not name is taken to have passed, unless the counts show tests left out");
         Ok(())
     }
 

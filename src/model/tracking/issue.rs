@@ -198,6 +198,12 @@ impl Issue {
         self.quarantine.take_if(|quarantine| covers_nothing || quarantine.term.is_over(now));
     }
 
+    /// Those that were real, or all if none was.
+    pub fn findings_to_tell(&self) -> Vec<&Finding> {
+        let upheld = Vec::from_iter(self.findings.iter().filter(|finding| finding.standing.is_upheld()));
+        if upheld.is_empty() { self.findings.iter().collect() } else { upheld }
+    }
+
     /// The findings whose test is red in its latest run.
     pub fn still_red(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.standing == Standing::Open && finding.clean_runs == 0)

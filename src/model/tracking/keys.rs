@@ -169,9 +169,9 @@ pub enum NoticeKey {
         job: u64,
         name: String,
     },
-    /// A lane whose job never started: after `failed_job`, or else for lack of approval.
+    /// A lane whose job never started: after `failed_job`, or else as it was cancelled or not approved.
     LaneNotRun {
-        workflow: u64,
+        workflow_run: u64,
         lane: Lane,
         failed_job: Option<u64>,
     },

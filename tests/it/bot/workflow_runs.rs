@@ -34,17 +34,19 @@ fn the_bots_own_retest_starts_no_job_that_needs_it_unless_it_may() {
         command(&world, "/retest");
         assert_eq!(reruns(&world), [501, 502]);
     }
+    let called = flaky_pr("", &["failure", "skipped"], &["linux (cu12) / test", "linux (cu12) / deploy"], &[(1, 0)]);
+    assert_eq!(reruns(&called), [0; 0]);
     let allowed = flaky_pr("rerun_with_retests = ['all-*']", &["failure"; 2], &["gpu", "all-green"], &[(1, 0)]);
     assert_eq!(reruns(&allowed), [501, 502]);
     let unrelated = flaky_pr("", &["failure", "success", "success"], &["gpu", "build", "lint"], &[(0, 1)]);
     assert_eq!(reruns(&unrelated), [501]);
 }
 
-/// Trunk has run the h100 in a job `gpu (h100)`, and the CPU in another workflow. On PR 7 the CPU has reported.
+/// Trunk has run the h100 in a matrix `gpu` of reusable workflows, and the CPU in another workflow. On PR 7 the CPU has reported.
 fn with_a_green_cpu() -> World {
     let world = World::with_app(Database::Sqlite);
     world.github.state().workflow(40, "push", "a", &["success"]);
-    shape(&world, 40, &["gpu (h100)"], &[]);
+    shape(&world, 40, &["gpu (h100) / cuda / test"], &[]);
     world.ran("h100 main@a --workflow-run=40 --job=401", "add; mul");
     world.ran("cpu main@a", "add; mul");
     push(&world, 7, "b");
@@ -63,11 +65,24 @@ fn a_gpu_job_that_a_failed_build_skipped_is_not_green() {
     world.github.state().workflow(50, "pull_request", "b", &["failure", "skipped"]);
     shape(&world, 50, &["build", "gpu (${{ matrix.device }})"], &[(1, 0)]);
     finish(&world, 50);
-    assert_eq!(checks(&world), ["b action_required"]);
+    world.github.state().workflow(52, "pull_request", "b", &["skipped"; 2]);
+    shape(&world, 52, &["build", "gpu"], &[]);
+    finish(&world, 52);
+    assert_eq!(checks(&world), ["b action_required"], "a run that a label started has skipped everything");
     assert_has(&command(&world, "/retest"), &["`kernels/h100` has not run", "skipped after `build` failed"]);
     assert_eq!(reruns(&world), [501, 502]);
     world.ran("h100 pr7@b^a --workflow-run=50 --job=1502 --attempt=2", "add; mul");
     assert_eq!(checks(&world), ["b success"]);
+}
+
+#[test]
+fn a_gpu_job_that_never_got_a_runner_is_not_green() {
+    let world = with_a_green_cpu();
+    world.github.state().workflow(50, "pull_request", "b", &["cancelled"]);
+    shape(&world, 50, &["gpu (h100) / cuda"], &[]);
+    finish(&world, 50);
+    assert_eq!(checks(&world), ["b action_required"]);
+    assert_has(&comment(&world), &["was cancelled before it started"]);
 }
 
 #[test]

@@ -96,5 +96,9 @@ fn a_mig_slice_is_part_of_the_environment() {
     let host = with_cards(mixed.path(), &[("A30", &["2g.12gb", "1g.6gb"])]);
     assert_eq!(recorded(&host, &[("CUDA_VISIBLE_DEVICES", "MIG-01b")]), "NVIDIA A30; 1g.6gb");
     assert_eq!(recorded(&host, &[]), "NVIDIA A30; 1g.6gb, 2g.12gb; ambiguous");
-    assert_eq!(recorded(&with_cards(even.path(), &[("A30", &["1g.6gb"; 4])]), &[]), "NVIDIA A30; 1g.6gb");
+    let host = with_cards(even.path(), &[("A30", &["1g.6gb"; 4])]);
+    assert_eq!(
+        [&[][..], &[("CUDA_VISIBLE_DEVICES", "1")]].map(|variables| recorded(&host, variables)),
+        ["NVIDIA A30; 1g.6gb"; 2]
+    );
 }

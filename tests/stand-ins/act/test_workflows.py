@@ -137,11 +137,14 @@ def test_with_no_server_a_pr_is_blocked_only_by_what_it_broke(actions: Actions, 
     guilty = actions.play(workflow, repository.pull_request(7, BREAK_ADD))
     assert guilty.results == ["failure"]
     assert "`add is wrong` | The base passes" in guilty.summary
+    assert any("add is wrong" in error and "The base passes" in error for error in guilty.errors)
+    assert guilty.outputs["conclusion"] == "failure"
 
     repository.commit("Make exp faster", BREAK_EXP)
     innocent = actions.play(workflow, repository.pull_request(8, HARMLESS))
     assert innocent.results == ["success"]
     assert "`exp is wrong` | The base fails alike" in innocent.summary
+    assert (innocent.errors, innocent.outputs["conclusion"]) == ([], "success")
 
     assert actions.play(workflow, repository.pull_request(9, BREAK_ADD)).results == ["failure"]
 

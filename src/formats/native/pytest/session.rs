@@ -128,7 +128,10 @@ impl Session {
         let listed_as_failed = if self.is_sugared { count(&["error"]) } else { 0 };
         let passed = count(&["passed", "xfailed", "xpassed"]).saturating_sub(listed_as_failed);
         let named = (self.first_row..cases.len()).filter(may_have_passed).count();
-        if passed > named.max(self.green_in_progress).max(self.green_in_summary) {
+        let named_skips = (self.first_row..cases.len()).filter(|row| cases.status(*row) == Status::Skip).count();
+        let unnamed_passes = passed.saturating_sub(named.max(self.green_in_progress).max(self.green_in_summary));
+        report.unnamed.add(unnamed_passes, count(&["skipped"]).saturating_sub(named_skips));
+        if unnamed_passes > 0 {
             report.failures_only = true;
             report.note("this pytest log does not name every test; run it with -rA");
         }
