@@ -16,6 +16,12 @@ fn ignored_by(tool: Tool) -> &'static [&'static [&'static str]] {
     }
 }
 
+/// An empty list hides every card from NVIDIA's driver and from ROCr. HIP and the others take it for no list.
+fn is_in_force(tool: Tool, name: &str, list: &str) -> bool {
+    let is_nvidia = matches!(tool, Tool::NvidiaQuery | Tool::NvidiaSmi | Tool::NvidiaList);
+    !list.is_empty() || is_nvidia || name == "ROCR_VISIBLE_DEVICES"
+}
+
 /// The card that has an id, or the start of one. A slice's id leaves that slice alone.
 fn with_id(id: &str, cards: &[Device]) -> Option<Device> {
     cards.iter().find_map(|card| match card.slices.iter().find(|slice| slice.uuid.starts_with(id)) {
@@ -68,7 +74,7 @@ pub fn keep(found: &mut Machine, variable: impl Fn(&str) -> Option<String>) -> R
         found.devices.iter().cloned().partition(|device| device.is_gpu);
     for list in ignored_by(tool)
         .iter()
-        .filter_map(|names| names.iter().find_map(|name| variable(name).filter(|list| !list.is_empty())))
+        .filter_map(|names| names.iter().find_map(|name| variable(name).filter(|list| is_in_force(tool, name, list))))
     {
         // By default CUDA numbers the fastest card first, by a guess of its own.
         let is_in_bus_order = variable("CUDA_DEVICE_ORDER").as_deref() == Some("PCI_BUS_ID");
@@ -123,7 +129,7 @@ mod tests {
         let lists = ["1", "2, 0", "GPU-b1", "0,7,1", "-1", "MIG-1234", ""];
         assert_eq!(
             lists.map(|list| visible(Tool::NvidiaQuery, &[("CUDA_VISIBLE_DEVICES", list)])),
-            ["b", "ca", "b", "a", "", "abc", "abc"]
+            ["b", "ca", "b", "a", "", "abc", ""]
         );
     }
 
@@ -145,5 +151,7 @@ mod tests {
     fn hip_counts_among_what_rocr_leaves() {
         let both = [("ROCR_VISIBLE_DEVICES", "1,2"), ("HIP_VISIBLE_DEVICES", "1"), ("CUDA_VISIBLE_DEVICES", "0")];
         assert_eq!([Tool::AmdSmi, Tool::Rocminfo, Tool::Clinfo].map(|tool| visible(tool, &both)), ["c", "b", "abc"]);
+        let empty = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
+        assert_eq!(empty.map(|name| visible(Tool::AmdSmi, &[(name, "")])), ["", "abc", "abc"]);
     }
 }
