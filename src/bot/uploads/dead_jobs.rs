@@ -9,7 +9,6 @@ use crate::bot::setup::Setup;
 use crate::bot::sync::follow::Follower;
 use crate::bot::sync::follow::{Sighting, unless_refused};
 use crate::github::Repository;
-use crate::model::clock::days;
 use crate::model::{LaneId, Run};
 use crate::store::Repo;
 use crate::store::{Store, StoredRun};
@@ -25,7 +24,7 @@ pub struct DeadJobs<'a> {
 }
 
 impl DeadJobs<'_> {
-    /// Fetches a workflow run's artifacts, and then replaces the notices of its workflow's dead jobs.
+    /// Fetches a workflow run's artifacts, and then renews the notices of the results that it owes.
     pub async fn find_dead_jobs(&self, repo: &Repo, workflow_run: u64) -> Result<Option<Timestamp>> {
         let Some(github) = self.setup.github_for_reading(repo) else { return Ok(None) };
         if let Some(later) = self.artifacts.fetch_artifacts(repo, workflow_run).await? {
@@ -89,13 +88,11 @@ impl DeadJobs<'_> {
         Ok(missing)
     }
 
-    /// A lane's latest run of a PR or else of a push to trunk, unless it is long ago. A fork can make up any lane.
+    /// A lane's latest run of a PR or else of a push to trunk. A fork can make up any lane.
     async fn last_push(&self, repo: &Repo, lane: LaneId) -> Result<Option<Run>> {
         let (of_prs, of_trunk) = (self.store.latest_pr_runs(lane).await?, self.store.history(repo.id, lane).await?);
         let of_trunk = of_trunk.runs.iter().rev().map(|stored| &**stored).filter(|stored| stored.run.is_push());
-        let since = self.store.now() - days(repo.policy.retire_days);
-        let is_telling =
-            |stored: &&StoredRun| stored.run.is_trusted && !stored.run.is_backfill && stored.received > since;
+        let is_telling = |stored: &&StoredRun| stored.run.is_trusted && !stored.run.is_backfill;
         Ok(of_prs.iter().chain(of_trunk).find(is_telling).map(|stored| stored.run.clone()))
     }
 }
