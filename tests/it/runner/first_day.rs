@@ -134,7 +134,9 @@ fn the_probe_names_the_card_that_the_job_may_use() {
     for found in [probe("1", "PCI_BUS_ID"), probe("GPU-bb", "")] {
         assert_eq!((text(&found["device"]), items(&found["problems"]).len()), ("h200", 0));
     }
-    assert_has(text(&probe("1", "")["problems"][0]), &["CUDA_DEVICE_ORDER=PCI_BUS_ID"]);
+    let in_cudas_order = probe("1", "");
+    assert_has(text(&in_cudas_order["problems"][0]), &["it is ambiguous which"]);
+    assert_eq!(in_cudas_order["environment"].get("gpu"), None);
 }
 
 #[test]
