@@ -65,7 +65,7 @@ fn pushed(world: &World, n: u64, hours_ago: i64, jobs: &[(&str, Option<String>)]
 
 /// 16 days. `test_mul` breaks on the 3rd and is fixed on the 6th, the driver changes on the 10th, and `test_exp` breaks
 /// on the 13th for good. The first log has expired.
-fn history(database: Database) -> World {
+pub fn history(database: Database) -> World {
     let world = World::stopped(database);
     for day in 1..=16 {
         let failing = [("test_mul", 3..6), ("test_exp", 13..17)].into_iter().filter(|(_, days)| days.contains(&day));
@@ -82,7 +82,7 @@ fn history(database: Database) -> World {
     world
 }
 
-fn replay(world: &World, flags: &str) -> Command {
+pub fn replay(world: &World, flags: &str) -> Command {
     let mut command = world.admin(&["replay", REPO, "--workflow", "gpu.yml"]);
     command.args(flags.split_whitespace()).env("GH_TOKEN", TOKEN).env("XDG_CACHE_HOME", world.dir.path());
     command

@@ -2,10 +2,11 @@
 
 use super::shape::{self, Samples};
 use super::{Release, commands, stored};
+use crate::replay::{history, replay};
 use crate::runner::Host;
 use crate::support::notation::junit;
 use crate::support::world::REPO;
-use crate::support::{World, fixture, recorded, run, sha};
+use crate::support::{Database, World, fixture, recorded, run, sha};
 use serde_json::Value;
 
 const FILE: &str = "outputs.json";
@@ -66,6 +67,8 @@ fn sample(release: &Release) -> Samples {
         command.envs(world.variables.iter().cloned()).env("KERNELWATCH_TOKEN", &world.token);
         samples.entry(format!("kernelwatch {subcommand}")).or_default().push(run(&mut command).json());
     }
+    let past = history(Database::Sqlite);
+    samples.insert("kernelwatch replay".into(), vec![run(&mut replay(&past, "--json")).ok().json()]);
     samples
 }
 
