@@ -15,6 +15,7 @@ use crate::runner::console::say;
 use crate::store::Store;
 use crate::web::Trust;
 use anyhow::{Context, Result, bail};
+use futures_util::TryFutureExt;
 use jiff::Timestamp;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -72,7 +73,7 @@ impl Replay {
         let listening = match (self.serve, &self.listen) {
             (false, _) => None,
             (true, Some(address)) => Some(listen(address).await?),
-            (true, None) => Some(listen("127.0.0.1:8080").await.or(listen("127.0.0.1:0").await)?),
+            (true, None) => Some(listen("127.0.0.1:8080").or_else(|_| listen("127.0.0.1:0")).await?),
         };
         let setup = Setup {
             public_url: listening.as_ref().map(|(_, url)| url.clone()).unwrap_or_default(),

@@ -73,13 +73,17 @@ impl Fetcher<'_> {
             Some(Ok(log)) => &log.artifacts[..],
             _ => &[],
         };
-        let owner = |artifact: &Artifact| artifacts::owner(artifact, &jobs, uploaded).map(|job| job.id);
+        let mut by_owner = HashMap::<Option<u64>, Vec<Artifact>>::new();
+        for artifact in artifacts {
+            let owner = artifacts::owner(&artifact, &jobs, uploaded).map(|job| job.id);
+            by_owner.entry(owner).or_default().push(artifact);
+        }
 
         let scratch = tempfile::tempdir()?;
         for job in wanted {
-            let own = artifacts.iter().filter(|artifact| owner(artifact) == Some(job.id));
+            let own = by_owner.remove(&Some(job.id)).unwrap_or_default();
             let pack = |unpacked: Unpacked| block_in_place(|| packer.pack(job, &logs[&job.id], unpacked));
-            let packed = match self.unpack(own, scratch.path(), read).await? {
+            let packed = match self.unpack(&own, scratch.path(), read).await? {
                 Ok(unpacked) => pack(unpacked)?,
                 // The log may have what a damaged artifact had.
                 Err(why @ Why::Unreadable(_)) => pack(Unpacked::default())?.or(Err(why)),
@@ -91,8 +95,8 @@ impl Fetcher<'_> {
                 Err(why) => past.skipped.push(skipped(&job.name, why)),
             }
         }
-        for artifact in artifacts.iter().filter(|artifact| owner(artifact).is_none()) {
-            match self.unpack([artifact].into_iter(), scratch.path(), read).await? {
+        for artifact in by_owner.get(&None).into_iter().flatten() {
+            match self.unpack(std::slice::from_ref(artifact), scratch.path(), read).await? {
                 Ok(unpacked) if unpacked.is_empty() => {}
                 Ok(_) => past.skipped.push(skipped(&artifact.name, Why::UnownedArtifact)),
                 Err(why) => past.skipped.push(skipped(&artifact.name, why)),
@@ -119,7 +123,7 @@ impl Fetcher<'_> {
 
     async fn unpack(
         &self,
-        artifacts: impl Iterator<Item = &Artifact>,
+        artifacts: &[Artifact],
         folder: &Path,
         read: &ReadSettings,
     ) -> Result<Result<Unpacked, Why>> {

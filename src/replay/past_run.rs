@@ -43,7 +43,7 @@ pub struct Skipped {
     pub why: Why,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub enum Why {
     #[error("its log has no tests")]
     NoTests,

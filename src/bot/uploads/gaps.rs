@@ -97,7 +97,6 @@ impl Gaps<'_> {
     /// Whether a notice has had its day: its job has been tried again, or the results that it missed have come.
     /// A later run that skips the job, as one for a label may, changes nothing.
     pub fn replaces(&self, notice: &NoticeKey) -> bool {
-        let (ran, reported) = (that_ran(self.jobs), self.reported());
         match *notice {
             NoticeKey::DeadJob { workflow, job, ref name } if workflow == self.workflow() => {
                 let is_tried_again = |own: &Job| !own.is_skipped() && shorten(&own.name, 100) == *name;
@@ -109,6 +108,7 @@ impl Gaps<'_> {
                 maker.is_some_and(|maker| self.have_reported_since(&[maker], maker.attempt()))
             }
             NoticeKey::Artifact { workflow_run, attempt } if workflow_run == self.workflow_run.id => {
+                let (ran, reported) = (that_ran(self.jobs), self.reported());
                 let (with_results, without): (Vec<&Job>, Vec<&Job>) =
                     ran.into_iter().filter(|job| job.attempt() <= attempt).partition(|job| reported.contains(&job.id));
                 self.have_reported_since(if without.is_empty() { &with_results } else { &without }, attempt)

@@ -39,8 +39,9 @@ impl JobIds<'_> {
         let found = part.runner.as_ref().and_then(|runner| job_on_runner(&jobs, attempt, runner, started));
         let Some(job) = found else { return Ok(()) };
         part.job = Some(job.id);
-        let lanes = write.lanes(repo.id).await?;
-        for lane in lanes.iter().filter(|lane| lane.id == stored.lane && stored.run.role.base().is_none()) {
+        if stored.run.role.base().is_none()
+            && let Some(lane) = write.lanes(repo.id).await?.into_iter().find(|lane| lane.id == stored.lane)
+        {
             stored.revision = write.touch_lane(repo.id, &lane.lane, true).await?.1;
         }
         write.save_run(&stored).await?;

@@ -61,8 +61,11 @@ impl Repository {
             self.root,
             encoded(&since.strftime(">=%Y-%m-%d").to_string())
         );
-        let enough = |got: &[WorkflowRun]| got.len() >= MOST_LISTED;
-        self.client.list_until(&path, Some("workflow_runs"), enough).await
+        self.filtered_runs(&path).await
+    }
+
+    async fn filtered_runs(&self, path: &str) -> Result<Vec<WorkflowRun>, Error> {
+        self.client.list_until(path, Some("workflow_runs"), |got| got.len() >= MOST_LISTED).await
     }
 
     /// One workflow's runs on a branch that began since a time, newest first.
@@ -76,10 +79,8 @@ impl Repository {
         let second = |time: Timestamp| time.strftime("%Y-%m-%dT%H:%M:%SZ");
         let (mut runs, mut created) = (BTreeMap::new(), since.strftime(">=%Y-%m-%d").to_string());
         loop {
-            let path = format!("{path}&created={}", encoded(&created));
-            let enough = |got: &[WorkflowRun]| got.len() >= MOST_LISTED;
-            let listed = self.client.list_until(&path, Some("workflow_runs"), enough).await?;
-            let (is_cut, known) = (enough(&listed), runs.len());
+            let listed = self.filtered_runs(&format!("{path}&created={}", encoded(&created))).await?;
+            let (is_cut, known) = (listed.len() >= MOST_LISTED, runs.len());
             let oldest = listed.iter().filter_map(|run| run.created_at).min();
             runs.extend(listed.into_iter().map(|run| (run.id, run)));
             match oldest {

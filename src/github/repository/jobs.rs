@@ -120,19 +120,22 @@ fn is_ours(job: &Job, jobs: &[Job], reported: &[u64]) -> bool {
     has_our_step || jobs.iter().any(|other| reported.contains(&other.id) && other.family() == job.family())
 }
 
+/// Whether a job of its name has sent results, in any attempt.
+fn has_reported(job: &Job, jobs: &[Job], reported: &[u64]) -> bool {
+    jobs.iter().any(|other| reported.contains(&other.id) && other.name == job.name)
+}
+
 /// The jobs of a run's `attempt` that were to send results, and ended badly without.
 /// `jobs` are those of every attempt, and `reported` the ids of those that sent some.
 pub fn dead_jobs<'a>(jobs: &'a [Job], attempt: u32, reported: &[u64]) -> Vec<&'a Job> {
-    let has_reported = |job: &Job| jobs.iter().any(|other| reported.contains(&other.id) && other.name == job.name);
     let failed = jobs.iter().filter(|job| job.attempt() == attempt && job.has_failed());
-    failed.filter(|job| is_ours(job, jobs, reported) && !has_reported(job)).collect()
+    failed.filter(|job| is_ours(job, jobs, reported) && !has_reported(job, jobs, reported)).collect()
 }
 
 /// The jobs of `attempt` that GitHub may run again along with `job`, other than those that send results.
 pub fn possible_dependants<'a>(job: &Job, jobs: &'a [Job], attempt: u32, reported: &[u64]) -> Vec<&'a Job> {
-    let is_reporting = |other: &Job| jobs.iter().any(|own| reported.contains(&own.id) && own.name == other.name);
     jobs.iter()
-        .filter(|other| other.attempt() == attempt && other.may_need(job, jobs) && !is_reporting(other))
+        .filter(|other| other.attempt() == attempt && other.may_need(job, jobs) && !has_reported(other, jobs, reported))
         .collect()
 }
 

@@ -42,8 +42,14 @@ impl Display for RefusalReason {
             Self::LaneNotOnTrunk => "trunk has never run this lane",
             Self::CommitNotOnTrunk => "the commit is not on trunk",
             Self::JobOfAnotherCommit => "the job that the upload named is of another commit, PR or event",
-            Self::DependantJob(name) => return write!(f, "GitHub may run the job `{name}` again too. `/retest` allows that once, and the setting `rerun_with_retests` always"),
-Self::GitHub(said) => said.trim_end_matches('.'),
+            Self::DependantJob(name) => {
+                return write!(
+                    f,
+                    "GitHub may run the job `{name}` again too. `/retest` allows that once, and the setting \
+                     `rerun_with_retests` always"
+                );
+            }
+            Self::GitHub(said) => said.trim_end_matches('.'),
         })
     }
 }
