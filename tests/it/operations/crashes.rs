@@ -228,7 +228,8 @@ fn fill_the_disk(disk: &Disk, mut world: World) {
         for page in pages.into_iter().chain(acknowledged.values().map(|run| format!("/{REPO}/runs/{run}"))) {
             assert_eq!(world.get(&page).status, 200, "{page}");
         }
-        drop(ballast);
+        // Deleting it is not enough: while another test forks, the child holds the file open, and so its room.
+        ballast.as_file().set_len(0).unwrap();
         let number = numbers.next().unwrap();
         acknowledged.insert(number, upload(&world.url, &world.token, number).unwrap());
     }
