@@ -1,6 +1,6 @@
 //! One test's result.
 
-use crate::model::{Lapse, Status};
+use crate::model::{Lapse, Status, Timing};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -48,6 +48,8 @@ pub struct Detail {
     pub measurements: BTreeMap<String, Measurement>,
     /// Those that were `NaN`, `inf` or `-inf`. They are only shown.
     pub non_finite: BTreeMap<String, String>,
+    /// It makes a passing test a benchmark.
+    pub timing: Option<Box<Timing>>,
     pub file: Option<String>,
     pub line: Option<u32>,
     /// A failing test's place among the executed ones. Packing loses the order, and an incident
@@ -87,6 +89,7 @@ impl Detail {
         output: None,
         measurements: BTreeMap::new(),
         non_finite: BTreeMap::new(),
+        timing: None,
         file: None,
         line: None,
         position: None,
@@ -117,6 +120,7 @@ impl Detail {
         self.output.is_none()
             && self.measurements.is_empty()
             && self.non_finite.is_empty()
+            && self.timing.is_none()
             && self.file.is_none()
             && self.line.is_none()
             && self.position.is_none()

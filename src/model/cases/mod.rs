@@ -9,3 +9,4 @@ pub mod report;
 pub mod results;
 pub mod status;
 pub mod table;
+pub mod timing;

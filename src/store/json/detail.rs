@@ -1,7 +1,7 @@
 //! A test's line in a packed run.
 
 use super::lapse::LapseJson;
-use crate::model::{Detail, Expected, Invalid, Measurement, Status};
+use crate::model::{Detail, Expected, Invalid, Measurement, Status, Timing};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -18,6 +18,8 @@ pub struct DetailJson<'a> {
     measurements: Cow<'a, BTreeMap<String, Measurement>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     non_finite: Cow<'a, BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timing: Option<Box<Timing>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,6 +57,7 @@ impl<'a> From<&'a Detail> for DetailJson<'a> {
             output: detail.output.as_deref().map(Cow::Borrowed),
             measurements: Cow::Borrowed(&detail.measurements),
             non_finite: Cow::Borrowed(&detail.non_finite),
+            timing: detail.timing.clone(),
             file: detail.file.clone(),
             line: detail.line,
             position: detail.position,
@@ -76,6 +79,7 @@ impl TryFrom<DetailJson<'_>> for Detail {
             output: json.output.map(Into::into),
             measurements: json.measurements.into_owned(),
             non_finite: json.non_finite.into_owned(),
+            timing: json.timing,
             file: json.file,
             line: json.line,
             position: json.position,
