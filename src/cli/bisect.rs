@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// Finds the commit or the version that broke or fixed a test, with no server
+/// Finds the commit or the version that broke or fixed a test, or slowed a benchmark, with no server
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kernelwatch bisect --good v1.4 --bad main --build 'cmake -B build && cmake --build build' -- ctest --test-dir build -V
@@ -37,7 +37,7 @@ pub struct Bisect {
     /// Versions, oldest first; each is the value of the variable NAME for the build and the command
     #[arg(long, value_name = "NAME=V1,V2,…", value_parser = versions)]
     over: Option<(String, Vec<String>)>,
-    /// A test to seek, or a pattern with * and ? [default: every test that is red at the bad end only]
+    /// A test to seek, or a pattern with * and ? [default: every test that is red, or slower, at the bad end only]
     #[arg(long, value_name = "PATTERN")]
     test: Vec<String>,
     /// A shell command that builds each commit or version
@@ -138,7 +138,7 @@ fn list(tests: &[String]) -> String {
 }
 
 fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str, is_fix: bool) -> io::Result<()> {
-    let Culprit { tests, commits, values, confidence, message } = culprit;
+    let Culprit { tests, commits, values, confidence, message, ratio } = culprit;
     let what = match (commits.len(), values.len()) {
         (1, 0) => "the commit".to_owned(),
         (0, 1) => "the version".to_owned(),
@@ -165,7 +165,7 @@ fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str, is_fix:
         }
     }
     values.iter().try_for_each(|value| writeln!(out, "  {}", one_line(&format!("{variable}={value}"))))?;
-    let said = full_statement(message);
+    let said = if ratio.is_some() { message.clone() } else { full_statement(message) };
     if said.is_empty() { Ok(()) } else { writeln!(out, "  {DIM}{}{DIM:#}", one_line(&shorten(&said, 300))) }
 }
 

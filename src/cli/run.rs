@@ -6,7 +6,7 @@ use super::service::stop_token;
 use super::terminal;
 use crate::model::Flags;
 use crate::model::text::{count, one_line};
-use crate::report::gate::RedTest;
+use crate::report::gate::{RedTest, TriedSpeed};
 use crate::runner::budget::SettleBudget;
 use crate::runner::checkout::{Checkout, IfBusy};
 use crate::runner::console::say;
@@ -121,15 +121,19 @@ fn print_outcome(outcome: &Outcome, is_gated: bool) -> Result<()> {
     for (url, verdict) in outcome.verdicts() {
         let conclusion = terminal::conclusion(verdict.conclusion);
         writeln!(terminal::stderr(), "kernelwatch: {conclusion}: {}  {}", verdict.summary(), one_line(&url))?;
-        let holding_back =
-            Vec::from_iter(verdict.changes.iter().filter(|change| change.blocks || change.awaits_retest));
-        for change in holding_back.iter().take(20) {
+        let notable = Vec::from_iter(
+            verdict.changes.iter().filter(|change| change.blocks || change.awaits_retest || change.kind.is_of_speed()),
+        );
+        for change in notable.iter().take(20) {
             let cause = change.cause.map(|cause| format!(", cause: {cause}")).unwrap_or_default();
             let culprit =
                 change.culprit.as_ref().map(|commit| format!(", culprit: {}", commit.short())).unwrap_or_default();
             say(&format!("  {} {}{cause}{culprit}. {}", change.kind.label(), change.test, change.evidence));
         }
-        holding_back.len().checked_sub(21).iter().for_each(|more| say(&format!("  and {} more", more + 1)));
+        notable.len().checked_sub(21).iter().for_each(|more| say(&format!("  and {} more", more + 1)));
+    }
+    for TriedSpeed { benchmark, kind, speed, .. } in outcome.speeds.iter().take(20) {
+        say(&format!("  {} {benchmark}. {speed}", kind.label()));
     }
     if let Some(conclusion) = outcome.own_conclusion()
         && is_gated

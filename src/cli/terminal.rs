@@ -33,10 +33,10 @@ pub fn status_style(status: Status) -> Style {
 
 fn kind_style(kind: Kind) -> Style {
     match kind {
-        Kind::NewFail | Kind::NewXpass => RED,
-        Kind::NewFlaky | Kind::Lost | Kind::Marked | Kind::Loosened | Kind::Drift => YELLOW,
-        Kind::Fixed => GREEN,
-        Kind::Renamed | Kind::StillFailing | Kind::Added => DIM,
+        Kind::NewFail | Kind::NewXpass | Kind::Slower => RED,
+        Kind::NewFlaky | Kind::MaybeSlower | Kind::Lost | Kind::Marked | Kind::Loosened | Kind::Drift => YELLOW,
+        Kind::Fixed | Kind::Faster => GREEN,
+        Kind::MaybeFaster | Kind::Renamed | Kind::StillFailing | Kind::Added => DIM,
     }
 }
 

@@ -66,7 +66,7 @@ pub const HELP: &str = "\
 | `/retest base` | Runs the PR's base on the failing lanes, or on those named after it, to tell the code from the environment |
 | `/bisect` | Starts one job that searches trunk for the commit that brought the failures. A lane can be named after it. |
 | `/kernelwatch mend` | On an issue of XPASSes, opens a PR that removes the outdated marks |
-| `/kernelwatch accept until 2027-06-01` | On an issue, opens a PR that expects its failures until that day; without a date, for 90 days |
+| `/kernelwatch accept until 2027-06-01` | On an issue, opens a PR that expects its failures until that day; without a date, for 90 days. On one of slower benchmarks, takes the new speed as normal. |
 | `/kernelwatch quarantine until 2027-06-01` | On an issue, stops its failures from blocking PRs at once, for up to 90 days; without a date, for 14 |
 | `/kernelwatch unquarantine` | Lifts that |
 | `/kernelwatch link #12` | Moves an issue's findings to that open issue |

@@ -6,6 +6,7 @@
 //! infer     history         ->  Presence      does this code, in this environment, have this failure?
 //! decide    presences       ->  causes, conclusions, findings and states
 //! search    trials so far   ->  the next trial
+//! speed     timings         ->  the statistics by which those steps see benchmarks
 //! ```
 
 pub mod decide;
@@ -15,6 +16,7 @@ pub mod runs;
 pub mod search;
 #[cfg(test)]
 pub mod simulation;
+pub mod speed;
 pub mod thresholds;
 
 pub use decide::verdict::judge;

@@ -38,3 +38,24 @@ pub const RUNS_WITHOUT_COVERAGE: usize = 3;
 /// A lane is stale after so many times its longest recent pause, within `STALE_DAYS`.
 pub const STALE_PAUSES: i32 = 3;
 pub const STALE_DAYS: [u16; 2] = [2, 30];
+
+/// A smaller change of speed is none. It is 2%, as a difference of levels.
+pub const LEAST_CHANGE: f64 = 0.0198;
+/// How many of a benchmark's latest runs tell what it usually takes.
+pub const USUAL_RUNS: usize = 16;
+/// A run that is so many spreads slower than usual is a suspect. One that is so many away is no noise.
+pub const SUSPECT_SPREADS: f64 = 1.5;
+pub const FAR_SPREADS: f64 = 3.0;
+/// How often a job's trials may confirm a slowdown that is none, for all of its benchmarks together.
+pub const CHANCE_IN_TRIALS: f64 = 0.005;
+/// Ranks that chance gives less often than this are worth more trials.
+pub const PROMISING: f64 = 0.05;
+/// How often chance may rank as a step on trunk does. Every run of every benchmark is another try.
+pub const CHANCE_ON_TRUNK: f64 = 1e-6;
+/// A step lasts from so many runs. If each is so many spreads away, it need not wait for the ranks.
+pub const LASTING_RUNS: usize = 3;
+pub const STEP_SPREADS: f64 = 4.0;
+/// At these log-odds, about 20 to 1, levels show one of two speeds.
+pub const DECISIVE: f64 = 3.0;
+/// A commit that brings less of a change of speed than this is one of several.
+pub const MOST_OF_STEP: f64 = 0.7;

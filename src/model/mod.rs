@@ -58,9 +58,11 @@ pub use tracking::owners::{Owners, code_owners};
 pub use tracking::post::{Annotation, FileChange, Post, PostKind, PostState};
 pub use tracking::quarantine::{Quarantine, QuarantineTerm, QuarantinedTests};
 pub use tracking::request::{Ask, LapseReason, Progress, RefusalReason, Request};
+pub use verdicts::kind::{Cause, Kind};
 pub use verdicts::reason::{Flips, IncidentTrigger, MeasurementChange, MissingRun, Reason, Stage};
 pub use verdicts::remark::{Note, Problem, Warning};
+pub use verdicts::speed::{Method, Slowdown, SpeedChange};
 pub use verdicts::verdict::{
-    Cause, Change, Conclusion, Evidence, Gist, Incident, Judgement, Kind, Narrowing, Rename, Square, SquareCell, Tally,
-    Verdict, stored_changes,
+    Change, Conclusion, Evidence, Gist, Incident, Judgement, Narrowing, Rename, Square, SquareCell, Tally, Verdict,
+    stored_changes,
 };

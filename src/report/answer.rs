@@ -66,11 +66,12 @@ fn count_lanes<'a>(judgements: impl Iterator<Item = &'a Judgement>) -> usize {
 }
 
 fn concessions(concessions: &Concessions) -> Vec<String> {
-    let Concessions { lost, marked, loosened, added_expectations: added } = *concessions;
+    let Concessions { lost, marked, loosened, slowed, added_expectations: added } = *concessions;
     let phrases = [
         (lost, format!("loses {}", count(lost, "test"))),
         (marked, format!("marks {} XFAIL", count(marked, "test"))),
         (loosened, format!("loosens {}", count(loosened, "limit"))),
+        (slowed, format!("slows {}", count(slowed, "benchmark"))),
         (added, format!("adds {}", count(added, "expectation"))),
     ];
     phrases.into_iter().filter(|(number, _)| *number > 0).map(|(_, phrase)| phrase).collect()
@@ -91,7 +92,7 @@ fn blame(pull: &Pull<'_>, tested: Tested) -> String {
 fn blocking(pull: &Pull<'_>, wanted: fn(&Change) -> bool) -> String {
     let phrase = |kind: Kind| {
         let tests = pull.count_tests(pull.binding(), |change| change.kind == kind && change.blocks() && wanted(change));
-        (tests > 0).then(|| format!("{tests} {}", kind.label()))
+        (tests > 0).then(|| kind.counted(tests))
     };
-    Vec::from_iter([Kind::NewFail, Kind::NewXpass].into_iter().filter_map(phrase)).join(" and ")
+    Vec::from_iter(Kind::BLOCKING.into_iter().filter_map(phrase)).join(" and ")
 }

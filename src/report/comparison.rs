@@ -67,6 +67,7 @@ fn differences(before: &dyn Outcomes, after: &dyn Outcomes, test: TestId, exhaus
         Some(Kind::NewFlaky) => Some((Effect::Flaky, new)),
         Some(Kind::Added) => Some((Effect::Added, new)),
         Some(Kind::StillFailing | Kind::Renamed | Kind::Loosened | Kind::Drift) | None => None,
+        Some(Kind::Slower | Kind::MaybeSlower | Kind::Faster | Kind::MaybeFaster) => None,
     };
     let mut found = Vec::from_iter(effect.map(|(effect, detail)| (effect, statement(&detail.message).to_owned())));
     for (name, from, to) in

@@ -2,7 +2,7 @@
 
 use crate::judge::runs::coverage::as_expected;
 use crate::judge::search::{Blame, KnownRun, TargetFailure};
-use crate::model::{Conclusion, Lane, Report};
+use crate::model::{Conclusion, Kind, Lane, Report, SpeedChange};
 use std::fmt::{self, Display, Formatter};
 
 /// One red result on one device.
@@ -14,6 +14,15 @@ pub struct RedTest {
     /// What trunk shows of it in this environment.
     pub known: Option<KnownRun>,
     pub grounds: Grounds,
+}
+
+/// What a job's own trials show of one benchmark.
+pub struct TriedSpeed {
+    pub benchmark: String,
+    pub device: Option<String>,
+    pub kind: Kind,
+    pub speed: SpeedChange,
+    pub blocks: bool,
 }
 
 /// What is known of a red result.
@@ -59,8 +68,8 @@ impl Display for Grounds {
     }
 }
 
-pub fn conclusion(report: &Report, red_tests: &[RedTest]) -> Conclusion {
-    if red_tests.iter().any(|red| red.grounds.blocks()) {
+pub fn conclusion(report: &Report, red_tests: &[RedTest], speeds: &[TriedSpeed]) -> Conclusion {
+    if red_tests.iter().any(|red| red.grounds.blocks()) || speeds.iter().any(|tried| tried.blocks) {
         Conclusion::Failure
     } else if !report.is_complete() || as_expected(&report.counts()) == 0 {
         Conclusion::Incomplete

@@ -13,6 +13,7 @@ pub mod reproduce;
 pub mod rollout;
 pub mod rollup;
 mod sentences;
+pub mod speed;
 pub mod stage;
 mod subject;
 pub mod title;

@@ -33,7 +33,7 @@ pub struct FailuresOfRun {
     pub tests: Vec<TargetFailure>,
 }
 
-/// Tests that turned red between two commits.
+/// Tests that turned red, or benchmarks that may have slowed, between two commits.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SearchOrder {
     /// The run that the trials are for.
@@ -46,4 +46,10 @@ pub struct SearchOrder {
     #[serde(default)]
     pub last_clean: Option<Sha>,
     pub tests: Vec<TargetFailure>,
+    /// The benchmarks whose speed is in doubt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suspects: Vec<String>,
+    /// Those with too little history to tell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unscreened: Vec<String>,
 }

@@ -59,6 +59,12 @@ pub struct PublishedChange {
     pub quarantine: Option<QuarantineTerm>,
     /// The one trunk commit that can have brought it.
     pub culprit: Option<Sha>,
+    /// For a change of speed, the new time over the old. Above one is slower, also for a rate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ratio: Option<f64>,
+    /// Where the true ratio lies. One run of each gives none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<[f64; 2]>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -94,6 +100,7 @@ pub fn sentences(items: &[impl ToString]) -> Vec<String> {
 impl PublishedChange {
     fn new(Change { kind, before, after, evidence, .. }: Change, test: String) -> Self {
         let evidence = evidence.as_deref();
+        let speed = evidence.and_then(|evidence| evidence.reason.speed());
         Self {
             test,
             device: None,
@@ -109,6 +116,8 @@ impl PublishedChange {
             blocks: evidence.is_some_and(|evidence| evidence.blocks),
             quarantine: evidence.and_then(|evidence| evidence.quarantine.clone()),
             culprit: evidence.and_then(|evidence| evidence.culprit.clone()),
+            ratio: speed.map(|speed| speed.ratio),
+            interval: speed.and_then(|speed| speed.interval),
         }
     }
 }

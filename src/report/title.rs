@@ -62,8 +62,11 @@ fn of_findings(findings: &[&Finding], is_spared_elsewhere: bool) -> (String, Str
     let Subject { text: subject, is_plural } = subject(&names, count_tests(findings.iter().copied()));
     let verb = |one: &'static str, many: &'static str| if is_plural { many } else { one };
     let all = |is_so: fn(&Finding) -> bool| findings.iter().all(|finding| is_so(finding));
+    let worst = findings.iter().filter_map(|finding| Some(finding.slowdown.as_ref()?.ratio)).fold(1.0, f64::max);
+    let slower = format!("{} {:.0}% slower", verb("is", "are up to"), 100.0 * (worst - 1.0));
     let fails = match findings[0].kind {
         Kind::NewXpass => verb("is an XPASS", "XPASS"),
+        Kind::Slower => &slower,
         _ if all(|finding| finding.status == Status::Timeout) => verb("times out", "time out"),
         _ if all(|finding| finding.status == Status::Error && SIGNAL.is_match(&finding.signature)) => {
             verb("crashes", "crash")

@@ -147,6 +147,7 @@ pub fn topics(items: Vec<Item<'_>>) -> Vec<Topic<'_>> {
     for ((kind, cause, _), items) in by_cause {
         // What an incident's victims print is beside the point; a changed number is its sentence.
         let key = |item: &'_ Item<'_>| match (kind, cause) {
+            _ if kind.is_of_speed() => item.name.to_owned(),
             (_, Some(Cause::Machine)) | (Kind::Loosened | Kind::Drift, _) => item.sentence(),
             _ => theme(item.signature).to_owned(),
         };
@@ -177,9 +178,11 @@ pub struct Sections<'a> {
     pub folded: Vec<(String, Vec<Topic<'a>>)>,
 }
 
-/// Sorts the changes of all lanes under titles, by their cause.
+/// Sorts the changes of all lanes under titles, by their cause. Those of speed have a table instead.
 pub fn sections<'a>(judgements: &'a [Judgement], tested: Tested) -> Sections<'a> {
-    let found = |wanted: &dyn Fn(&Change) -> bool| topics(Item::all(judgements, wanted));
+    let found = |wanted: &dyn Fn(&Change) -> bool| {
+        topics(Item::all(judgements, |change| wanted(change) && !change.kind.is_of_speed()))
+    };
     let blocking = |cause: Cause| found(&|change| change.blocks() && change.cause() == Some(cause));
     let noun = tested.noun();
     let open = [

@@ -39,7 +39,7 @@ impl Versions<'_> {
     pub fn is_blamed_by(&self, finding: &Finding) -> bool {
         let came_with_it = finding.onset.environment_changes.iter().any(|change| change.key == self.key);
         let is_its_cause = matches!(finding.cause, Cause::Environment | Cause::Both | Cause::Unknown);
-        finding.kind == Kind::NewFail
+        matches!(finding.kind, Kind::NewFail | Kind::Slower)
             && !finding.standing.is_settled()
             && is_its_cause
             && came_with_it

@@ -2,13 +2,15 @@
 
 use super::client::Client;
 use super::console::say;
-use super::search::Target;
+use super::git::git;
 use super::search::settle::Settled;
+use super::search::{Benchmark, Target};
 use crate::judge::runs::coverage::{as_expected, has_shrunk};
 use crate::judge::search::orders::{MOST_KNOWN_TESTS, MOST_TESTS};
 use crate::judge::search::{Blame, KnownRun, Shown, TargetFailure, blame};
-use crate::model::{Cases, Lane, Manifest, Policy, Report, Settings, Sha, Status};
-use crate::report::gate::{Grounds, RedTest};
+use crate::judge::speed::duel::Duel;
+use crate::model::{Cases, Expectation, Kind, Lane, Manifest, Policy, Report, Settings, Sha, SpeedChange, Status};
+use crate::report::gate::{Grounds, RedTest, TriedSpeed};
 use crate::report::orders::{FailuresOfRun, KnownFailures};
 use jiff::tz::TimeZone;
 use std::collections::{BTreeMap, HashMap};
@@ -138,11 +140,46 @@ pub fn open_questions(red_tests: &[RedTest]) -> Vec<Target> {
     open.map(|red| target(red, false)).chain(known.map(|red| target(red, true))).collect()
 }
 
-pub fn take_in_trials(red_tests: &mut [RedTest], Settled { targets, trials }: &Settled, policy: &Policy) {
+pub fn take_in_trials(red_tests: &mut [RedTest], Settled { targets, trials, .. }: &Settled, policy: &Policy) {
     let indexes: HashMap<(Option<&str>, &str), usize> = targets.iter().map(Target::key).zip(0..).collect();
     for red in red_tests {
         if let Some(test) = indexes.get(&(red.device.as_deref(), red.sought.test.as_str())) {
             red.grounds = Grounds::Judged(blame(trials, *test, red.known, policy));
         }
     }
+}
+
+/// The benchmarks whose trials have not cleared them, worst first.
+pub fn speeds(manifest: &Manifest, duels: Vec<(Benchmark, Option<Duel>)>, policy: &Policy) -> Vec<TriedSpeed> {
+    let accepting = if duels.is_empty() { Vec::new() } else { added_expectations(manifest) };
+    let tried = |(Benchmark { device, name, timing }, duel): (Benchmark, Option<Duel>)| {
+        let duel = duel.filter(|duel| duel.is_confirmed() || duel.is_promising())?;
+        let lane = manifest.lane(None).ok();
+        let accepts = |entry: &Expectation| {
+            entry.slower && entry.tests.matches(&name) && lane.as_ref().is_none_or(|lane| entry.covers(lane))
+        };
+        let is_slower = duel.shift.size() > 0.0;
+        let speed = SpeedChange { is_accepted: is_slower && accepting.iter().any(accepts), ..duel.change(&timing?) };
+        let blocks = duel.is_confirmed() && speed.blocks(policy);
+        Some(TriedSpeed {
+            kind: Kind::of_speed(is_slower, duel.is_confirmed()),
+            benchmark: name,
+            device,
+            speed,
+            blocks,
+        })
+    };
+    let mut speeds = Vec::from_iter(duels.into_iter().filter_map(tried));
+    speeds.sort_by_key(|tried| (tried.kind, tried.speed.rank()));
+    speeds
+}
+
+/// The entries of the checkout's settings that those of its base lack.
+fn added_expectations(manifest: &Manifest) -> Vec<Expectation> {
+    let at = |revision: &str| {
+        let text = git(&["show", &format!("{revision}:{}", Settings::PATH)]).unwrap_or_default();
+        Settings::parse(&text).expectations.unwrap_or_default()
+    };
+    let old = Vec::from_iter(manifest.base.iter().flat_map(|base| at(base.as_str())).map(|entry| entry.to_string()));
+    at("HEAD").into_iter().filter(|entry| !old.contains(&entry.to_string())).collect()
 }

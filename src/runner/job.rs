@@ -8,6 +8,7 @@ use super::console::say;
 use super::execute::Ending;
 use super::gate::{self, KnownByDevice};
 use super::outcome::Outcome;
+use super::search::Benchmark;
 use super::search::settle::Settling;
 use super::suite_run::{SuiteRun, replace_file};
 use crate::formats::bundle;
@@ -75,7 +76,8 @@ impl Job {
         // An expectation can make an XPASS of what the report has as a pass.
         let is_red =
             outcome.report.counts().matching(Status::is_red) > 0 || outcome.conclusion() == Some(Conclusion::Failure);
-        let is_open = is_red && outcome.ending != Ending::Cancelled && !outcome.manifest.control;
+        let is_timed = Benchmark::all_in(&outcome.report).next().is_some();
+        let is_open = (is_red || is_timed) && outcome.ending != Ending::Cancelled && !outcome.manifest.control;
         if is_open && outcome.settle_limit.is_some() {
             outcome.checkout_error = self.settle(&mut outcome, &trunk, checkout).await.err();
         }
@@ -100,6 +102,7 @@ impl Job {
                 say(&format!("the trials are not in the bundle: {error:#}"));
             }
             gate::take_in_trials(&mut outcome.red_tests, &settled, &policy);
+            outcome.speeds = gate::speeds(&outcome.manifest, settled.duels, &policy);
             return Ok(());
         };
         let settled = settling.uploaded(outcome, client).await;

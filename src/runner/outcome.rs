@@ -4,7 +4,7 @@ use super::client::{Client, Error, Stored};
 use super::console::say;
 use super::execute::Ending;
 use crate::model::{Conclusion, Manifest, Report};
-use crate::report::gate::{self, RedTest};
+use crate::report::gate::{self, RedTest, TriedSpeed};
 use crate::report::published::PublishedVerdict;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -21,6 +21,8 @@ pub struct Outcome {
     pub settle_limit: Option<Duration>,
     /// With no verdict, what the job itself knows of each red result.
     pub red_tests: Vec<RedTest>,
+    /// And of each benchmark whose speed may have changed.
+    pub speeds: Vec<TriedSpeed>,
     pub is_compared_with_trunk: bool,
     /// Why the checkout is not back after the trials. Later steps must not run on old code.
     pub checkout_error: Option<anyhow::Error>,
@@ -45,6 +47,7 @@ impl Outcome {
             build_time: Duration::ZERO,
             settle_limit: None,
             red_tests: Vec::new(),
+            speeds: Vec::new(),
             is_compared_with_trunk: false,
             checkout_error: None,
             verdicts: Vec::new(),
@@ -90,7 +93,7 @@ impl Outcome {
 
     /// What `--gate` goes by where there is no verdict.
     pub fn own_conclusion(&self) -> Option<Conclusion> {
-        self.verdicts.is_empty().then(|| gate::conclusion(&self.report, &self.red_tests))
+        self.verdicts.is_empty().then(|| gate::conclusion(&self.report, &self.red_tests, &self.speeds))
     }
 
     /// The command's own, or with `is_gated` the conclusion's.

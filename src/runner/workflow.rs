@@ -13,9 +13,11 @@ use std::io::Write;
 pub fn tell_workflow(outcome: &Outcome, is_gated: bool, has_server: bool) -> Result<()> {
     let mut summary: Vec<String> = outcome.verdicts().map(|(url, verdict)| verdict_summary(verdict, &url)).collect();
     summary.push(match outcome.own_conclusion() {
-        Some(conclusion) => {
-            own_summary(&outcome.report, &outcome.red_tests, is_gated.then_some((conclusion, &outcome.manifest)))?
-        }
+        Some(conclusion) => own_summary(
+            &outcome.report,
+            (&outcome.red_tests, &outcome.speeds),
+            is_gated.then_some((conclusion, &outcome.manifest)),
+        )?,
         None => results_summary(&outcome.report)?,
     });
     append("GITHUB_STEP_SUMMARY", &(summary.join("\n\n") + "\n"));

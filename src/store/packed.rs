@@ -6,7 +6,7 @@ use super::pack::{CHUNK, DETAILS, DOUBLING, DURATIONS, Piece, STATUSES, SkipReas
 use super::pack::{LIKENESSES, Likenesses, SKIP_REASONS};
 use crate::judge::ResultsByRun;
 use crate::model::{Detail, Outcomes, Results, RunId, Status, StatusSet, Statuses, TestId};
-use crate::model::{Failure, Likeness};
+use crate::model::{Failure, Likeness, Timing};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::cell::Cell;
@@ -304,6 +304,10 @@ impl Statuses for Packed {
 
     fn status(&self, test: TestId) -> Option<Status> {
         self.chunks.get(test.index() / CHUNK)?.status(test.index() % CHUNK)
+    }
+
+    fn timing(&self, test: TestId) -> Option<&Timing> {
+        self.detail(test).ok()?.timing.as_deref()
     }
 }
 

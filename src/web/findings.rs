@@ -6,6 +6,7 @@ use crate::model::text::shorten;
 use crate::model::{Cause, Judgement, Kind, Lane, RunId, Sha, SquareCell};
 use crate::report::answer::Tested;
 use crate::report::published::{PublishedSquare, sentences};
+use crate::report::speed::worst_first;
 use crate::report::topic::{Item, Topic, sections};
 use askama::Template;
 use schemars::JsonSchema;
@@ -108,6 +109,12 @@ impl Group {
 impl Findings {
     pub fn new(site: Site, judgements: &[Judgement], tested: Tested) -> Self {
         let mut found = sections(judgements, tested);
+        let speeds = |blocks: bool| {
+            let items = Item::all(judgements, |change| change.kind.is_of_speed() && change.blocks() == blocks);
+            Vec::from_iter(worst_first(items).into_iter().filter_map(|item| Topic::whole(&[item])))
+        };
+        found.open.push(("Slower".to_owned(), speeds(true)));
+        found.folded.insert(0, ("Changes of speed that do not block".to_owned(), speeds(false)));
         let mut by_suite: BTreeMap<&str, Vec<Item<'_>>> = BTreeMap::new();
         for item in Item::all(judgements, |change| change.kind == Kind::StillFailing) {
             by_suite.entry(&item.lane.suite).or_default().push(item);

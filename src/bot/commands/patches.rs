@@ -1,5 +1,6 @@
 //! Carries out the commands that finish an issue's job: `mend`, `accept` and `link`. Only trunk's data goes into a PR.
 
+use super::accept_speed::accept_speed;
 use super::quarantine::QuarantineCommands;
 use super::tip::Tip;
 use crate::bot::issues::proof::Proofs;
@@ -49,7 +50,10 @@ impl Patches<'_> {
             IssueCommand::Unquarantine => return quarantine.lift().await.map(Some),
             IssueCommand::Link(home) => return self.link(repo, github, id, home).await,
             IssueCommand::Mend => (Patch::Mend, self.mend(repo, github, issue, number).await?),
-            IssueCommand::Accept { until } => (Patch::Accept, self.accept(repo, github, issue, number, until).await?),
+            IssueCommand::Accept { until } => match accept_speed(&self.issues, repo, id, issue).await? {
+                Some(reply) if issue.still_red().all(|finding| finding.slowdown.is_some()) => return Ok(Some(reply)),
+                _ => (Patch::Accept, self.accept(repo, github, issue, number, until).await?),
+            },
         };
         let post = match made {
             Ok(post) => post,

@@ -269,9 +269,10 @@ impl Issues<'_> {
             let ids: Vec<RunId> = runs.iter().map(|run| run.id).collect();
             // Outer tests can lie in any chunk.
             let is_nested = runs.iter().any(|run| !run.nesting.is_empty());
+            let want = if runs.iter().any(|run| run.is_timed) { Want::Details } else { Want::Statuses };
             let results = match is_nested {
-                true => self.store.results(&ids, Want::Statuses).await?,
-                false => self.store.results_of(&ids, Want::Statuses, &tests).await?,
+                true => self.store.results(&ids, want).await?,
+                false => self.store.results_of(&ids, want, &tests).await?,
             };
             let judged = || {
                 Vec::from_iter(runs.iter().zip(&briefs).map(|(run, brief)| Judged {

@@ -2,8 +2,8 @@
 
 use super::verdicts::Verdicts;
 use crate::judge::search::TargetFailure;
-use crate::judge::search::orders::{Question, questions};
-use crate::model::{Change, RunId, TestId};
+use crate::judge::search::orders::{Question, SpeedQuestion, questions, speed_question};
+use crate::model::{Change, RunId, TestId, Verdict};
 use crate::report::orders::{Orders, SearchOrder};
 use crate::store::Store;
 use crate::store::{Repo, StoredRun, Want};
@@ -22,6 +22,7 @@ impl Searches<'_> {
         for question in questions(&stored.run, &verdict) {
             orders.push(self.order(repo, stored, &question).await?);
         }
+        orders.extend(self.speed_order(repo, stored, &verdict).await?);
         Ok(Orders { orders })
     }
 
@@ -44,6 +45,9 @@ impl Searches<'_> {
             }
             orders.push(order);
         }
+        if stored.run.role.base().is_none() {
+            orders.extend(self.speed_order(repo, &stored, &verdict).await?);
+        }
         Ok(Orders { orders })
     }
 
@@ -57,7 +61,19 @@ impl Searches<'_> {
             bad: stored.run.commit.clone(),
             last_clean: question.last_clean().cloned(),
             tests,
+            suspects: Vec::new(),
+            unscreened: Vec::new(),
         })
+    }
+
+    async fn speed_order(&self, repo: &Repo, stored: &StoredRun, verdict: &Verdict) -> Result<Option<SearchOrder>> {
+        let Some(SpeedQuestion { good, suspects, unscreened }) = speed_question(&stored.run, verdict) else {
+            return Ok(None);
+        };
+        let order = self.order(repo, stored, &Question { good: Some(good), changes: Vec::new() }).await?;
+        let names = self.store.names_of(repo.id, &order.lane.suite, [&suspects, unscreened].concat()).await?;
+        let named = |tests: &[TestId]| tests.iter().filter_map(|test| names.get(test).cloned()).collect();
+        Ok(Some(SearchOrder { suspects: named(&suspects), unscreened: named(unscreened), ..order }))
     }
 
     /// The red results behind some of a run's changes.

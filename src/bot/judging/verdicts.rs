@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use tokio::task::block_in_place;
 
 /// Raise it when a rule changes, so that cached verdicts are judged again.
-const RULES: u32 = 11;
+const RULES: u32 = 12;
 
 /// How many of a lane's still-failing tests a post may name.
 const STILL_FAILING_NAMED: usize = 100;

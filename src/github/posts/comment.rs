@@ -3,7 +3,7 @@
 use super::fit::fitted;
 use super::parts::script;
 use super::parts::{bullets, expectations, grid, square, table, topic_list};
-use super::{Links, quarantine};
+use super::{Links, quarantine, speed};
 use crate::github::markdown::{code, fence, prose};
 use crate::judge::decide::pull::Pull;
 use crate::model::text::count;
@@ -68,10 +68,13 @@ pub fn comment(pull: &Pull<'_>, extras: &Extras) -> askama::Result<String> {
                 entries,
             ],
         }));
+        let speeds =
+            Section { title: "Speed".to_owned(), blocks: speed::of_verdicts(pull.judgements, &extras.links, room) };
+        let speeds = Some(speeds).filter(|section| !section.blocks.is_empty());
         Comment {
             glyph: pull.conclusion().map_or("…", Conclusion::glyph),
             answer: answer(pull, extras.tested),
-            sections: open.iter().filter_map(|each| section(each, room.min(8))).collect(),
+            sections: open.iter().filter_map(|each| section(each, room.min(8))).chain(speeds).collect(),
             lanes: lanes(pull, &extras.links, room),
             notes: notes(pull, extras, room),
             folds,

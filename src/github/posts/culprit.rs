@@ -20,7 +20,11 @@ pub fn culprit(
     let (onset, setup) = (&finding.onset, Setup::of_onset(&finding.onset));
     let others = count_tests(issue.still_red().filter(|other| other.onset.range == onset.range)) - 1;
     let others = if others > 0 { format!(" and {}", count(others, "other test")) } else { String::new() };
-    let what = if finding.kind == Kind::NewXpass { "XPASS" } else { "fail" };
+    let what = match &finding.slowdown {
+        Some(slowdown) => &format!("{:.0}% slower", 100.0 * (slowdown.ratio - 1.0)),
+        None if finding.kind == Kind::NewXpass => "XPASS",
+        None => "fail",
+    };
     let proof = match onset.narrowing.as_ref().filter(|part| part.trials > 0) {
         Some(part) => format!("A search of {} names it.", count(part.trials, "trial")),
         None => "The commit before it is clean, and a later run shows the same.".to_owned(),

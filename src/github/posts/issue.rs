@@ -23,8 +23,10 @@ use std::collections::{BTreeMap, BTreeSet};
 fn spared<'a>(findings: &[&Finding], witnesses: &'a [Witness<'_>]) -> Vec<&'a Lane> {
     let is_spared = |witness: &&Witness<'_>| {
         let mut in_suite = findings.iter().filter(|finding| finding.onset.lane.suite == witness.lane.suite).peekable();
-        let is_opposite = |finding: &Finding, status: Status| {
-            if finding.kind == Kind::NewXpass { status == Status::Xfail } else { status.is_passing() }
+        let is_opposite = |finding: &Finding, status: Status| match finding.kind {
+            Kind::NewXpass => status == Status::Xfail,
+            Kind::Slower => false,
+            _ => status.is_passing(),
         };
         in_suite.peek().is_some()
             && in_suite.all(|finding| {
@@ -80,7 +82,10 @@ pub fn issue(issue: &Issue, setting: &Setting<'_>) -> askama::Result<Post> {
             (!wanted.is_empty()).then(|| bullets(named, wanted.iter().flat_map(|one| one.tests()).count(), room))
         };
         let has_red = broken.iter().any(|finding| finding.clean_runs == 0);
-        let is_fixed = |finding: &Finding| finding.standing.is_settled() || (has_red && finding.clean_runs > 0);
+        let is_fixed = |finding: &Finding| {
+            (finding.standing.is_settled() && finding.standing != Standing::Accepted)
+                || (has_red && finding.clean_runs > 0)
+        };
         Body {
             lead: Vec::from_iter([lead(issue, shown, policy)].into_iter().chain(quarantine::notice(issue)))
                 .join("\n\n"),
@@ -153,6 +158,11 @@ fn progress(findings: &[&Finding], broken: &[&Finding], policy: &Policy) -> Stri
 fn closing(findings: &[&Finding], policy: &Policy) -> String {
     let runs = count(policy.clean_runs, "clean run");
     match findings.first().map(|finding| &finding.pattern) {
+        Some(pattern) if findings.iter().all(|finding| finding.kind == Kind::Slower) => format!(
+            "{}This issue closes by itself once the speed is back for {}. Comment `/kernelwatch accept` to take the new speed as normal.",
+            if matches!(pattern, Pattern::OnRunner(_)) { "No commit is to blame. " } else { "" },
+            count(policy.clean_runs, "run")
+        ),
         Some(Pattern::Flaky(_)) => {
             "This issue closes by itself once the test has passed too often in a row to be flaky still.".to_owned()
         }
@@ -167,11 +177,8 @@ fn closing(findings: &[&Finding], policy: &Policy) -> String {
 
 fn lead(issue: &Issue, findings: &[&Finding], policy: &Policy) -> String {
     let tests = |kind: Kind| count_tests(findings.iter().copied().filter(|finding| finding.kind == kind));
-    let what: Vec<String> = [Kind::NewFail, Kind::NewXpass]
-        .into_iter()
-        .filter(|kind| tests(*kind) > 0)
-        .map(|kind| format!("{} {}", tests(kind), kind.label()))
-        .collect();
+    let what: Vec<String> =
+        Kind::BLOCKING.into_iter().filter(|kind| tests(*kind) > 0).map(|kind| kind.counted(tests(kind))).collect();
     let causes: BTreeSet<Cause> = findings.iter().map(|finding| finding.cause).collect();
     let causes: Vec<String> = causes
         .iter()
@@ -201,6 +208,9 @@ fn lead(issue: &Issue, findings: &[&Finding], policy: &Policy) -> String {
     match (issue.state, unfixed.or(findings.first()).map(|finding| &finding.standing)) {
         (IssueState::Closed(_), Some(Standing::Disproved(reason))) => {
             format!("**Closed: not a regression.** {}\n\n{lead}", prose(&reason.to_string()))
+        }
+        (IssueState::Closed(_), Some(Standing::Accepted)) => {
+            format!("**Closed: the new speed is accepted.**\n\n{lead}")
         }
         (IssueState::Closed(_), Some(Standing::Withdrawn(reason))) => {
             format!("**Closed: withdrawn, not fixed.** {}\n\n{lead}", prose(&reason.to_string()))

@@ -13,6 +13,7 @@ pub mod patch;
 pub mod quarantine;
 pub mod reply;
 mod setting;
+mod speed;
 mod summary;
 mod workflow_commands;
 

@@ -2,17 +2,18 @@
 
 use super::fit::fitted;
 use super::parts::{bullets, expect_entry, table};
+use super::speed;
 use crate::github::markdown::{FENCE_BYTES, code, fence, prose};
 use crate::judge::search::Blame;
 use crate::mend::accept::telling_words;
 use crate::model::text::count;
 use crate::model::{Conclusion, Kind, Manifest, Report, Status, full_statement};
-use crate::report::gate::{Grounds, RedTest};
+use crate::report::gate::{Grounds, RedTest, TriedSpeed};
 use crate::report::published::{PublishedChange, PublishedVerdict};
 use std::collections::HashMap;
 
 pub fn report_summary(report: &Report) -> askama::Result<String> {
-    own_summary(report, &[], None)
+    own_summary(report, (&[], &[]), None)
 }
 
 /// The same, under a verdict. A second answer could contradict that.
@@ -23,10 +24,17 @@ pub fn results_summary(report: &Report) -> askama::Result<String> {
 /// A run with what its job knows of each red test. `gate` has the conclusion that the job exits by.
 pub fn own_summary(
     report: &Report,
-    red_tests: &[RedTest],
+    (red_tests, speeds): (&[RedTest], &[TriedSpeed]),
     gate: Option<(Conclusion, &Manifest)>,
 ) -> askama::Result<String> {
-    summary(&answer(report, red_tests, gate), report, red_tests, gate.map(|(_, manifest)| manifest))
+    let answer = match speeds.iter().filter(|tried| tried.blocks).count() {
+        slowed @ 1.. if red_tests.iter().all(|red| !red.grounds.blocks()) => {
+            format!("✗ This change slows {}", count(slowed, "benchmark"))
+        }
+        _ => answer(report, red_tests, gate),
+    };
+    let results = summary(&answer, report, red_tests, gate.map(|(_, manifest)| manifest))?;
+    Ok([vec![results], speed::of_trials(speeds)].concat().join("\n\n"))
 }
 
 fn summary(answer: &str, report: &Report, red_tests: &[RedTest], gated: Option<&Manifest>) -> askama::Result<String> {
@@ -133,8 +141,9 @@ pub fn verdict_summary(verdict: &PublishedVerdict, url: &str) -> String {
         .trim_end()
         .to_owned()
     };
-    let news = verdict.changes.iter().filter(|change| change.kind.is_new()).map(entry);
-    let list = bullets(news, counts.of(Kind::NewFail) + counts.of(Kind::NewXpass), 20);
+    let is_news = |kind: Kind| kind.is_new() || kind.is_of_speed();
+    let news = verdict.changes.iter().filter(|change| is_news(change.kind)).map(entry);
+    let list = bullets(news, counts.0.iter().filter(|(kind, _)| is_news(**kind)).map(|(_, tests)| tests).sum(), 20);
     let summary = verdict.summary();
     format!("**{} Verdict: [{conclusion}]({url}).** Against the baseline: {summary}.\n\n{list}", conclusion.glyph())
         .trim()

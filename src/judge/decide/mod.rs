@@ -14,6 +14,7 @@ pub mod pull;
 mod quarantine;
 pub mod recent;
 pub mod requests;
+mod speed;
 pub mod state;
 pub mod upgrade;
 pub mod verdict;

@@ -130,7 +130,7 @@ impl<'o, 'a> TestJudge<'o, 'a> {
                 || (failure.flakiness.rate.is_some()
                     && failure.presence_lately(environment).presence != Presence::Absent)
         };
-        if red.status == Status::Xpass && !history.is_pair && has_flaky_mark() {
+        if red.status == Status::Xpass && !history.rules_out_chance && has_flaky_mark() {
             Circumstance::FlakyMark
         } else if self.observer.results().detail(red).expected.is_some()
             && explainer.lapsed_expectation(inference.reference(environment)).is_some()

@@ -2,7 +2,7 @@
 
 use crate::judge::runs::environment::EnvironmentIds;
 use crate::judge::runs::timeline::Timeline;
-use crate::model::{Note, QuarantineTerm, Reason, Status};
+use crate::model::{Cause, Note, QuarantineTerm, Reason, Status};
 
 use crate::model::{Change, Conclusion, Judgement, Kind, Lane, LaneId, Policy, Run, RunId, Sha, Verdict, Warning};
 use std::collections::{BTreeMap, BTreeSet};
@@ -72,12 +72,14 @@ pub struct Pull<'a> {
     pub policy: &'a Policy,
 }
 
-/// How many tests a PR loses, marks XFAIL and loosens, and how many expectations it adds.
+/// How many tests a PR loses, marks XFAIL, loosens and slows, and how many expectations it adds.
 #[derive(Debug, Default, PartialEq)]
 pub struct Concessions {
     pub lost: usize,
     pub marked: usize,
     pub loosened: usize,
+    /// Within the limit, or with a person's consent.
+    pub slowed: usize,
     pub added_expectations: usize,
 }
 
@@ -151,15 +153,24 @@ impl<'a> Pull<'a> {
             lost: tests(Kind::Lost),
             marked: tests(Kind::Marked),
             loosened: tests(Kind::Loosened),
+            slowed: self.count_tests(self.judgements.iter(), |change| {
+                change.kind == Kind::Slower && change.cause() == Some(Cause::Code) && !change.blocks()
+            }),
             added_expectations: self.added_expectations().len(),
         }
     }
 
     /// Whether there is something to say that a green check would hide.
     pub fn needs_comment(&self) -> bool {
+        // A quarter of all PRs have some suspect, so only one that no noise explains is worth a comment.
+        let is_far_slower = |change: &Change| {
+            let least = change.speed().and_then(|speed| speed.interval).map(|[low, _]| low.ln());
+            least.is_some_and(|least| least >= self.policy.slower_limit())
+        };
         let eventful = |judgement: &Judgement| {
             judgement.verdict.conclusion != Conclusion::Success
                 || judgement.verdict.changes.iter().any(Change::is_quarantined)
+                || judgement.verdict.changes.iter().any(is_far_slower)
                 || judgement.run.warnings.iter().any(|warning| matches!(warning, Warning::BrokenSettings { .. }))
         };
         self.judgements.iter().any(eventful)

@@ -2,7 +2,7 @@
 
 use super::baseline::Baseline;
 use super::outcome::{Outcome, TestJudge};
-use super::{measurement, nested, notes, quarantine};
+use super::{measurement, nested, notes, quarantine, speed};
 use crate::judge::observe::renames::Renames;
 use crate::judge::observe::{HEAD, Observer, ResultsByRun, RunIndex, RunResults, TestResult};
 use crate::judge::runs::context::{Context, Mode, red_count};
@@ -49,10 +49,15 @@ fn judge_in<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Ren
     if context.is_on_trunk() {
         nested::add_flaky_binaries(observer.results(), changes);
     }
+    let speeds = speed::speeds(&observer, &baseline, context.mode);
+    changes.extend(speeds.changes);
     changes.sort_by_key(|change| (change.kind, change.cause(), change.test));
     add_excerpts(observer.results(), changes);
 
-    let is_unsettled = |change: &Change| change.awaits_retest() || change.cause() == Some(Cause::Machine);
+    // A slow machine has tested all that a fast one would.
+    let is_unsettled = |change: &Change| {
+        change.awaits_retest() || (change.cause() == Some(Cause::Machine) && !change.kind.is_of_speed())
+    };
     let conclusion = if changes.iter().any(Change::blocks) {
         Conclusion::Failure
     } else if !problems.is_empty() || changes.iter().any(is_unsettled) {
@@ -65,8 +70,12 @@ fn judge_in<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Ren
         conclusion,
         baseline: base.map(|run| run.id),
         environment_changes: base.map(|base| head.environment.changes_since(&base.environment)).unwrap_or_default(),
-        notes: [quarantine_notes, notes::notes(&observer, &baseline, context.base(), changes, suspect_runners)]
-            .concat(),
+        notes: [
+            quarantine_notes,
+            notes::notes(&observer, &baseline, context.base(), changes, suspect_runners),
+            speeds.notes,
+        ]
+        .concat(),
         incidents: notes::incidents(&observer),
         first_victims: notes::first_victims(&observer),
         added_expectations: head.expectations.iter().filter(|entry| !is_known(entry)).cloned().collect(),
@@ -146,6 +155,7 @@ fn add_excerpts(results: &RunResults<'_>, changes: &mut [Change]) {
         let is_repeat = last.replace(evidence.clone()).is_some_and(|last| Arc::ptr_eq(&last, &evidence));
         if !is_repeat
             && !evidence.is_echo
+            && !change.kind.is_of_speed()
             && quoted.len() < MOST_EXCERPTS
             && let Some(red) = evidence.shown_in.and_then(|run| results.reported(results.index_of(run)?, change.test))
             && quoted.insert((change.kind, evidence.cause, evidence.signature.clone()))

@@ -34,7 +34,7 @@ impl<'h> Inference<'h> {
         part_by_soft_keys(&mut testimony.admitted, failure);
         let mut flakiness = flakiness(&testimony.admitted, failure, &history.head, policy);
         let odds = match (flakiness.rate, history.strays) {
-            _ if history.is_pair => Odds::Never,
+            _ if history.rules_out_chance => Odds::Never,
             (Some(rate), _) => Odds::Rate(rate),
             (None, Some(strays)) => {
                 flakiness.flips = strays;

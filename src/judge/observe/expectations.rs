@@ -43,13 +43,15 @@ pub fn apply_expectations<E>(
         // A test that was cut off or filtered out might still fail.
         let outgrown = whole
             && !entry.flaky
+            && !entry.slower
             && lapsed.is_none()
             && ran().all(|(_, status)| matches!(status, Status::Pass | Status::Xpass));
         for &(test, reported) in ran() {
             let detail = results.detail(test);
             let status = match (&lapsed, reported.is_failing() && entry.describes(&detail.message)) {
                 (None, true) => Status::Xfail,
-                (None, false) if entry.flaky && reported == Status::Xpass => Status::Pass,
+                (None, false) if entry.slower && detail.timing.is_some() && reported == Status::Pass => reported,
+                (None, false) if entry.flaky && !entry.slower && reported == Status::Xpass => Status::Pass,
                 (None, false) if outgrown => Status::Xpass,
                 (Some(_), true) if detail.expected.is_none() => reported,
                 _ => continue,

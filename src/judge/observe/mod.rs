@@ -18,6 +18,7 @@ pub mod renames;
 mod results;
 mod sample;
 pub mod strays;
+pub mod timings;
 
 pub use alike::{Face, are_alike};
 pub use evidence::Fault;

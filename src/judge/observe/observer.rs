@@ -58,7 +58,7 @@ impl<'a> Observer<'a> {
     pub fn history(&self, judged: TestResult) -> TestHistory {
         let (results, mut ids, mut samples) = (self.results(), FailureIds::new(self.results(), judged), Vec::new());
         let strays = strays_beside(results, judged);
-        for blank in self.blanks.iter().flatten() {
+        for blank in self.blanks[..results.distant.start].iter().flatten() {
             let sample = self.located(*blank, judged.test);
             let observation = self.observe(&sample, judged, &mut ids);
             samples.push(Sample { observation, ..sample });
@@ -79,13 +79,22 @@ impl<'a> Observer<'a> {
             }
         }
         let head = *samples.iter().find(|sample| sample.run == judged.run).expect("a judged run has a place");
+        TestHistory { rules_out_chance: self.is_pair, strays, ..self.placed_history(head, samples) }
+    }
+
+    /// A history with what is known of the head's code.
+    pub(super) fn placed_history(&self, head: Sample, samples: Vec<Sample>) -> TestHistory {
         TestHistory {
             first_known_ancestor: self.placement.first_known_ancestor,
-            head_touches_environment: results.run(HEAD).touches_environment,
-            is_pair: self.is_pair,
-            strays,
+            head_touches_environment: self.results().run(HEAD).touches_environment,
             ..TestHistory::new(head, samples)
         }
+    }
+
+    /// Where and when each run with benchmarks ran a test. They observe nothing yet.
+    pub(super) fn samples_of_timed_runs(&self, test: TestId) -> impl Iterator<Item = Sample> {
+        let timed = self.blanks.iter().flatten().filter(|blank| self.results().run(blank.run).is_timed);
+        timed.map(move |blank| self.located(*blank, test))
     }
 
     /// A run's sample, with the status of a test and the host of its shard.

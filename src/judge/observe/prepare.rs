@@ -8,6 +8,7 @@ pub fn summarise(run: &mut Run, results: &Results, policy: &Policy) {
     run.counts = results.counts();
     run.measured = results.is_measured();
     let tests = (0..results.span()).map(TestId::at);
+    run.is_timed = tests.clone().any(|test| results.detail(test).timing.is_some());
     let mut failed = tests.filter(|test| results.detail(*test).position.is_some());
     run.last_failure = failed.clone().max_by_key(|test| results.detail(*test).position);
     let failed_health_check = run.parts.iter().any(|part| part.health_failure.is_some());

@@ -37,6 +37,9 @@ pub struct RunResults<'a> {
     pub entries: Vec<Entry<'a>>,
     /// The runs of old code, oldest first.
     pub earlier: Range<RunIndex>,
+    pub later: Range<RunIndex>,
+    /// Some runs from before the earlier ones. Only benchmarks look so far back.
+    pub distant: Range<RunIndex>,
     /// The earlier runs, the head if it is trunk's, and the later ones.
     pub line: Vec<RunIndex>,
     /// All runs, by the server's clock.
@@ -83,8 +86,10 @@ impl<'a> RunResults<'a> {
         let later = earlier.end..earlier.end + context.later.len();
         Self {
             entries: all.iter().enumerate().map(entry).collect(),
-            line: earlier.clone().chain(context.is_on_trunk().then_some(HEAD)).chain(later).collect(),
+            line: earlier.clone().chain(context.is_on_trunk().then_some(HEAD)).chain(later.clone()).collect(),
             earlier,
+            later,
+            distant: all.len() - context.distant.len()..all.len(),
             by_time,
             environments,
             harness_case: all.iter().find_map(|run| run.harness_case),

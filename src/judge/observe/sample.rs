@@ -45,6 +45,8 @@ pub enum Why {
     Machine,
     /// A trial of old code has the head's expectations, and not the one that excused the old code.
     OtherExpectations,
+    /// A benchmark's time fits its old speed and its new one.
+    BetweenSpeeds,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,8 +91,8 @@ pub struct TestHistory {
     pub first_known_ancestor: usize,
     /// The head's change may have altered the machine that its trials ran on.
     pub head_touches_environment: bool,
-    /// Two reports are compared by hand, so nothing is put down to chance.
-    pub is_pair: bool,
+    /// Nothing is put down to chance: two reports are compared by hand, or ranks have allowed for it.
+    pub rules_out_chance: bool,
     /// How often other cases of its binary have failed by chance, if this failure may be such a one.
     pub strays: Option<Flips>,
 }
@@ -164,7 +166,14 @@ impl Sample {
 impl TestHistory {
     pub fn new(head: Sample, mut samples: Vec<Sample>) -> Self {
         samples.sort_by_key(|sample| (sample.code, sample.turn));
-        Self { samples, head, first_known_ancestor: 0, head_touches_environment: false, is_pair: false, strays: None }
+        Self {
+            samples,
+            head,
+            first_known_ancestor: 0,
+            head_touches_environment: false,
+            rules_out_chance: false,
+            strays: None,
+        }
     }
 
     /// The history of the failure that an XPASS's mark expects.

@@ -16,6 +16,8 @@ pub const LATER: usize = 10;
 /// A nightly on a quiet branch adds an attempt every day; the latest are evidence enough.
 const RERUNS: usize = 60;
 const PEERS: usize = 20;
+/// Small changes of speed add up over months. Of so many runs before the window, one in so many is looked at.
+const DISTANT: [usize; 2] = [400, 8];
 /// No walk along trunk goes past so many runs or commits.
 const FARTHEST: usize = 1000;
 /// The most commits that a range lists.
@@ -48,6 +50,8 @@ pub struct Context<'a> {
     pub earlier: Vec<&'a Run>,
     /// The trunk runs that follow the head or its base, oldest first.
     pub later: Vec<&'a Run>,
+    /// A sample of trunk's runs before the earlier ones, oldest first. Empty unless the head is trunk's, and timed.
+    pub distant: Vec<&'a Run>,
     /// Other PRs from this repository, on the head's base or near it.
     peers: Vec<&'a Run>,
     /// Trunk's head or a PR's base, and its ancestors, nearest first. Empty if nothing is red.
@@ -101,8 +105,8 @@ impl<'a> Context<'a> {
         let mut others: Vec<&Run> =
             nearby.rev().filter(|run| run.same_code(head) && run.id != head.id).take(RERUNS).collect();
         let (mut later, mut peers, mut ancestry, mut descendants) = Default::default();
-        // Nothing that comes afterwards can change a verdict with nothing red in it.
-        if red_count(head) > 0 || others.iter().any(|run| red_count(run) > 0) {
+        // Nothing that comes afterwards can change a verdict with nothing red or timed in it.
+        if head.is_timed || red_count(head) > 0 || others.iter().any(|run| red_count(run) > 0) {
             later = position.later(&earlier, policy);
             if let Mode::Proposal { base: Some(base) } = position.mode {
                 ancestry = position.ancestry(base, &earlier);
@@ -120,6 +124,7 @@ impl<'a> Context<'a> {
         let mut context = Self {
             head,
             mode: position.mode,
+            distant: position.distant(&earlier),
             earlier,
             later,
             peers,
@@ -150,6 +155,7 @@ impl<'a> Context<'a> {
         Self {
             head,
             mode: Mode::Trunk,
+            distant: Vec::new(),
             earlier,
             later,
             peers,
@@ -163,10 +169,10 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The context as it was before later commits ran. `None` off trunk.
+    /// The context as it was before later commits ran. `None` off trunk, and where a change of speed may yet last.
     pub fn before_later_commits(&self) -> Option<Self> {
         let (later, dropped): (Vec<&Run>, Vec<&Run>) = self.later.iter().partition(|run| run.same_code(self.head));
-        if !self.is_on_trunk() {
+        if !self.is_on_trunk() || self.head.is_timed {
             return None;
         }
         let is_kept = |id: RunId| dropped.iter().all(|run| run.id != id);
@@ -196,8 +202,10 @@ impl<'a> Context<'a> {
         let own = if is_proposed { self.base() } else { Some(&head.commit) };
         let commits_of = |runs: &[&'a Run]| Vec::from_iter(runs.iter().map(|run| &run.commit));
         let known: HashSet<&Sha> = self.ancestry.iter().copied().chain(own).chain([&head.commit]).collect();
-        let (earlier, later) =
-            (commits_of(&self.earlier), [self.descendants.clone(), commits_of(&self.later)].concat());
+        let (earlier, later) = (
+            [commits_of(&self.distant), commits_of(&self.earlier)].concat(),
+            [self.descendants.clone(), commits_of(&self.later)].concat(),
+        );
         // A job seeks a control further back than any ancestry that is loaded.
         let is_of_later_job = |trial: &&&Run| self.later.iter().any(|run| Some(run.id) == trial.role.tried());
         let tried = self.trials.iter().filter(|trial| !is_of_later_job(trial)).map(|trial| &trial.commit);
@@ -226,14 +234,14 @@ impl<'a> Context<'a> {
     /// Every run whose results the verdict may need: the head, the earlier runs, the later ones, and the rest.
     pub fn runs(&self) -> impl Iterator<Item = &'a Run> {
         let rest = self.earlier.iter().chain(&self.later).chain(&self.peers).chain(&self.others).chain(&self.trials);
-        std::iter::once(self.head).chain(rest.copied())
+        std::iter::once(self.head).chain(rest.chain(&self.distant).copied())
     }
 
     /// The runs whose messages a verdict is likely to read, and the rest.
     pub fn near_and_far_runs(&self) -> (Vec<RunId>, Vec<RunId>) {
-        let distant = &self.earlier[..self.earlier.len().saturating_sub(NEAREST)];
+        let older = &self.earlier[..self.earlier.len().saturating_sub(NEAREST)];
         let samples = BTreeSet::from_iter(self.quarantines.iter().map(|quarantine| quarantine.shown_in));
-        let far = distant.iter().filter(|run| !run.device_trouble && !samples.contains(&run.id));
+        let far = older.iter().filter(|run| !run.device_trouble && !run.is_timed && !samples.contains(&run.id));
         let far = Vec::from_iter(far.map(|run| run.id));
         let near = self.runs().map(|run| run.id).filter(|run| !far.contains(run) && !samples.contains(run));
         (near.chain(samples.iter().copied()).collect(), far)
@@ -245,7 +253,9 @@ impl<'a> Context<'a> {
         let nearest = self.earlier.iter().rev().take(NEAREST).chain(self.later.first()).copied();
         let runs = attempts().chain(nearest.filter(|run| self.on_trunk.contains(&run.id)));
         let has_red = attempts().any(|run| red_count(run) > 0);
-        runs.filter(|run| has_red && red_count(run) > 0).map(|run| run.id).collect()
+        runs.filter(|run| (has_red && red_count(run) > 0) || (run.is_timed && run.same_code(self.head)))
+            .map(|run| run.id)
+            .collect()
     }
 
     /// Takes those of `trials` that were made for the `tried_runs`.
@@ -270,8 +280,9 @@ impl<'a> Context<'a> {
 
     /// Equal for two contexts only if they give the same verdict under one policy.
     pub fn fingerprint(&self) -> String {
-        let runs: Vec<_> =
-            self.runs().map(|run| (run.id.0, run.parts.len(), run.is_accepted, run.counts.executed())).collect();
+        let accepted = |run: &Run| (run.is_accepted, run.accepted_speeds.len());
+        let runs =
+            Vec::from_iter(self.runs().map(|run| (run.id.0, run.parts.len(), accepted(run), run.counts.executed())));
         let usual: Vec<RunId> = self.usual_counts.values().map(|usual| usual.run).collect();
         let lengths =
             [self.earlier.len(), self.later.len(), self.peers.len(), self.ancestry.len(), self.descendants.len()];
@@ -367,6 +378,18 @@ impl<'t, 'a> Position<'t, 'a> {
         earlier
     }
 
+    fn distant(&self, earlier: &[&'a Run]) -> Vec<&'a Run> {
+        let oldest = earlier.iter().find(|run| run.role.branch() == Some(self.branch));
+        let Some(oldest) = oldest.filter(|_| self.head.is_timed && self.mode == Mode::Trunk) else { return Vec::new() };
+        let before = self.timeline.branch(self.branch).rev().skip_while(|run| run.id != oldest.id).skip(1);
+        // By a hash of its id, so that a run stays in the sample, and no runner or lane falls out of step with it.
+        let is_sampled =
+            |run: &&Run| ((run.id.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize % DISTANT[1] == 0;
+        let mut runs = Vec::from_iter(before.take(DISTANT[0]).filter(is_sampled).filter(|run| self.is_old_code(run)));
+        runs.reverse();
+        runs
+    }
+
     fn later(&self, earlier: &[&'a Run], policy: &Policy) -> Vec<&'a Run> {
         let same = |a: &Run, b: &Run| policy.soft_environment.same_environment(&a.environment, &b.environment);
         let is_later = |run: &&Run| match run.commit == self.head.commit {
@@ -382,7 +405,7 @@ impl<'t, 'a> Position<'t, 'a> {
         // A lane with old failures and no news would otherwise be judged again after each of the next runs.
         let previous = earlier.iter().rev().filter(|run| same(run, self.head) && !run.same_code(self.head));
         let like_head = previous.take(LATER).take_while(|run| run.counts == self.head.counts).count();
-        let is_steady = self.mode == Mode::Trunk && like_head == LATER;
+        let is_steady = self.mode == Mode::Trunk && !self.head.is_timed && like_head == LATER;
         let mut later: Vec<&Run> = following.by_ref().take(if is_steady { 1 } else { LATER }).collect();
         // An environment that runs seldom still gets its next run.
         if !later.iter().any(|run| same(run, self.head)) {

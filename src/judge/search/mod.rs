@@ -4,6 +4,7 @@ mod blame;
 mod control;
 pub mod orders;
 mod planner;
+pub mod speed;
 mod target_failure;
 mod trial;
 

@@ -1,7 +1,9 @@
 //! What a job should search for, by a run's verdict.
 
 use crate::judge::thresholds::PATIENCE;
-use crate::model::{Cause, Change, IncidentTrigger, Reason, Run, Sha, Status, Verdict};
+use crate::model::{
+    Cause, Change, IncidentTrigger, Kind, Note, Reason, Run, Sha, SpeedChange, Status, TestId, Verdict,
+};
 
 /// A day on which more than this many tests break needs no search of each.
 pub const MOST_TESTS: usize = 50;
@@ -14,6 +16,15 @@ pub struct Question<'a> {
     /// The good end. `None` where only repeats can help.
     pub good: Option<&'a Sha>,
     pub changes: Vec<&'a Change>,
+}
+
+/// Benchmarks that trials against older code can settle.
+pub struct SpeedQuestion<'a> {
+    pub good: &'a Sha,
+    /// Worst first.
+    pub suspects: Vec<TestId>,
+    /// Those with too little history, which the job must screen itself.
+    pub unscreened: &'a [TestId],
 }
 
 impl Question<'_> {
@@ -35,6 +46,7 @@ impl Question<'_> {
 fn is_open(change: &Change, verdict: &Verdict) -> bool {
     let is_first_victim = || verdict.incidents.iter().any(|incident| incident.first_victim == Some(change.test));
     match change.evidence.as_ref().map(|evidence| &evidence.reason) {
+        _ if change.kind.is_of_speed() => false,
         _ if change.blocks() || change.awaits_retest() => true,
         Some(Reason::MixedAttempts { attempts, .. }) => change.kind.is_new() && *attempts <= PATIENCE as usize,
         Some(Reason::Incident { trigger: IncidentTrigger::DeviceLost(_), .. }) => is_first_victim(),
@@ -65,4 +77,28 @@ pub fn questions<'a>(run: &'a Run, verdict: &'a Verdict) -> Vec<Question<'a>> {
         None => questions.push(Question { good: base, changes: known }),
     }
     questions
+}
+
+/// On trunk, later runs show a gain at no cost.
+pub fn speed_question<'a>(run: &'a Run, verdict: &'a Verdict) -> Option<SpeedQuestion<'a>> {
+    let is_open = |change: &&Change| match change.kind {
+        Kind::Slower => change.blocks() && change.cause() != Some(Cause::Machine),
+        Kind::MaybeSlower => true,
+        Kind::MaybeFaster => run.role.base().is_some(),
+        _ => false,
+    };
+    let mut open = Vec::from_iter(verdict.changes.iter().filter(is_open));
+    open.sort_by_key(|change| (change.kind, change.speed().map(SpeedChange::rank)));
+    let unscreened = verdict.notes.iter().find_map(|note| match note {
+        Note::Unscreened(benchmarks) => Some(&benchmarks[..]),
+        _ => None,
+    });
+    let compared_with = || Some(&open.first()?.evidence.as_ref()?.compared_with.as_ref()?.1);
+    let good = run.role.base().or_else(compared_with).filter(|good| **good != run.commit)?;
+    let suspects = Vec::from_iter(open.iter().take(MOST_TESTS).map(|change| change.test));
+    (unscreened.is_some() || !suspects.is_empty()).then(|| SpeedQuestion {
+        good,
+        suspects,
+        unscreened: unscreened.unwrap_or_default(),
+    })
 }

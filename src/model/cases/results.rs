@@ -4,7 +4,7 @@ use super::case::Expected;
 use super::details::{Details, Slot};
 use crate::model::failures::failure::Failure;
 use crate::model::failures::likeness::Likeness;
-use crate::model::{Cases, Counts, Detail, Status, TestId};
+use crate::model::{Cases, Counts, Detail, Status, TestId, Timing};
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -14,6 +14,11 @@ pub trait Statuses {
     fn span(&self) -> usize;
     /// `None` when the test is absent.
     fn status(&self, test: TestId) -> Option<Status>;
+
+    /// A benchmark's, where more than statuses is held.
+    fn timing(&self, _test: TestId) -> Option<&Timing> {
+        None
+    }
 }
 
 /// Read access to all of a run's results.
@@ -106,6 +111,10 @@ impl Statuses for Results {
 
     fn status(&self, test: TestId) -> Option<Status> {
         *self.statuses.get(test.index())?
+    }
+
+    fn timing(&self, test: TestId) -> Option<&Timing> {
+        self.detail(test).timing.as_deref()
     }
 }
 

@@ -8,6 +8,7 @@ use crate::model::{
 };
 use crate::model::{LitSetup, Nesting, Proposed, Recipe};
 use jiff::Timestamp;
+use std::collections::BTreeSet;
 
 /// All that is known of a run but its results.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,6 +40,10 @@ pub struct Run {
     pub counts: Counts,
     /// Some test has a measurement.
     pub measured: bool,
+    /// Some test is a benchmark.
+    pub is_timed: bool,
+    /// The benchmarks whose speed in it a person has taken as normal.
+    pub accepted_speeds: BTreeSet<TestId>,
     /// The id of the `(harness)` case, if the run has it.
     pub harness_case: Option<TestId>,
     pub nesting: Nesting,
@@ -132,6 +137,8 @@ impl Run {
             parts: Vec::new(),
             counts: Counts::default(),
             measured: false,
+            is_timed: false,
+            accepted_speeds: BTreeSet::new(),
             harness_case: None,
             nesting: Nesting::default(),
             is_cut_off: false,

@@ -19,6 +19,9 @@ pub struct Expectation {
     /// The tests fail only some of the time, so a pass is no XPASS.
     #[serde(default)]
     pub flaky: bool,
+    /// The tests are benchmarks, and the change that adds the entry may slow them. It expects no failure.
+    #[serde(default)]
+    pub slower: bool,
 }
 
 /// The ids that an entry covers.
@@ -133,7 +136,7 @@ impl Expectation {
 
     /// Whether a failure's message is the expected one.
     pub fn describes(&self, message: &str) -> bool {
-        self.message.as_deref().is_none_or(|expected| message.contains(expected))
+        !self.slower && self.message.as_deref().is_none_or(|expected| message.contains(expected))
     }
 
     /// Why the entry does not apply to a run. It holds through the day it expires.
@@ -158,6 +161,9 @@ impl fmt::Display for Expectation {
         ];
         if self.flaky {
             f.write_str(" (flaky)")?;
+        }
+        if self.slower {
+            f.write_str(" (slower)")?;
         }
         parts.iter().try_for_each(|(word, value)| value.iter().try_for_each(|value| write!(f, " {word} {value}")))
     }

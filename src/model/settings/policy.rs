@@ -41,6 +41,9 @@ pub struct Policy {
     /// A failure of a flaky test stands once chance would give it less often than this.
     #[serde(deserialize_with = "percent")]
     pub chance_percent: f64,
+    /// From so much more time, a confirmed slowdown blocks a PR, and gets an issue on trunk.
+    #[serde(deserialize_with = "slowdown")]
+    pub slower_percent: f64,
     #[serde(deserialize_with = "window")]
     pub bad_runner_failures: usize,
     /// How long a lane may be silent on trunk, while others report on new commits.
@@ -105,6 +108,13 @@ fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
         .ok_or_else(|| D::Error::custom("write a number from 0.1 to 50"))
 }
 
+/// Less than 2% is never called a change.
+fn slowdown<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    Some(f64::deserialize(input)?)
+        .filter(|percent| (2.0..=10_000.0).contains(percent))
+        .ok_or_else(|| D::Error::custom("write a number from 2 to 10000"))
+}
+
 impl Default for Policy {
     fn default() -> Self {
         let list = |items: &[&str]| items.iter().map(|item| (*item).to_owned()).collect();
@@ -162,6 +172,7 @@ impl Default for Policy {
             soft_environment: SoftKeys::default(),
             retire_days: 14,
             chance_percent: 1.0,
+            slower_percent: 5.0,
             bad_runner_failures: 3,
             silent_days: 3,
             reopen_days: 30,
@@ -193,9 +204,15 @@ impl Policy {
                 &self.soft_environment,
                 self.retire_days,
                 self.chance_percent,
+                self.slower_percent,
                 self.bad_runner_failures
             )
         )
+    }
+
+    /// `slower_percent` as a difference of `Timing::level`s.
+    pub fn slower_limit(&self) -> f64 {
+        (self.slower_percent / 100.0).ln_1p()
     }
 
     pub fn tracks(&self, branch: &str, default_branch: &str) -> bool {

@@ -5,7 +5,7 @@ use super::issue::{Issue, Pattern, Standing};
 use super::quarantine::QuarantineTerm;
 use crate::model::ids::{RunId, Sha, TestId};
 use crate::model::runs::lane::Lane;
-use crate::model::verdicts::verdict::{Cause, Kind};
+use crate::model::verdicts::kind::{Cause, Kind};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 

@@ -4,7 +4,7 @@ use super::background::Background;
 use super::quarantine::{NoQuarantine, Quarantine, QuarantinedTests};
 use crate::model::{
     Cause, Environment, EnvironmentChange, FindingId, Flips, IssueId, Kind, Lane, LapsedExpectation, Problem, Reason,
-    RunId, Sha, Square, Status, TestId,
+    RunId, Sha, Slowdown, Square, Status, TestId,
 };
 use crate::model::{Narrowing, Recipe};
 use jiff::Timestamp;
@@ -73,6 +73,8 @@ pub struct Finding {
     pub signature: String,
     pub excerpt: String,
     pub square: Option<Square>,
+    /// For a benchmark that is slower.
+    pub slowdown: Option<Slowdown>,
     pub standing: Standing,
     /// The one commit of its range is proved to have brought it.
     pub has_culprit: bool,
@@ -123,6 +125,8 @@ pub enum Standing {
     Disabled,
     /// With the environment change that the fix came with, if any.
     Fixed(Vec<EnvironmentChange>),
+    /// A person has taken the new speed as normal.
+    Accepted,
     /// Later evidence showed it to be nothing new.
     Disproved(Box<Reason>),
     /// Its evidence has gone, so nothing says that it is fixed.

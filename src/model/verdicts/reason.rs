@@ -1,6 +1,6 @@
 //! Why the judge decided as it did. `report::sentences` puts it into words.
 
-use crate::model::{EnvironmentChange, LapsedExpectation, Measurement, RunId, Sha, Status, TestId};
+use crate::model::{EnvironmentChange, LapsedExpectation, Measurement, RunId, Sha, SpeedChange, Status, TestId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -102,6 +102,15 @@ pub enum Reason {
     FixedByEnvironment(Vec<EnvironmentChange>),
     Loosened(Vec<MeasurementChange>),
     Drifted(Vec<MeasurementChange>),
+    /// `why` gives the cause, where the measurement alone does not.
+    Speed {
+        speed: Box<SpeedChange>,
+        why: Option<Box<Reason>>,
+    },
+    /// This runner has changed its speed, and the others have not.
+    SpeedOfRunner(String),
+    /// The old code no longer has the speed that it had in this environment.
+    OldCodeIsAsSlow,
     RenamedFrom {
         test: TestId,
         name: String,
@@ -110,6 +119,21 @@ pub enum Reason {
     NotNewAgainst(RunId),
     /// A stored finding's reason, as it was worded. It is only ever shown.
     Recorded(String),
+}
+
+impl Reason {
+    pub fn speed(&self) -> Option<&SpeedChange> {
+        if let Self::Speed { speed, .. } = self { Some(speed) } else { None }
+    }
+
+    /// The runner that it shows to be at fault, for as long as trunk does not show otherwise.
+    pub fn bad_runner(&self) -> Option<&str> {
+        match self {
+            Self::BadRunner { runner, .. } | Self::SpeedOfRunner(runner) => Some(runner),
+            Self::Speed { why, .. } => why.as_ref()?.bad_runner(),
+            _ => None,
+        }
+    }
 }
 
 /// Where the judged code is.

@@ -1,7 +1,7 @@
 //! What is said of a run as a whole. `report::sentences` puts it into words.
 
 use crate::model::{
-    EnvironmentChange, Lane, LapsedExpectation, QuarantineTerm, RunId, SettingsError, SettingsPart, Sha, Shard,
+    EnvironmentChange, Lane, LapsedExpectation, QuarantineTerm, RunId, SettingsError, SettingsPart, Sha, Shard, TestId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -90,6 +90,10 @@ pub enum Note {
     /// The base's control run came back in another environment; the changes lead from it to the PR's.
     ControlRanElsewhere(Vec<EnvironmentChange>),
     BaseIncomplete(Problem),
+    /// These benchmarks have neither history enough nor trials, so nothing is known of their speed.
+    Unscreened(Vec<TestId>),
+    /// Two reports with benchmarks are compared.
+    OneRunEach,
     /// What a report's reader said.
     Reported(String),
 }

@@ -3,95 +3,14 @@
 //! The JSON of a `Verdict` is for its cache alone, where a row with an unknown field is a miss. So any field can be renamed.
 
 use crate::model::{
-    EnvironmentChange, Flips, IncidentTrigger, Lane, Note, Problem, QuarantineTerm, Reason, Run, RunId, Sha, Status,
-    TestId,
+    Cause, EnvironmentChange, Flips, IncidentTrigger, Kind, Lane, Note, Problem, QuarantineTerm, Reason, Run, RunId,
+    Sha, SpeedChange, Status, TestId,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::sync::Arc;
-
-/// In the order that a verdict lists them.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Kind {
-    NewFail,
-    NewXpass,
-    NewFlaky,
-    Lost,
-    Marked,
-    Loosened,
-    Drift,
-    Fixed,
-    Renamed,
-    StillFailing,
-    Added,
-}
-
-impl Kind {
-    /// A new FAIL or XPASS: the kinds that have a cause and can fail a run.
-    pub fn is_new(self) -> bool {
-        matches!(self, Self::NewFail | Self::NewXpass)
-    }
-
-    /// A new FAIL, XPASS or flake.
-    pub fn is_newly_red(self) -> bool {
-        matches!(self, Self::NewFail | Self::NewXpass | Self::NewFlaky)
-    }
-
-    /// Whether people are told of it. The rest, which can be most of a suite, are last in a verdict.
-    pub fn is_eventful(self) -> bool {
-        !matches!(self, Self::StillFailing | Self::Added)
-    }
-
-    /// How prose names it, after a count.
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::NewFail => "new FAIL",
-            Self::NewXpass => "new XPASS",
-            Self::NewFlaky => "newly flaky",
-            Self::Lost => "lost",
-            Self::Marked => "marked XFAIL",
-            Self::Loosened => "loosened",
-            Self::Drift => "drifting",
-            Self::Fixed => "fixed",
-            Self::Renamed => "renamed",
-            Self::StillFailing => "already failing",
-            Self::Added => "added",
-        }
-    }
-}
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Cause {
-    Code,
-    Both,
-    Unknown,
-    Environment,
-    Expectation,
-    Machine,
-    Flaky,
-}
 
 /// Best first, so the greatest of several decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -264,6 +183,10 @@ impl Change {
         self.evidence.as_ref().is_some_and(|evidence| evidence.blocks)
     }
 
+    pub fn speed(&self) -> Option<&SpeedChange> {
+        self.evidence.as_ref()?.reason.speed()
+    }
+
     /// Whether it is already failing by a run that trials of the base could overrule.
     pub fn is_excused_by_older_run(&self) -> bool {
         let reason = self.evidence.as_ref().map(|evidence| &evidence.reason);
@@ -308,7 +231,10 @@ impl Verdict {
     pub fn red_change_with(&self, cause: Cause, test: TestId) -> Option<&Change> {
         let order = |change: &Change| (change.kind, change.cause(), change.test);
         let find = |kind: Kind| self.changes.binary_search_by_key(&(kind, Some(cause), test), order).ok();
-        [Kind::NewFail, Kind::NewXpass, Kind::NewFlaky].into_iter().find_map(find).map(|index| &self.changes[index])
+        [Kind::NewFail, Kind::NewXpass, Kind::Slower, Kind::NewFlaky]
+            .into_iter()
+            .find_map(find)
+            .map(|index| &self.changes[index])
     }
 
     /// The old and the new id of each renamed test.

@@ -4,4 +4,5 @@
 mod reason;
 mod remark;
 mod request;
+
 mod state;

@@ -137,6 +137,14 @@ impl Display for Reason {
             Self::FixedByEnvironment(changes) => write!(f, "Fixed at the same commit by {}.", list(changes)),
             Self::Loosened(changes) => f.write_str(&Vec::from_iter(changes.iter().filter_map(loosened)).join(" ")),
             Self::Drifted(changes) => f.write_str(&Vec::from_iter(changes.iter().filter_map(drifted)).join(" ")),
+            Self::Speed { speed, why } => {
+                write!(f, "{speed}")?;
+                why.iter().try_for_each(|why| write!(f, " {why}"))
+            }
+            Self::SpeedOfRunner(runner) => write!(f, "It is so on runner {runner}, and not on others."),
+            Self::OldCodeIsAsSlow => f.write_str(
+                "The old code now takes the same, so the machine has changed, or something that is not recorded, or `--build` does not replace the code under test.",
+            ),
             Self::RenamedFrom { name, .. } => write!(f, "It was called {name}."),
             Self::NotNewAgainst(run) => write!(f, "Against run {run}, which is now its baseline, it is not new."),
             Self::Recorded(sentence) => f.write_str(sentence),

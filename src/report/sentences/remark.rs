@@ -85,6 +85,15 @@ impl Display for Note {
                 write!(f, "This lane is broken on trunk too (run {run}). It can give no verdict until trunk is mended.")
             }
             Self::BaseIncomplete(problem) => write!(f, "The base is incomplete: {problem}"),
+            Self::Unscreened(benchmarks) => write!(
+                f,
+                "The speed of {} is not judged: trunk has too few runs to compare with, and the job has not tried the base.",
+                count(benchmarks.len(), "benchmark")
+            ),
+            Self::OneRunEach => f.write_str(
+                "One run of each shows little about speed: one build can differ by 10% or more between processes, and \
+                 between cards. `kernelwatch bisect` runs both by turns, and can confirm a change.",
+            ),
             Self::Reported(text) => f.write_str(text),
         }
     }

@@ -9,6 +9,7 @@ impl Display for LaneState {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         let [fail, xpass] = [Kind::NewFail, Kind::NewXpass].map(|kind| self.changes.of(kind));
         match (self.condition, self.red.matching(Status::is_failing), self.red.executed()) {
+            (Condition::Failure, ..) if fail + xpass == 0 => write!(f, "{} slower", self.changes.of(Kind::Slower)),
             (Condition::Failure, ..) if fail == 0 => write!(f, "{xpass} new XPASS"),
             (Condition::Failure, ..) => write!(f, "{fail} new FAIL"),
             (Condition::Incomplete | Condition::Stale, ..) => self.condition.fmt(f),

@@ -5,10 +5,14 @@ use super::ends::{Differences, Ends, Halt};
 use super::progress::advance;
 use super::resume::{Saved, SavedAt};
 use super::space::{Space, Target};
+use super::speed::{self, Benchmark};
 use super::trials::{Made, Trials};
+use crate::judge::search::speed::{Slowed, SpeedSearch};
 use crate::judge::search::{Answer, GOOD_END, Point, Search, Shown, Subject, Trial};
+use crate::judge::thresholds::MOST_OF_STEP;
 use crate::model::text::count;
 use crate::model::{Manifest, Sha};
+use crate::report::speed::percent;
 use crate::runner::checkout::Checkout;
 use crate::runner::console::say;
 use crate::runner::execute::Screen;
@@ -44,8 +48,11 @@ pub struct Culprit {
     pub commits: Vec<Sha>,
     pub values: Vec<String>,
     pub confidence: f64,
-    /// What the first of the tests said at the bad end.
+    /// What the first of the tests said at the bad end, or what was measured of a benchmark.
     pub message: String,
+    /// For a benchmark, its time with the culprit over its time without.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ratio: Option<f64>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -101,7 +108,7 @@ impl Bisection {
         let saved_at = SavedAt::of(&format!("{question:?}"))?;
         let mut saved = match saved_at.load() {
             Some(saved) => {
-                let so_far = count(saved.search.trials.len(), "trial");
+                let so_far = count(saved.count_trials(), "trial");
                 say(&format!("resuming after {so_far}; to start again, delete {}", saved_at.0.display()));
                 (trials.builds, trials.selector) = (saved.builds, saved.selector);
                 saved
@@ -114,11 +121,13 @@ impl Bisection {
         let halt = loop {
             saved.builds = trials.builds;
             saved_at.save(&saved)?;
-            let Some(next) = saved.search.next(trials.bench()) else { break None };
-            if saved.search.trials.len() >= self.max_trials {
-                break Some(Halt::OutOfTrials);
-            }
-            if let Made::Stopped = advance(&mut saved.search, &next, &saved.targets, trials).await? {
+            let made = match (saved.search.next(trials.bench()), saved.speed.next(trials.bench())) {
+                (None, None) => break None,
+                _ if saved.count_trials() >= self.max_trials => break Some(Halt::OutOfTrials),
+                (Some(next), _) => advance(&mut saved.search, &next, &saved.targets, trials).await?,
+                (None, Some(point)) => speed::advance(&mut saved.speed, point, &mut saved.benchmarks, trials).await?,
+            };
+            if let Made::Stopped = made {
                 break Some(Halt::Interrupted);
             }
         };
@@ -135,7 +144,7 @@ impl Bisection {
         let compared = ends.compare().await;
         let (made, bad_end) = (ends.made, trials.space.bad_end());
         let over = Found { trials: made, builds: trials.builds, ..Found::default() };
-        let (Differences { mut targets, mut red_at_both, not_reached }, good) = match compared {
+        let (Differences { mut targets, mut red_at_both, not_reached, benchmarks }, good) = match compared {
             Ok(compared) => compared,
             Err(error) => return Ok(Err(Found { halt: Some(error.downcast()?), ..over })),
         };
@@ -145,7 +154,7 @@ impl Bisection {
             self.seeks_fix && target.shown_in(&good, true, &trials.policy) != Shown::Clean
         };
         red_at_both.extend(targets.extract_if(.., is_unfixed).map(|(target, _)| target.sought.test));
-        if targets.is_empty() {
+        if targets.is_empty() && benchmarks.is_empty() {
             return Ok(Err(Found { failing_at_good_end: Vec::from_iter(red_at_both), not_reached, ..over }));
         }
         let subjects = targets.iter().map(|(_, batch)| Subject { batch: *batch, ..Subject::default() });
@@ -155,7 +164,18 @@ impl Bisection {
         let shown = targets.iter().map(|target| target.shown_in(&good, false, &trials.policy)).enumerate().collect();
         search.trials.push(Trial { point: GOOD_END, shown, is_whole: true });
         search.trials.resize(made, Trial::blank(bad_end));
-        Ok(Ok(Saved { targets, not_reached, search, selector: trials.selector, builds: trials.builds }))
+        let speed = SpeedSearch::new(bad_end, benchmarks.len(), &trials.policy);
+        let red_at_both = if targets.is_empty() { Vec::from_iter(red_at_both) } else { Vec::new() };
+        Ok(Ok(Saved {
+            targets,
+            not_reached,
+            red_at_both,
+            search,
+            benchmarks,
+            speed,
+            selector: trials.selector,
+            builds: trials.builds,
+        }))
     }
 
     /// The suspects among commits or values, oldest first. A fix is the step after the last red one.
@@ -166,9 +186,45 @@ impl Bisection {
         }
     }
 
-    fn found(&self, Saved { targets, not_reached, search, .. }: &Saved, trials: &Trials<'_>) -> Found {
-        let (space, not_reached) = (&trials.space, not_reached.clone());
-        let mut found = Found { trials: search.trials.len(), builds: trials.builds, not_reached, ..Found::default() };
+    /// `None` for an answer that has no suspects.
+    fn culprit(&self, answer: &Answer, tests: Vec<String>, message: String, space: &Space) -> Option<Culprit> {
+        let Answer::Suspects { commits, values, confidence } = answer else { return None };
+        Some(Culprit {
+            tests,
+            commits: self.suspects(commits, &space.commits),
+            values: self.suspects(values, space.over.as_ref().map_or(&[], |(_, values)| values)),
+            confidence: *confidence,
+            message,
+            ratio: None,
+        })
+    }
+
+    fn slowed(
+        &self,
+        Slowed { benchmark, ends, answer, own_step }: &Slowed,
+        saved: &Saved,
+        space: &Space,
+    ) -> Option<Culprit> {
+        let Benchmark { name, timing, .. } = &saved.benchmarks[*benchmark];
+        let (whole, own) = (ends.change(timing.as_ref()?), own_step.as_ref().unwrap_or(ends).change(timing.as_ref()?));
+        let [whole, own] = [whole, own].map(|speed| if self.seeks_fix { speed.reversed() } else { speed });
+        let others = match own.shift() / whole.shift() < MOST_OF_STEP {
+            true => format!(" The ends differ by {}, so there are more steps between them.", percent(whole.ratio)),
+            false => String::new(),
+        };
+        let culprit = self.culprit(answer, vec![name.clone()], format!("{own}{others}"), space)?;
+        Some(Culprit { ratio: Some(own.ratio), ..culprit })
+    }
+
+    fn found(&self, saved: &Saved, trials: &Trials<'_>) -> Found {
+        let (Saved { targets, search, .. }, space) = (saved, &trials.space);
+        let mut found = Found {
+            trials: saved.count_trials(),
+            builds: trials.builds,
+            not_reached: saved.not_reached.clone(),
+            failing_at_good_end: saved.red_at_both.clone(),
+            ..Found::default()
+        };
         for (answer, indexes) in search.answers() {
             let mut tests = Vec::from_iter(indexes.iter().map(|test| targets[*test].sought.test.clone()));
             tests.sort_unstable();
@@ -176,15 +232,13 @@ impl Bisection {
             match answer {
                 Answer::NotReproduced => found.not_reproduced.extend(tests),
                 Answer::FailsAtGoodEnd => found.failing_at_good_end.extend(tests),
-                Answer::Suspects { commits, values, confidence } => found.culprits.push(Culprit {
-                    tests,
-                    commits: self.suspects(&commits, &space.commits),
-                    values: self.suspects(&values, space.over.as_ref().map_or(&[], |(_, values)| values)),
-                    confidence,
-                    message: crate::model::gist(&targets[indexes[0]].sought.message),
-                }),
+                Answer::Suspects { .. } => {
+                    let message = crate::model::gist(&targets[indexes[0]].sought.message);
+                    found.culprits.extend(self.culprit(&answer, tests, message, space));
+                }
             }
         }
+        found.culprits.extend(saved.speed.answers().iter().filter_map(|slowed| self.slowed(slowed, saved, space)));
         found
     }
 }

@@ -1,8 +1,10 @@
 //! The trials of a bisection's two ends, which tell what there is to seek.
 
 use super::space::Target;
+use super::speed::{Benchmark, screen};
 use super::trials::{Made, Trials};
 use crate::judge::search::{GOOD_END, Point, Shown};
+use crate::judge::thresholds::LEAST_CHANGE;
 use crate::model::text::count;
 use crate::model::{Cases, DeviceError, Ending, MOST_FILTERED_TESTS, Policy, Report, Status};
 use crate::runner::console::say;
@@ -32,6 +34,8 @@ pub struct Differences {
     pub red_at_both: BTreeSet<String>,
     /// Cut off at the bad end, however they were run.
     pub not_reached: BTreeSet<String>,
+    /// Those that may be slower at the bad end.
+    pub benchmarks: Vec<Benchmark>,
 }
 
 pub struct Ends<'t, 'a> {
@@ -114,6 +118,10 @@ impl Ends<'_, '_> {
         let is_wanted = |test: &str| only.is_empty() || only.contains(test);
         let expected = BTreeSet::from_iter(names(&good, Status::ran).into_iter().filter(|test| is_wanted(test)));
         let (mut found, mut lost_before) = (Differences::default(), Vec::new());
+        let timed = Vec::from_iter(Benchmark::all_in(&report).filter(|benchmark| is_wanted(&benchmark.name)));
+        let timed_names = BTreeSet::from_iter(timed.iter().map(|benchmark| benchmark.name.clone()));
+        // One run of each end is noisy, so the screen is wide, and spares a benchmark that was asked for.
+        found.benchmarks = screen(timed, &good, |shift| !wanted.is_empty() || shift >= LEAST_CHANGE / 2.0);
         for attempt in 1.. {
             let mut red = Target::all_in(&report, &policy);
             // A lost device is sought only if the same test loses it again.
@@ -129,8 +137,10 @@ impl Ends<'_, '_> {
                     self.run_without_victims(&mut found, &good).await?;
                 }
             }
-            let has_all = wanted.iter().all(|names| names.iter().any(|name| found.has(name)));
-            let can_fail_anew = is_in_doubt || report.counts().matching(|status| status.ran() && !status.is_red()) > 0;
+            let has_all =
+                wanted.iter().all(|names| names.iter().any(|name| found.has(name) || timed_names.contains(name)));
+            let can_fail_anew = is_in_doubt
+                || (timed_names.is_empty() && report.counts().matching(|status| status.ran() && !status.is_red()) > 0);
             let is_done = if wanted.is_empty() { !found.targets.is_empty() || !can_fail_anew } else { has_all };
             if is_done || attempt >= self.patience + u32::from(is_in_doubt) {
                 break;

@@ -6,9 +6,12 @@ mod ends;
 mod progress;
 mod resume;
 pub mod settle;
+mod sink;
 mod space;
+mod speed;
 mod trials;
 
 pub use commits::describe;
 pub use ends::Halt;
 pub use space::Target;
+pub use speed::Benchmark;

@@ -1,7 +1,9 @@
 //! Keeps an unfinished search, so that the same command goes on with it.
 
 use super::space::Target;
+use super::speed::Benchmark;
 use crate::judge::search::Search;
+use crate::judge::search::speed::SpeedSearch;
 use crate::model::Selector;
 use crate::runner::git::git;
 use crate::runner::suite_run::replace_file;
@@ -10,14 +12,24 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::path::PathBuf;
 
-/// A search whose ends have been checked.
+/// A search whose ends have been checked. Its failures come first, and then its benchmarks.
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
     pub targets: Vec<Target>,
     pub not_reached: Vec<String>,
+    /// Where there are no targets, the tests that are red at both ends.
+    pub red_at_both: Vec<String>,
     pub search: Search,
+    pub benchmarks: Vec<Benchmark>,
+    pub speed: SpeedSearch,
     pub selector: Option<Selector>,
     pub builds: usize,
+}
+
+impl Saved {
+    pub fn count_trials(&self) -> usize {
+        self.search.trials.len() + self.speed.trials.len()
+    }
 }
 
 pub struct SavedAt(pub PathBuf);

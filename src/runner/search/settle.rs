@@ -2,19 +2,23 @@
 
 use super::commits;
 use super::progress::advance;
+use super::sink::Sink;
 use super::space::{Space, Target};
+use super::speed::{self, Benchmark, screen};
 use super::trials::{LeftBuild, Made, Trials};
-use crate::judge::search::{Audience, FARTHEST_CONTROL, Search, Trial};
-use crate::judge::thresholds::PATIENCE;
+use crate::judge::search::speed::SpeedSearch;
+use crate::judge::search::{Audience, FARTHEST_CONTROL, GOOD_END, Search, Trial};
+use crate::judge::speed::duel::Duel;
+use crate::judge::thresholds::{LEAST_CHANGE, PATIENCE};
 use crate::model::text::count;
-use crate::model::{Lane, Manifest, Report, RunId, Sha, limits};
+use crate::model::{Lane, Manifest, Report, RunId, Sha};
 use crate::report::orders::{Orders, SearchOrder};
 use crate::runner::checkout::Checkout;
 use crate::runner::client::Client;
 use crate::runner::console::say;
 use crate::runner::outcome::Outcome;
 use crate::runner::suite::Suite;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use std::time::Duration;
 use tempfile::TempPath;
 use tokio::time::Instant;
@@ -34,6 +38,8 @@ pub struct Settling<'a> {
 pub struct Settled {
     pub targets: Vec<Target>,
     pub trials: Vec<Trial>,
+    /// The benchmarks that were suspects, with what their trials show.
+    pub duels: Vec<(Benchmark, Option<Duel>)>,
 }
 
 /// One search to make.
@@ -44,13 +50,14 @@ struct Task {
     /// Where trunk last passed the tests in this environment. A control is sought no further back.
     last_clean: Option<Sha>,
     targets: Vec<Target>,
+    benchmarks: Benchmarks,
 }
 
-/// Where trials go.
-enum Sink<'a> {
-    Server(&'a Client),
-    /// They wait to be put into the run's bundle.
-    Bundle(&'a mut Vec<TempPath>),
+/// Those whose speed is to be settled.
+#[derive(Default)]
+struct Benchmarks {
+    suspects: Vec<Benchmark>,
+    unscreened: Vec<Benchmark>,
 }
 
 /// The device of a report that a lane has the results of.
@@ -61,10 +68,29 @@ fn device_of(lane: &Lane, report: &Report) -> Option<String> {
 }
 
 impl Task {
-    fn of(SearchOrder { run, lane, good, bad, last_clean, tests }: SearchOrder, report: Option<&Report>) -> Self {
+    /// The benchmarks that `report` lacks are for the jobs of other shards to settle.
+    fn of(order: SearchOrder, report: Option<&Report>) -> Self {
+        let SearchOrder { run, lane, good, bad, last_clean, tests, suspects, unscreened } = order;
         let device = report.and_then(|report| device_of(&lane, report));
+        let timed = |name: String| {
+            let mut benchmark = Benchmark { device: device.clone(), name, timing: None };
+            report.inspect(|report| benchmark.learn_from(report));
+            (report.is_none() || benchmark.timing.is_some()).then_some(benchmark)
+        };
+        let [suspects, unscreened] = [suspects, unscreened].map(|names| names.into_iter().filter_map(timed).collect());
         let targets = tests.into_iter().map(|sought| Target { device: device.clone(), sought });
-        Self { run: Some(run), good, bad, last_clean, targets: targets.collect() }
+        Self {
+            run: Some(run),
+            good,
+            bad,
+            last_clean,
+            targets: targets.collect(),
+            benchmarks: Benchmarks { suspects, unscreened },
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.targets.is_empty() && self.benchmarks.suspects.is_empty() && self.benchmarks.unscreened.is_empty()
     }
 }
 
@@ -118,8 +144,9 @@ impl Settling<'_> {
         last_clean: Option<Sha>,
     ) -> Result<(Settled, Vec<TempPath>)> {
         let Some(bad) = outcome.manifest.commit.clone() else { return Ok(Default::default()) };
-        let (task, mut trials) =
-            (Task { run: None, good: outcome.manifest.base.clone(), bad, last_clean, targets }, Vec::new());
+        let (good, mut trials) = (outcome.manifest.base.clone(), Vec::new());
+        let benchmarks = Benchmarks { suspects: Vec::new(), unscreened: Benchmark::all_in(&outcome.report).collect() };
+        let task = Task { run: None, good, bad, last_clean, targets, benchmarks };
         let settled = self.carry_out(task, &outcome.manifest, Some(outcome), &mut Sink::Bundle(&mut trials)).await?;
         Ok((settled, trials))
     }
@@ -141,14 +168,16 @@ impl Settling<'_> {
         own: Option<&Outcome>,
         sink: &mut Sink<'_>,
     ) -> Result<Settled> {
-        if task.targets.is_empty() || self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+        if task.is_empty() || self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             return Ok(Settled::default());
         }
         let is_proposal = own.is_some() && manifest.base.is_some();
         let space = Space { commits: self.commits(&task, is_proposal).await?, ..Space::default() };
         // Repeats add nothing to a failure that trunk has shown.
         task.targets.retain(|target| space.commits.len() > 1 || !target.sought.has_witness);
-        if task.targets.is_empty() {
+        // Nor do they to a benchmark with no history.
+        task.benchmarks.unscreened.retain(|_| space.commits.len() > 1);
+        if task.is_empty() {
             return Ok(Settled::default());
         }
         let subjects = task.targets.iter().map(|target| target.sought.subject());
@@ -161,7 +190,8 @@ impl Settling<'_> {
                 (Some(search.bad_end), Some(search.bad_end), own.report.selector);
             trials.build_times.push(own.build_time);
         }
-        announce(&task.targets, self.deadline);
+        announce(&task, self.deadline);
+        let mut duels = Vec::new();
         let searched = async {
             follow(&mut search, &task.targets, &mut trials, sink).await?;
             if is_proposal && search.needs_control() && !out_of_time.is_cancelled() && is_held_back(&task, sink).await?
@@ -170,6 +200,7 @@ impl Settling<'_> {
                 search.older_commits = trials.space.older.len();
                 follow(&mut search, &task.targets, &mut trials, sink).await?;
             }
+            duels = measure(std::mem::take(&mut task.benchmarks), &mut trials, sink).await?;
             Ok(())
         };
         searched.await.unwrap_or_else(complain);
@@ -178,7 +209,7 @@ impl Settling<'_> {
         no_build.cancel();
         let left = trials.finish(if own.is_some() { self.stop } else { &no_build }).await?;
         ensure!(left != LeftBuild::Failed, "later steps would use another commit's build");
-        Ok(Settled { targets: task.targets, trials: search.trials })
+        Ok(Settled { targets: task.targets, trials: search.trials, duels })
     }
 
     /// Is cancelled with the job, or at the deadline.
@@ -222,9 +253,13 @@ fn controls(base: &Sha, last_clean: Option<&Sha>) -> Vec<Sha> {
     older
 }
 
-fn announce(targets: &[Target], deadline: Option<Instant>) {
+fn announce(Task { targets, benchmarks, .. }: &Task, deadline: Option<Instant>) {
     let known = targets.iter().filter(|target| target.sought.has_witness).count();
-    let counts = [(targets.len() - known, "new failure"), (known, "known failure")];
+    let counts = [
+        (targets.len() - known, "new failure"),
+        (known, "known failure"),
+        (benchmarks.suspects.len() + benchmarks.unscreened.len(), "benchmark"),
+    ];
     let what =
         Vec::from_iter(counts.into_iter().filter(|(tests, _)| *tests > 0).map(|(tests, noun)| count(tests, noun)));
     let minutes = |left: Duration| count(left.as_secs().div_ceil(60).max(1) as usize, "minute");
@@ -240,22 +275,32 @@ async fn is_held_back(task: &Task, sink: &Sink<'_>) -> Result<bool> {
 
 /// Makes the trials that the planner asks for.
 async fn follow(search: &mut Search, targets: &[Target], trials: &mut Trials<'_>, sink: &mut Sink<'_>) -> Result<()> {
-    let most = if matches!(sink, Sink::Bundle(_)) { limits::INNER_TRIALS } else { limits::TRIALS / 2 };
-    while search.trials.len() < most
+    let room = sink.room();
+    while search.trials.len() < room
         && let Some(next) = search.next(trials.bench())
-    {
-        match (advance(search, &next, targets, trials).await?, &mut *sink) {
-            (Made::Stopped, _) => {
-                say("settling was cut short; the trials so far count, and --settle gives more time");
-                break;
-            }
-            (Made::Unbuilt, _) => {}
-            (Made::Ran { bundle, .. }, Sink::Server(client)) => {
-                let repo = trials.manifest.repo.as_ref().context("name the repository with --repo")?;
-                client.upload(repo, bundle.path()).await?;
-            }
-            (Made::Ran { bundle, .. }, Sink::Bundle(kept)) => kept.push(bundle.into_temp_path()),
-        }
-    }
+        && sink.take(advance(search, &next, targets, trials).await?, &trials.manifest).await?
+    {}
     Ok(())
+}
+
+/// The same for benchmarks. Returns each suspect, with its duel of the two ends.
+async fn measure(
+    Benchmarks { mut suspects, unscreened }: Benchmarks,
+    trials: &mut Trials<'_>,
+    sink: &mut Sink<'_>,
+) -> Result<Vec<(Benchmark, Option<Duel>)>> {
+    if !unscreened.is_empty() {
+        let made = trials.make(GOOD_END, &[]).await?;
+        if let Made::Ran { report, .. } = &made {
+            suspects.extend(screen(unscreened, report, |shift| shift.abs() >= LEAST_CHANGE));
+        }
+        sink.take(made, &trials.manifest).await?;
+    }
+    let (ends, room) = ([GOOD_END, trials.space.bad_end()], sink.room());
+    let mut search = SpeedSearch::new(ends[1], suspects.len(), &trials.policy);
+    while search.trials.len() < room
+        && let Some(point) = search.next(trials.bench())
+        && sink.take(speed::advance(&mut search, point, &mut suspects, trials).await?, &trials.manifest).await?
+    {}
+    Ok(suspects.into_iter().enumerate().map(|(at, benchmark)| (benchmark, search.duel(ends, at))).collect())
 }

@@ -47,6 +47,12 @@ impl Space {
     }
 }
 
+/// A report's cases on a device. Where none is named, a report's only one is meant.
+pub fn cases_of<'r>(report: &'r Report, device: &Option<String>) -> Option<&'r Cases> {
+    let only = if report.devices.len() == 1 && device.is_none() { report.devices.values().next() } else { None };
+    report.devices.get(device).or(only)
+}
+
 impl Target {
     /// Each red result of a report that is evidence.
     pub fn all_in(report: &Report, policy: &Policy) -> Vec<Self> {
@@ -63,19 +69,13 @@ impl Target {
 
     /// Whether a job's own report has the result, so that the job is the one to settle it.
     pub fn is_red_in(&self, report: &Report) -> bool {
-        let cases = self.cases_in(report);
+        let cases = cases_of(report, &self.device);
         let status = cases.and_then(|cases| Some(cases.status(cases.find(&self.sought.test)?)));
         status.is_some_and(|status| status.is_red() || status == self.sought.status)
     }
 
-    fn cases_in<'r>(&self, report: &'r Report) -> Option<&'r Cases> {
-        let only =
-            if report.devices.len() == 1 && self.device.is_none() { report.devices.values().next() } else { None };
-        report.devices.get(&self.device).or(only)
-    }
-
     pub fn shown_in(&self, report: &Report, is_bad_end: bool, policy: &Policy) -> Shown {
         let shown = if is_bad_end { TargetFailure::shown_in } else { TargetFailure::shown_before };
-        shown(&self.sought, self.cases_in(report).unwrap_or(&Cases::default()), report.is_complete(), policy)
+        shown(&self.sought, cases_of(report, &self.device).unwrap_or(&Cases::default()), report.is_complete(), policy)
     }
 }

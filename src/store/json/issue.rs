@@ -9,7 +9,7 @@ use crate::model::{
     Cause, Environment, EnvironmentChange, Finding, FindingId, Flips, IssueState, Kind, Lane, Onset, Pattern, Reason,
     RunId, Sha, Square, SquareCell, Status, TestId,
 };
-use crate::model::{Quarantine, Recipe};
+use crate::model::{Quarantine, Recipe, Slowdown};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -85,6 +85,8 @@ pub struct FindingJson {
     signature: String,
     excerpt: String,
     square: Option<SquareJson>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    slowdown: Option<Slowdown>,
     standing: StandingJson,
     #[serde(default)]
     pattern: PatternJson,
@@ -138,6 +140,7 @@ impl FindingJson {
             sentence: finding.reason.to_string(),
             lapsed_expectation: finding.lapsed_expectation.map(Into::into),
             square: finding.square.map(Into::into),
+            slowdown: finding.slowdown,
             standing: finding.standing.into(),
             pattern: finding.pattern.into(),
             has_culprit: Some(finding.has_culprit),
@@ -163,6 +166,7 @@ impl FindingJson {
             reason: Reason::Recorded(self.sentence),
             lapsed_expectation: self.lapsed_expectation.map(Into::into),
             square: self.square.map(Into::into),
+            slowdown: self.slowdown,
             standing: self.standing.into(),
             pattern: self.pattern.into(),
             has_culprit,

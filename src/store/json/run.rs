@@ -9,6 +9,7 @@ use crate::model::{
 use crate::model::{LitSetup, Nesting, Recipe};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// The stored form of a `Run`, without its results.
 #[derive(Serialize, Deserialize)]
@@ -32,6 +33,10 @@ pub struct RunJson {
     parts: Vec<PartJson>,
     counts: Counts,
     measured: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    timed: bool,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    accepted_speeds: BTreeSet<TestId>,
     mishap: bool,
     mishap_patterns: Option<u64>,
     expectations: Vec<String>,
@@ -130,6 +135,8 @@ impl RunJson {
             command: self.command,
             counts: self.counts,
             measured: self.measured,
+            is_timed: self.timed,
+            accepted_speeds: self.accepted_speeds,
             last_failure: self.last_failure,
             expectations: self.expectations,
             role: self.role.into(),
@@ -170,6 +177,8 @@ impl From<Run> for RunJson {
             command: run.command,
             counts: run.counts,
             measured: run.measured,
+            timed: run.is_timed,
+            accepted_speeds: run.accepted_speeds,
             last_failure: run.last_failure,
             expectations: run.expectations,
             role: run.role.into(),

@@ -9,6 +9,7 @@ pub(super) enum StandingJson {
     Open,
     Disabled,
     Fixed(Vec<EnvironmentChange>),
+    Accepted,
     Disproved(String),
     RunDeleted(RunId),
     LaneRetired,
@@ -20,6 +21,7 @@ impl From<Standing> for StandingJson {
         match standing {
             Standing::Open => Self::Open,
             Standing::Disabled => Self::Disabled,
+            Standing::Accepted => Self::Accepted,
             Standing::Fixed(changes) => Self::Fixed(changes),
             Standing::Disproved(reason) => Self::Disproved(reason.to_string()),
             Standing::Withdrawn(Withdrawal::RunDeleted(run)) => Self::RunDeleted(run),
@@ -34,6 +36,7 @@ impl From<StandingJson> for Standing {
         match json {
             StandingJson::Open => Self::Open,
             StandingJson::Disabled => Self::Disabled,
+            StandingJson::Accepted => Self::Accepted,
             StandingJson::Fixed(changes) => Self::Fixed(changes),
             StandingJson::Disproved(sentence) => Self::Disproved(Box::new(Reason::Recorded(sentence))),
             StandingJson::RunDeleted(run) => Self::Withdrawn(Withdrawal::RunDeleted(run)),

@@ -7,7 +7,7 @@ use crate::judge::runs::environment::EnvironmentId;
 use crate::judge::thresholds::REPEATED;
 use crate::model::Narrowing;
 use crate::model::{
-    Cause, Change, Evidence, Finding, Kind, Onset, Pattern, Reason, Run, RunId, Standing, Status, TestId,
+    Cause, Change, Evidence, Finding, Kind, Onset, Pattern, Reason, Run, RunId, Slowdown, Standing, Status, TestId,
 };
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -128,6 +128,15 @@ impl<'t, 'a> Current<'t, 'a> {
 /// Whether `next` has a cause of its own: a test that is flaky, or has kept failing, now fails in other words. Until a
 /// failure has repeated, nothing tells its noise.
 pub fn is_other_trouble(trunk: &Trunk<'_>, earlier: &Finding, next: &Finding) -> bool {
+    if next.kind == Kind::Slower {
+        // Each step has its own. Two reports of one step overlap.
+        let place = |run: RunId| trunk.index_of(run);
+        return next
+            .onset
+            .last_good
+            .as_ref()
+            .is_some_and(|(good, _)| place(*good) >= place(earlier.onset.first_bad.0) && place(*good).is_some());
+    }
     let is_alike = (earlier.status, &earlier.signature) == (next.status, &next.signature)
         || earlier.signature.is_empty()
         || next.signature.is_empty();
@@ -153,6 +162,9 @@ fn succeed(trunk: &Trunk<'_>, earlier: Finding, next: Finding) -> Finding {
             pattern: if next.pattern == Pattern::Always { earlier.pattern.clone() } else { next.pattern },
             ..earlier
         };
+    }
+    if earlier.kind == Kind::Slower {
+        return earlier;
     }
     if earlier.pattern != next.pattern || has_passed(trunk, &earlier, start..end) {
         return next;
@@ -211,7 +223,7 @@ fn finding(trunk: &Trunk<'_>, index: usize, change: &Change, onsets: &mut Onsets
         test,
         name,
         unnamed: Vec::new(),
-        kind: if change.kind == Kind::NewXpass { Kind::NewXpass } else { Kind::NewFail },
+        kind: if change.kind == Kind::NewFlaky { Kind::NewFail } else { change.kind },
         status: change.after?,
         cause: evidence.cause?,
         reason: evidence.reason.clone(),
@@ -223,12 +235,13 @@ fn finding(trunk: &Trunk<'_>, index: usize, change: &Change, onsets: &mut Onsets
         signature: evidence.signature.clone(),
         excerpt: evidence.excerpt.clone(),
         square: evidence.square.clone(),
+        slowdown: change.speed().map(|speed| Slowdown { ratio: speed.ratio, recovery: speed.recovery.clone() }),
         standing: Standing::Open,
         has_culprit: evidence.culprit.is_some(),
         clean_runs: 0,
     };
-    if let Reason::BadRunner { runner, .. } = &evidence.reason {
-        finding.pattern = Pattern::OnRunner(runner.clone());
+    if let Some(runner) = evidence.reason.bad_runner() {
+        finding.pattern = Pattern::OnRunner(runner.to_owned());
     } else if let Some(flips) = evidence.flaky
         && (!evidence.blocks || has_passed(trunk, &finding, index + 1..trunk.runs.len()))
     {

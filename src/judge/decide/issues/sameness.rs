@@ -2,7 +2,7 @@
 
 use crate::judge::thresholds::UNUSUAL;
 use crate::model::clock::days;
-use crate::model::{Cause, EnvironmentChange, Finding, Issue, IssueState, Pattern, Policy, Standing, signature};
+use crate::model::{Cause, EnvironmentChange, Finding, Issue, IssueState, Kind, Pattern, Policy, Standing, signature};
 use jiff::Timestamp;
 
 /// Whether `finding` shares its branch, kind and origin with the issue's upheld findings. False if it has none.
@@ -52,7 +52,9 @@ pub fn has_come_back(finding: &Finding, issue: &Issue, held: &Finding, policy: &
     // A bad runner has one issue, whichever ones its failures were in before.
     let has_other_home =
         matches!(finding.pattern, Pattern::OnRunner(_)) && matches!(held.standing, Standing::Disproved(_));
-    held.kind == finding.kind && !has_other_home && (is_same_start || (is_recent && is_alike()))
+    // A slowdown has no message to be alike in, so one from another commit has another cause.
+    let is_return = is_recent && finding.kind != Kind::Slower && is_alike();
+    held.kind == finding.kind && !has_other_home && (is_same_start || is_return)
 }
 
 /// Whether the return of its trouble reopens an issue.

@@ -1,6 +1,6 @@
 //! Whether a finding has been fixed. Passes beside an environment that still fails do not fix it.
 
-use super::trunk::Trunk;
+use super::trunk::{Judged, Trunk};
 use crate::judge::infer::odds::passes_to_disprove;
 use crate::judge::runs::environment::{EnvironmentId, is_retired};
 use crate::model::{Cause, Finding, Kind, Pattern, Standing, Status, Withdrawal};
@@ -40,11 +40,23 @@ fn sign(trunk: &Trunk<'_>, index: usize, finding: &Finding) -> Option<Sign> {
     let sign = match status {
         None if !trunk.would_report(index, finding) => return None,
         None | Some(Status::Skip) => Sign::Gone,
+        Some(_) if finding.kind == Kind::Slower => sign_of_speed(trunk, index, finding)?,
         Some(status) if is_clean(status, finding) => Sign::Clean,
         Some(Status::Xfail) => Sign::Marked,
         Some(_) => return (is_about_runner || !is_down_to_machine()).then_some(Sign::Red),
     };
     judged.verdict.has_coverage().then_some(sign)
+}
+
+/// An environment that was in use before may always have been slower, so it can only show the speed to be back.
+fn sign_of_speed(trunk: &Trunk<'_>, index: usize, finding: &Finding) -> Option<Sign> {
+    let (Judged { run, results, .. }, onset) = (trunk.runs[index], &finding.onset);
+    let timing = results.timing(trunk.id_in(index, finding.test))?;
+    let is_here = trunk.environment(index, onset.shard) == trunk.environment_of(onset);
+    match finding.slowdown.as_ref()?.is_over(run.runner(None), timing)? {
+        true => Some(Sign::Clean),
+        false => (is_here || is_upgrade(trunk, index, finding)).then_some(Sign::Red),
+    }
 }
 
 /// The runs after a finding's first bad one that can speak for it.
@@ -114,7 +126,9 @@ pub fn course(finding: &Finding, trunk: &Trunk<'_>) -> Course {
             (Some(Sign::Clean), Some(here)) => {
                 (here.is_clean, standing, clean_runs) = (true, Standing::Open, clean_runs + 1);
             }
-            (Some(Sign::Clean), None) if is_left && is_upgrade(trunk, index, finding) => {
+            (Some(Sign::Clean), None)
+                if is_left && (finding.kind == Kind::Slower || is_upgrade(trunk, index, finding)) =>
+            {
                 (standing, clean_runs) = (Standing::Open, clean_runs + 1);
             }
             (Some(Sign::Gone | Sign::Clean), None) | (None, _) => continue,
