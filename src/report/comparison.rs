@@ -6,7 +6,7 @@ use crate::judge::decide::state::Stack;
 use crate::judge::decide::upgrade::{Setback, Shift};
 use crate::judge::observe::are_alike;
 use crate::model::text::{duration, number};
-use crate::model::{Cause, Detail, Extent, RunId, Statuses, Verdict};
+use crate::model::{Cause, Detail, Extent, Policy, RunId, SpeedChange, Statuses, Verdict};
 use crate::model::{Kind, Outcomes, Status, TestId, statement};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -24,12 +24,24 @@ pub enum Effect {
     ErrorGrew,
     Loosened,
     Slower,
+    MaybeSlower,
     XfailCanGo,
     Fixed,
+    Faster,
+    MaybeFaster,
     Added,
 }
 
 impl Effect {
+    pub fn of_speed(kind: Kind) -> Self {
+        match kind {
+            Kind::Slower => Self::Slower,
+            Kind::Faster => Self::Faster,
+            Kind::MaybeFaster => Self::MaybeFaster,
+            _ => Self::MaybeSlower,
+        }
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Breaks => "What breaks",
@@ -38,7 +50,10 @@ impl Effect {
             Self::Flaky => "Newly flaky",
             Self::ErrorGrew => "Errors that grew",
             Self::Loosened => "Limits loosened",
-            Self::Slower => "Much slower",
+            Self::Slower => "Slower",
+            Self::MaybeSlower => "Maybe slower, unconfirmed",
+            Self::Faster => "Faster",
+            Self::MaybeFaster => "Maybe faster, unconfirmed",
             Self::XfailCanGo => "XFAILs that can go",
             Self::Fixed => "What is fixed",
             Self::Added => "Newly run",
@@ -87,7 +102,8 @@ fn differences(before: &dyn Outcomes, after: &dyn Outcomes, test: TestId, exhaus
                 .map(|old| (Effect::Loosened, format!("{name}: {} → {}", number(old), number(limit)))),
         );
     }
-    if let (Some(from), Some(to), true) = (before.seconds(test), after.seconds(test), was == now)
+    if let (Some(from), Some(to), true) =
+        (before.seconds(test), after.seconds(test), was == now && new.timing.is_none())
         && to >= 2.0 * from
         && to - from >= NOTICEABLE_SECONDS
     {
@@ -161,6 +177,18 @@ pub fn effects(before: &Side<'_>, after: &Side<'_>, test: TestId) -> Vec<(Effect
     let needs_coverage = |effect: &Effect| matches!(effect, Effect::Lost | Effect::Fixed | Effect::XfailCanGo);
     found.retain(|(effect, _)| after.stack.incomplete().is_none() || !needs_coverage(effect));
     found
+}
+
+/// A benchmark's change between two single runs, which confirm nothing.
+pub fn speed_of_pair(
+    before: &Side<'_>,
+    after: &Side<'_>,
+    test: TestId,
+    policy: &Policy,
+) -> Option<(Kind, SpeedChange)> {
+    let [old, new] = [before, after].map(|side| side.detail(test).timing.as_deref());
+    let speed = SpeedChange::by_one_run_each(old?, new?, policy)?;
+    Some((Kind::of_speed(speed.ratio > 1.0, false), speed))
 }
 
 /// The effects of an upgrade: `latest` are by each version's latest results, and the judge has seen all recent ones.

@@ -19,6 +19,7 @@ mod routes;
 mod session;
 mod sign_in;
 mod site;
+mod timing_plots;
 mod upload;
 mod view;
 mod webhook;

@@ -1,7 +1,7 @@
 //! A number over a lane's runs, against its limit, as SVG.
 
 use crate::model::text::{duration, number, shorten};
-use crate::model::{RunId, Status};
+use crate::model::{RunId, Status, Timing};
 use askama::Template;
 
 const LEFT: f64 = 58.0;
@@ -13,23 +13,33 @@ const ZERO: f64 = BOTTOM + 15.0;
 const OFF_SCALE: f64 = TOP - 15.0;
 
 /// One for each run, oldest first.
+#[derive(Clone)]
 pub struct Point {
     pub run: RunId,
     pub commit: String,
     pub status: Option<Status>,
     pub value: Option<f64>,
     pub limit: Option<f64>,
+    /// Where the runs around it lie.
+    pub band: Option<[f64; 2]>,
     /// What it had instead of a value, such as NaN.
     pub off_scale: Option<String>,
     /// How the environment changed since the run before.
     pub upgrade: String,
 }
 
-#[derive(Template)]
+#[derive(Clone)]
+pub enum Unit {
+    None,
+    Seconds,
+    Of(Timing),
+}
+
+#[derive(Clone, Template)]
 #[template(path = "parts/plot.html")]
 pub struct Plot {
     title: String,
-    in_seconds: bool,
+    unit: Unit,
     points: Vec<Point>,
     /// The ends of the axis, and whether it is logarithmic.
     range: (f64, f64),
@@ -38,7 +48,7 @@ pub struct Plot {
 
 impl Plot {
     /// `None` when no point has a value.
-    pub fn new(title: &str, in_seconds: bool, points: Vec<Point>) -> Option<Self> {
+    pub fn new(title: &str, unit: Unit, points: Vec<Point>) -> Option<Self> {
         points.iter().find(|point| point.value.is_some() || point.off_scale.is_some())?;
         let numbers = || points.iter().flat_map(|point| [point.value, point.limit]).flatten();
         let (low, high) = (numbers().fold(0.0, f64::min), numbers().fold(0.0, f64::max));
@@ -49,7 +59,12 @@ impl Plot {
             false if low == 0.0 && high == 0.0 => (0.0, 1.0),
             false => (low, high),
         };
-        Some(Self { title: shorten(title, 80), in_seconds, points, range, logarithmic })
+        Some(Self { title: shorten(title, 80), unit, points, range, logarithmic })
+    }
+
+    /// On an axis that does not start at zero, where a few percent would not show.
+    pub fn within(title: String, unit: Unit, points: Vec<Point>, range: (f64, f64)) -> Self {
+        Self { title, unit, points, range, logarithmic: false }
     }
 
     fn x(&self, at: f64) -> f64 {
@@ -67,7 +82,11 @@ impl Plot {
     }
 
     fn label(&self, value: &f64) -> String {
-        if self.in_seconds { duration(*value) } else { number(*value) }
+        match &self.unit {
+            Unit::None => number(*value),
+            Unit::Seconds => duration(*value),
+            Unit::Of(timing) => Timing { value: *value, ..timing.clone() }.to_string(),
+        }
     }
 
     fn ticks(&self) -> Vec<(f64, String)> {
@@ -77,7 +96,12 @@ impl Plot {
         } else {
             low / 2.0 + high / 2.0
         };
-        let short = |value: f64| self.label(&format!("{value:.2e}").parse().unwrap_or(value));
+        let short = |value: f64| match &self.unit {
+            // The caption has a unit that would not fit here.
+            Unit::Of(timing) if !timing.is_in_seconds() => number(format!("{value:.3e}").parse().unwrap_or(value)),
+            Unit::Of(_) => self.label(&value),
+            Unit::None | Unit::Seconds => self.label(&format!("{value:.2e}").parse().unwrap_or(value)),
+        };
         let zero = (self.logarithmic && self.points.iter().any(|point| point.value == Some(0.0))).then_some(0.0);
         let off_scale = self
             .off_scale()
@@ -115,6 +139,16 @@ impl Plot {
     fn limit_line(&self) -> String {
         let steps = self.points.iter().enumerate().filter_map(|(at, point)| Some((at as f64, self.y(point.limit?))));
         steps.map(|(at, y)| format!("{},{y} {},{y} ", self.x(at - 0.5), self.x(at + 0.5))).collect()
+    }
+
+    /// The bands as a path, each as wide as its run.
+    fn bands(&self) -> String {
+        let bands = self.points.iter().enumerate().filter_map(|(at, point)| Some((at as f64, point.band?)));
+        let band = |(at, ends): (f64, [f64; 2])| {
+            let ([from, to], [left, right]) = (ends.map(|end| self.y(end)), [at - 0.5, at + 0.5].map(|at| self.x(at)));
+            format!("M{left} {from}H{right}V{to}H{left}z")
+        };
+        bands.map(band).collect()
     }
 
     fn limit(&self) -> Option<f64> {

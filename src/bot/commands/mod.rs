@@ -1,6 +1,6 @@
 //! What people tell the bot to do.
 
-mod accept_speed;
+pub mod accept_speed;
 pub mod carry_out;
 pub mod order;
 pub mod patches;

@@ -3,8 +3,9 @@
 use super::verdicts::Verdicts;
 use crate::judge::decide::recent::RecentRuns;
 use crate::judge::decide::upgrade::{Setback, Shift, Upgrade};
+use crate::judge::decide::upgrade_speed::SpeedSides;
 use crate::judge::{ResultsByRun, Timeline};
-use crate::model::{Conclusion, Environment, Gist, Kind, Run, TestId, statement};
+use crate::model::{Conclusion, Environment, Gist, Kind, Run, SpeedChange, TestId, statement};
 use crate::report::upgrade::{Sides, Versions};
 use crate::store::Store;
 use crate::store::{Packed, Repo, Want};
@@ -16,6 +17,7 @@ use tokio::task::block_in_place;
 pub struct UpgradeShifts {
     /// Each with what its new failure says.
     pub tests: HashMap<TestId, (Shift, String)>,
+    pub speeds: HashMap<TestId, (Kind, SpeedChange)>,
     pub lost_coverage: Option<Setback>,
     pub scattered_failures: Option<Setback>,
 }
@@ -59,8 +61,16 @@ impl Upgrades<'_> {
         })?;
         Ok(UpgradeShifts {
             tests,
+            speeds: self.speeds(repo, &SpeedSides::new(&sides.old, &sides.new, timeline.runs())).await?,
             lost_coverage: upgrade.lost_coverage(),
             scattered_failures: upgrade.scattered_failures(),
         })
+    }
+
+    async fn speeds(&self, repo: &Repo, sides: &SpeedSides<'_>) -> Result<HashMap<TestId, (Kind, SpeedChange)>> {
+        let runs = Vec::from_iter(sides.old.iter().chain(&sides.new).map(|run| run.id));
+        let packed = self.store.results(&runs, Want::Details).await?;
+        let changes = block_in_place(|| Packed::read_all(&packed, |results| sides.changes(results, &repo.policy)))?;
+        Ok(changes.into_iter().map(|(test, kind, speed)| (test, (kind, speed))).collect())
     }
 }

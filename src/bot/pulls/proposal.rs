@@ -28,7 +28,7 @@ pub struct Proposal {
     /// When the wait for missing lanes ends.
     pub deadline: Timestamp,
     is_overdue: bool,
-    /// Until when a job that is not green may still send trials.
+    /// Until when a job that is not green, or has suspects for speed, may still send trials.
     pub settles_until: Option<Timestamp>,
 }
 
@@ -172,7 +172,8 @@ impl Proposals<'_> {
     ) -> Result<Option<Timestamp>> {
         let mut latest = None;
         for judgement in judgements.iter().filter(|judgement| {
-            judgement.verdict.changes.iter().any(|change| change.blocks() || change.awaits_retest())
+            judgement.verdict.doubts_speed()
+                || judgement.verdict.changes.iter().any(|change| change.blocks() || change.awaits_retest())
         }) {
             let (run, received) = (
                 &judgement.run,

@@ -10,7 +10,7 @@ use crate::judge::decide::pull::Pull;
 use crate::judge::decide::requests::limit_for_fork;
 use crate::judge::decide::requests::{Admission, needed};
 use crate::model::{Change, Proposed};
-use crate::model::{CommentWhen, EventKey, Lane, Post, PostKey, PostKind, Request, Sha, Thread};
+use crate::model::{CommentWhen, Conclusion, EventKey, Lane, Post, PostKey, PostKind, Request, Sha, Thread};
 use crate::model::{Kind, TestId};
 use crate::report::answer::{Tested, answer};
 use crate::store::Repo;
@@ -122,7 +122,7 @@ impl PullReviews<'_> {
         requests.retain(|request| request.thread == Thread::Pr(pr) && request.head.as_ref() == Some(&proposal.commit));
         let mut notes = Vec::from_iter(reply::over_budget(admission, repo.policy.retests_per_hour));
         notes.extend(describe_requests(&requests));
-        let check = Post { pr: Some(pr), ..self.render_check(repo, proposal, Tested::Pr, notes).await? };
+        let mut check = Post { pr: Some(pr), ..self.render_check(repo, proposal, Tested::Pr, notes).await? };
 
         let wants_comment = match repo.policy.comment {
             CommentWhen::Needed => {
@@ -135,6 +135,10 @@ impl PullReviews<'_> {
             CommentWhen::Always => true,
             CommentWhen::Never => false,
         };
+        // A green check could merge the PR before its trials have confirmed a slowdown.
+        if proposal.settles_until.is_some() && check.conclusion == Some(Conclusion::Success) {
+            (check.conclusion, check.title) = (None, "No verdict yet: a job is measuring speed.".to_owned());
+        }
         let mut review = PrReview::default();
         if wants_comment {
             review.comment =
@@ -187,7 +191,7 @@ impl PullReviews<'_> {
         let mut check = self.render_check(repo, &proposal, Tested::Merge, Vec::from_iter(advice)).await?;
         // Any ending but success ejects the group, so it waits for the job's repeats.
         if proposal.settles_until.is_some() {
-            (check.conclusion, check.title) = (None, "No verdict yet: a job is repeating its new failures.".to_owned());
+            (check.conclusion, check.title) = (None, "No verdict yet: a job is making trials.".to_owned());
         }
         let mut write = self.store.write_in(repo.id).await?;
         self.outbox.queue_post(&mut write, repo, key, &check).await?;

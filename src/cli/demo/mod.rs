@@ -2,6 +2,7 @@
 
 mod generated;
 mod nightly;
+mod slowdown;
 mod story;
 mod telling;
 
@@ -15,7 +16,7 @@ use anyhow::Result;
 use std::time::Duration;
 use telling::Project;
 
-const RECORDED: &str = "These results are real: they were recorded on an NVIDIA H100, an H200 and two CPU drivers. The commits and the PR around them are staged.";
+const RECORDED: &str = "These results are real: they were recorded on an NVIDIA H100, H200s and two CPU drivers. The commits and the PR around them are staged.";
 const MADE_UP: &str = "These results and trials are made up, for what the recordings lack: nothing was run. The verdicts on them are computed.";
 
 /// Shows kernelwatch on recorded H100 and H200 runs; needs no GPU, network or GitHub

@@ -89,10 +89,11 @@ fn staged(
         .iter()
         .filter(|(_, value)| !value.is_empty())
         .for_each(|(key, value)| manifest.environment.set(key, value));
-    Ok(Staged {
-        manifest,
-        report: Recorded::get(&format!("{file}.xml")).context("a recording is missing")?.data.into_owned(),
-    })
+    Ok(Staged { manifest, report: recording(&format!("{file}.xml"))? })
+}
+
+pub fn recording(file: &str) -> Result<Vec<u8>> {
+    Ok(Recorded::get(file).context("a recording is missing")?.data.into_owned())
 }
 
 pub fn runs() -> Result<Vec<Staged>> {

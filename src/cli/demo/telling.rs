@@ -1,7 +1,7 @@
 //! Uploads the demo's runs, and tells what the server has made of them.
 
 use super::story::{self, Staged};
-use super::{generated, nightly};
+use super::{generated, nightly, slowdown};
 use crate::formats::bundle;
 use crate::model::text::count;
 use crate::model::{EnvironmentChange, Kind, RepoName};
@@ -73,6 +73,10 @@ impl Project {
 
 pub async fn tell(recorded: &Project, made_up: &Project) -> Result<()> {
     let numerics = recorded.upload(story::runs()?, None).await?;
+    let mut pool = slowdown::Pool::new()?;
+    let slowed = recorded.upload(pool.runs(1..=slowdown::CULPRIT)?, None).await?.pop().context("no run is slower")?;
+    recorded.upload(pool.trials(slowed.stored.run)?, None).await?;
+    recorded.upload(pool.runs(slowdown::CULPRIT + 1..=story::COMMITS)?, None).await?;
     let settings = Some(generated::SETTINGS);
     let history = made_up.upload(generated::runs()?, settings).await?;
     let nights = made_up.upload(vec![nightly::night_before()?, nightly::last_night()?], settings).await?;
@@ -94,16 +98,19 @@ pub async fn tell(recorded: &Project, made_up: &Project) -> Result<()> {
     println!("\n2. A PR rewrites rsqrt. It is blamed for that, and not for what the upgrade broke.");
     recorded.show(fast_math(true), Kind::NewFail).await?;
     recorded.post("comment", "").await?;
+    println!("\n3. A commit slows one kernel. Its job runs it and its parent by turns, on the same card.");
+    recorded.show(Some(&slowed), Kind::Slower).await?;
+    recorded.post("issue", "slower").await?;
 
     println!(
-        "\n{}\n\n3. The nightly run fails, 20 commits after the last. Its job bisects them, in made-up trials.",
+        "\n{}\n\n4. The nightly run fails, 20 commits after the last. Its job bisects them, in made-up trials.",
         made_up.caption
     );
     made_up.show(nights.last(), Kind::NewFail).await?;
     made_up.post("issue", "CUMSUM").await?;
-    println!("\n4. A GPU dies in the middle of a run. Nothing turns green, and no commit is blamed.");
+    println!("\n5. A GPU dies in the middle of a run. Nothing turns green, and no commit is blamed.");
     made_up.show(history.iter().find(|run| generated::loses_its_device(&run.staged)), Kind::NewFail).await?;
-    println!("\n5. A known failure starts to pass, and `kernelwatch mend` writes the patch that removes its mark.");
+    println!("\n6. A known failure starts to pass, and `kernelwatch mend` writes the patch that removes its mark.");
     made_up.show(nights.last(), Kind::NewXpass).await?;
     let issue = made_up.post("issue", "XPASS").await?;
     let patch = issue["body"].as_str().and_then(|body| body.split_once("```diff\n")?.1.split("```").next());

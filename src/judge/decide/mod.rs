@@ -17,4 +17,5 @@ pub mod requests;
 mod speed;
 pub mod state;
 pub mod upgrade;
+pub mod upgrade_speed;
 pub mod verdict;

@@ -13,7 +13,7 @@ use crate::judge::speed::ranks::median;
 use crate::judge::speed::screen::Usual;
 use crate::judge::speed::steps::{Course, Lasting, Step};
 use crate::judge::thresholds::{CHANCE_ON_TRUNK, FAR_SPREADS, LEAST_CHANGE, MOST_OF_STEP, REPEATED};
-use crate::model::{Cause, Change, Evidence, Kind, Method, Note, Policy, Reason, SpeedChange, Stage, TestId};
+use crate::model::{Cause, Change, Evidence, Kind, Method, Note, Policy, Reason, SpeedChange, Stage, TestId, Timing};
 use std::sync::Arc;
 
 /// What a run shows of its benchmarks.
@@ -68,7 +68,10 @@ impl SpeedJudge<'_, '_> {
     /// A benchmark that the old code is known to lack has nothing to be compared with.
     fn is_unscreened(&self) -> bool {
         let is_added = self.baseline.earlier(self.explainer.red.test).is_some_and(|old| old.status.is_none());
-        self.explainer.stage == Stage::Proposed && self.usual.is_none() && self.duel.is_none() && !is_added
+        self.explainer.stage == Stage::Proposed
+            && self.usual.is_none()
+            && self.timings.oldest_tried().is_none()
+            && !is_added
     }
 
     fn measured(&self, old_level: f64, shift: f64, interval: Option<[f64; 2]>, method: Method) -> SpeedChange {
@@ -117,7 +120,11 @@ impl SpeedJudge<'_, '_> {
         if let Some(duel) = duel.filter(|duel| duel.is_promising() && is_suspect(levels[0])) {
             return Some(self.suspect(duel.change(self.timings.timing), None));
         }
-        let (usual, level) = (self.usual?, median(levels.iter().copied()));
+        let Some(usual) = self.usual else {
+            let old = self.timings.tried_level().filter(|_| !duel.is_some_and(Duel::is_whole))?;
+            return self.against_one_run(&self.timings.timing.at_level(old));
+        };
+        let level = median(levels.iter().copied());
         if !is_suspect(levels[0]) || !is_suspect(level) {
             return None;
         }
@@ -146,10 +153,11 @@ impl SpeedJudge<'_, '_> {
     fn by_one_run_each(&self) -> Option<Change> {
         let results = self.explainer.observer.results();
         let old = results.reported(results.earlier.start, self.explainer.red.test)?;
-        let old = results.detail(old).timing.as_deref().filter(|old| old.has_unit_of(self.timings.timing))?;
-        let shift = self.timings.timing.level() - old.level();
-        let speed = SpeedChange::new(old.clone(), shift, None, Method::OneRunEach);
-        (shift.abs() >= self.policy.slower_limit()).then(|| self.suspect(speed, None))
+        self.against_one_run(results.detail(old).timing.as_ref()?)
+    }
+
+    fn against_one_run(&self, old: &Timing) -> Option<Change> {
+        Some(self.suspect(SpeedChange::by_one_run_each(old, self.timings.timing, self.policy)?, None))
     }
 
     /// `None` if the old code is at the new speed already.

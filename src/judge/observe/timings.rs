@@ -169,6 +169,12 @@ impl<'o, 'a> Timings<'o, 'a> {
         tried.filter(|code| !head.is_proposed() || code.position == head.position).min()
     }
 
+    /// The level of that code's first trial, by which a job with no history screens its run.
+    pub fn tried_level(&self) -> Option<f64> {
+        let old = self.oldest_tried()?;
+        self.trials().find(|one| one.sample.code == old).map(|one| one.level)
+    }
+
     /// The trials that can be compared with each other, each in the order that they ran.
     fn jobs(&self) -> impl Iterator<Item = Vec<&Timed>> {
         let mut jobs: BTreeMap<_, Vec<&Timed>> = BTreeMap::new();

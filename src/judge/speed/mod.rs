@@ -9,4 +9,4 @@ pub mod screen;
 pub mod series;
 pub mod steps;
 #[cfg(test)]
-mod tests;
+pub mod tests;

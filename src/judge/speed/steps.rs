@@ -53,6 +53,17 @@ fn is_most_of(part: &Shift, whole: &Shift) -> bool {
     part.size() / whole.size() >= 0.5
 }
 
+/// Whether a few new levels are all far from the old ones. Ranks would wait as long for a large step as for a small one.
+pub fn stands_apart(strata: &[Stratum], spread: f64) -> bool {
+    let distances = strata.iter().flat_map(|stratum| {
+        let usual = median(stratum.old.iter().copied());
+        stratum.new.iter().map(move |level| (level - usual) / spread)
+    });
+    let are_far = |side: f64| distances.clone().all(|distance| side * distance > STEP_SPREADS);
+    let counts = Shift::of(strata).map_or([0; 2], |shift| shift.counts());
+    counts.iter().all(|count| *count >= LASTING_RUNS) && (are_far(1.0) || are_far(-1.0))
+}
+
 impl<'a> Course<'a> {
     /// `None` if the series is too short to tell a step from its noise.
     pub fn of(series: &'a [Reading]) -> Option<Self> {
@@ -68,8 +79,9 @@ impl<'a> Course<'a> {
         let rig = self.series[at].rig;
         let among = |is_counted: &dyn Fn(usize) -> bool| {
             let [old, new] = [&old, &new].map(|side| self.readings(side, is_counted));
-            let shift = Shift::of(&strata(&old, &new))?;
-            let is_beyond_chance = self.stands_apart(&old, &new) || shift.is_beyond(CHANCE_ON_TRUNK);
+            let strata = strata(&old, &new);
+            let shift = Shift::of(&strata)?;
+            let is_beyond_chance = stands_apart(&strata, self.spread) || shift.is_beyond(CHANCE_ON_TRUNK);
             Some((shift.size().abs() >= LEAST_CHANGE && is_beyond_chance, shift))
         };
         let (is_own_step, own) = among(&|other| other == rig)?;
@@ -102,19 +114,6 @@ impl<'a> Course<'a> {
 
     fn size_between(&self, old: &Range<usize>, new: &Range<usize>) -> f64 {
         Shift::of(&strata(&self.series[old.clone()], &self.series[new.clone()])).map_or(0.0, |shift| shift.size())
-    }
-
-    /// Ranks cannot tell a large step from a small one, and would wait as long for it.
-    fn stands_apart(&self, old: &[Reading], new: &[Reading]) -> bool {
-        let strata = strata(old, new);
-        let distances = strata.iter().flat_map(|stratum| {
-            let usual = median(stratum.old.iter().copied());
-            stratum.new.iter().map(move |level| (level - usual) / self.spread)
-        });
-        let distances = Vec::from_iter(distances);
-        let are_far = |side: f64| distances.iter().all(|distance| side * distance > STEP_SPREADS);
-        let counts = Shift::of(&strata).map_or([0; 2], |shift| shift.counts());
-        counts.iter().all(|count| *count >= LASTING_RUNS) && (are_far(1.0) || are_far(-1.0))
     }
 
     /// The small steps that have added up past the `limit` with this reading, and not before it. They count from the

@@ -38,6 +38,10 @@ impl Timing {
         Self { value: if self.is_rate { -level } else { level }.exp(), ..self.clone() }
     }
 
+    pub fn is_in_seconds(&self) -> bool {
+        self.unit == SECONDS
+    }
+
     pub fn has_unit_of(&self, other: &Self) -> bool {
         (&self.unit, self.is_rate) == (&other.unit, other.is_rate)
     }
@@ -47,7 +51,7 @@ impl Timing {
 impl fmt::Display for Timing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (value, unit) = match self.value {
-            value if self.unit != SECONDS || value >= 1.0 => (value, self.unit.as_str()),
+            value if !self.is_in_seconds() || value >= 1.0 => (value, self.unit.as_str()),
             value if value >= 1e-3 => (value * 1e3, "ms"),
             value if value >= 1e-6 => (value * 1e6, "µs"),
             value => (value * 1e9, "ns"),

@@ -35,6 +35,8 @@ pub struct Search {
     pub lane: Lane,
     pub test: TestId,
     pub is_xpass: bool,
+    #[serde(default)]
+    pub is_slowdown: bool,
     pub good: Sha,
     pub bad: (RunId, Sha),
     /// The commits that are still suspect.
@@ -52,6 +54,7 @@ impl Card {
                 lane: onset.lane.clone(),
                 test: finding.test,
                 is_xpass,
+                is_slowdown: finding.slowdown.is_some(),
                 good,
                 bad: onset.first_bad.clone(),
                 left: onset.range.clone(),

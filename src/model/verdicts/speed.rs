@@ -53,6 +53,13 @@ impl SpeedChange {
         Self { before, ratio: ratio(shift), interval, method, is_accepted: false, recovery: Recovery::new() }
     }
 
+    /// Between two single runs. `None` unless both are in one unit, and differ by the policy's limit.
+    pub fn by_one_run_each(old: &Timing, new: &Timing, policy: &Policy) -> Option<Self> {
+        let shift = new.level() - old.level();
+        let is_notable = old.has_unit_of(new) && shift.abs() >= policy.slower_limit();
+        is_notable.then(|| Self::new(old.clone(), shift, None, Method::OneRunEach))
+    }
+
     pub fn shift(&self) -> f64 {
         self.ratio.ln()
     }

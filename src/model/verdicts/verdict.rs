@@ -212,9 +212,15 @@ impl Verdict {
         self.problems.is_empty()
     }
 
-    /// Whether any test has turned red or flaky.
+    /// Whether any test has turned red, slower or flaky.
     pub fn has_news(&self) -> bool {
         self.changes.first().is_some_and(|change| change.kind.is_newly_red())
+    }
+
+    /// Whether trials could yet show a benchmark to be slower.
+    pub fn doubts_speed(&self) -> bool {
+        self.changes.iter().any(|change| change.kind == Kind::MaybeSlower)
+            || self.notes.iter().any(|note| matches!(note, Note::Unscreened(_)))
     }
 
     /// The trunk run from which a PR inherits its lack of coverage, so that a retest would not help.

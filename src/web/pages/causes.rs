@@ -111,15 +111,20 @@ async fn tried_commits(visit: &Visit, search: &Search) -> Result<Vec<TriedCommit
     let history = bot.store.history(repo.id, visit.lane(&search.lane.to_string()).await?.id).await?;
     let timeline = history.timeline();
     let since_good = timeline.line(&search.bad.1).take_while(|commit| **commit != search.good).take(LONGEST_RANGE);
-    let (mut range, mut skipped) = (Vec::new(), 0);
+    let (mut range, mut skipped, mut is_slow) = (Vec::new(), 0, false);
     for commit in Vec::from_iter(since_good.chain([&search.good])).into_iter().rev() {
         let statuses = trials
             .iter()
             .filter(|trial| trial.commit == *commit)
             .filter_map(|trial| Some(cases.get(&trial.id)?.status));
-        let is_red = |status: &Status| if search.is_xpass { *status == Status::Xpass } else { status.is_failing() };
-        let (red, clean): (Vec<Status>, Vec<Status>) = statuses.filter(|status| status.ran()).partition(is_red);
+        // One trial does not show a speed, so each has the one that the judge found for its commit.
+        is_slow |= search.is_slowdown && search.left.first() == Some(commit);
         let suspect = search.left.contains(commit);
+        let is_undecided = search.is_slowdown && suspect && !is_slow;
+        let is_red =
+            |status: &Status| is_slow || if search.is_xpass { *status == Status::Xpass } else { status.is_failing() };
+        let (red, clean): (Vec<Status>, Vec<Status>) =
+            statuses.filter(|status| status.ran() && !is_undecided).partition(is_red);
         if red.is_empty()
             && clean.is_empty()
             && !(suspect && search.left.len() <= 16)

@@ -5,13 +5,14 @@ use crate::judge::Timeline;
 use crate::judge::infer::flakiness::count_flips;
 use crate::judge::observe::by_status::StatusObserver;
 use crate::model::Case;
-use crate::model::{EnvironmentChange, Lane, Measurement, Run, RunId, Sha, Status, TestId, statement};
+use crate::model::{EnvironmentChange, Lane, Measurement, Run, RunId, Sha, Status, TestId, Timing, statement};
 use crate::report::trend::last_pass_and_first_failure;
 use crate::store::{LaneHistory, StoredLane, Want};
 use crate::web::csv::{self, Table};
-use crate::web::plot::{Plot, Point};
+use crate::web::plot::{Plot, Point, Unit};
 use crate::web::problem::Problem;
 use crate::web::site::{Named, RunSummary, Site, clipped};
+use crate::web::timing_plots::timing_plots;
 use crate::web::view::{View, Visit, each_lane, unknown};
 use askama::Template;
 use schemars::JsonSchema;
@@ -64,6 +65,8 @@ struct OnLane {
     flips: usize,
     /// Oldest first. The latest 50 have their duration and measurements.
     results: Vec<InRun>,
+    #[serde(skip)]
+    timing_plots: Vec<Plot>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -73,6 +76,10 @@ struct InRun {
     status: Option<Status>,
     seconds: Option<f32>,
     measurements: BTreeMap<String, Measurement>,
+    /// A benchmark's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timing: Option<Timing>,
+    runner: Option<String>,
     environment_changes: Vec<EnvironmentChange>,
     /// The measurements that were NaN or infinite.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -127,7 +134,7 @@ impl OnLane {
         let level_at = |at: usize| if runs.len() - at <= PLOTTED { Want::Durations } else { Want::Statuses };
         let mut wanted: BTreeMap<RunId, Want> = (0..runs.len()).map(|at| (runs[at].id, level_at(at))).collect();
         wanted.extend(speaking.iter().map(|run| (*run, Want::Everything)));
-        let plotted = if runs.iter().any(|run| run.measured) { runs } else { &[] };
+        let plotted = if runs.iter().any(|run| run.measured || run.is_timed) { runs } else { &[] };
         let with_details = plotted.iter().map(|run| run.id).chain(speaking).collect();
         let mut cases = cases(visit, ids, &Vec::from_iter(wanted), with_details).await?;
 
@@ -164,6 +171,8 @@ impl OnLane {
                 seconds: case.and_then(|case| case.seconds),
                 measurements: case.map(|case| case.detail.measurements.clone()).unwrap_or_default(),
                 non_finite: case.map(|case| case.detail.non_finite.clone()).unwrap_or_default(),
+                timing: case.and_then(|case| case.detail.timing.as_deref().cloned()),
+                runner: run.runner(None).map(str::to_owned),
                 incomplete: !run.is_filtered() && !timeline.sets_usual_count(run),
                 environment_changes: if *before == run.environment {
                     Vec::new()
@@ -173,6 +182,8 @@ impl OnLane {
             }
         };
         let results = Vec::from_iter((0..runs.len()).map(result));
+        let timed = runs.iter().zip(&results).filter_map(|(run, result)| Some((*run, result.timing.as_ref()?)));
+        let timing_plots = timing_plots(&Vec::from_iter(timed));
         let (shown, incomplete) =
             (state.and_then(|(_, run)| cases.get(&run)), stacks.iter().any(|stack| stack.incomplete().is_some()));
         Ok(Self {
@@ -191,6 +202,7 @@ impl OnLane {
                 &StatusObserver::new(runs, &repo.policy).samples(results.iter().map(|result| result.status)),
             ),
             results,
+            timing_plots,
         })
     }
 
@@ -216,6 +228,7 @@ impl OnLane {
                     status: result.status,
                     value: number.map(|number| number.value),
                     limit: number.and_then(|number| number.limit),
+                    band: None,
                     off_scale: name.and_then(|name| result.non_finite.get(name).cloned().or(unmeasured)),
                     upgrade: crate::model::text::shorten(&EnvironmentChange::list(&result.environment_changes), 44),
                 }
@@ -228,8 +241,8 @@ impl OnLane {
             results.iter().flat_map(|result| &result.measurements).map(|(name, number)| (name, number.limit.is_none())),
         );
         let names = BTreeSet::from_iter(names.into_iter().map(|(name, is_unlimited)| (is_unlimited, name)));
-        let measured = names.into_iter().filter_map(|(_, name)| Plot::new(name, false, points(Some(name))));
-        measured.take((room - 1).max(1)).chain(Plot::new("duration", true, points(None))).take(room).collect()
+        let measured = names.into_iter().filter_map(|(_, name)| Plot::new(name, Unit::None, points(Some(name))));
+        measured.take((room - 1).max(1)).chain(Plot::new("duration", Unit::Seconds, points(None))).take(room).collect()
     }
 }
 
@@ -242,7 +255,9 @@ impl TestPage {
     }
 
     fn plots(&self, at: &usize) -> Vec<Plot> {
-        self.lanes[*at].plots((PLOTS / self.lanes.len()).max(1))
+        let (on, room) = (&self.lanes[*at], (PLOTS / self.lanes.len()).max(1));
+        // A benchmark's duration is only how long its harness chose to run it.
+        if on.timing_plots.is_empty() { on.plots(room) } else { on.timing_plots.iter().take(room).cloned().collect() }
     }
 
     fn table(&self) -> Table {
@@ -253,6 +268,7 @@ impl TestPage {
             let mut numbers = Vec::from_iter(
                 finite.chain(result.non_finite.iter().map(|(name, value)| (Some(name), value.clone(), None))),
             );
+            numbers.extend(result.timing.iter().map(|timing| (Some(&timing.unit), timing.value.to_string(), None)));
             if numbers.is_empty() {
                 numbers.push(Default::default());
             }

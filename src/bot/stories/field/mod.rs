@@ -14,6 +14,7 @@ mod pools;
 mod proof;
 mod quarantine;
 mod sameness;
+mod speed;
 mod suites;
 mod team;
 mod titles;

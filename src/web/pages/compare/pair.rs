@@ -7,7 +7,7 @@ use crate::judge::decide::state::{Layer, Stack};
 use crate::judge::decide::upgrade::{Setback, Shift};
 use crate::model::text::shorten;
 use crate::model::{Kind, Lane, Statuses, TestId};
-use crate::report::comparison::{Effect, Side, effects, with_shift};
+use crate::report::comparison::{Effect, Side, effects, speed_of_pair, with_shift};
 use crate::report::published::sentences;
 use crate::store::{Packed, Want};
 use crate::web::problem::Problem;
@@ -62,20 +62,29 @@ impl Compare {
         for layer in layers().filter(|layer| layer.run.id != base.id) {
             differing.extend(block_in_place(|| results[&layer.run.id].differing(&results[&base.id]))?);
         }
-        differing.extend(upgrade.iter().flat_map(|upgrade| upgrade.tests.keys()));
+        differing.extend(upgrade.iter().flat_map(|upgrade| upgrade.tests.keys().chain(upgrade.speeds.keys())));
         differing.sort_unstable();
         differing.dedup();
 
         let mut found: BTreeMap<Effect, (usize, Vec<Difference>)> = BTreeMap::new();
         let list = |results: &ResultsByRun<'_>| {
             let [before, after] = stacks.each_ref().map(|stack| Side { stack, results, verdicts: &verdicts });
-            let of_test = |test: TestId| match upgrade.map(|upgrade| upgrade.tests.get(&test)) {
+            let by_status = |test: TestId| match upgrade.map(|upgrade| upgrade.tests.get(&test)) {
                 Some(Some((shift, said))) => with_shift(effects(&before, &after, test), *shift, said),
                 Some(None) => with_shift(effects(&before, &after, test), Shift::default(), ""),
                 None => effects(&before, &after, test),
             };
+            let speed = |test: TestId| match upgrade {
+                Some(upgrade) => upgrade.speeds.get(&test).cloned(),
+                None => speed_of_pair(&before, &after, test, &repo.policy),
+            };
+            let of_test = |test: TestId| {
+                by_status(test)
+                    .into_iter()
+                    .chain(speed(test).map(|(kind, speed)| (Effect::of_speed(kind), speed.to_string())))
+            };
             for (id, (effect, remark)) in
-                differing.into_iter().flat_map(|test| of_test(test).into_iter().map(move |found| (test, found)))
+                differing.into_iter().flat_map(|test| of_test(test).map(move |found| (test, found)))
             {
                 let (count, listed) = found.entry(effect).or_default();
                 *count += 1;
@@ -99,6 +108,10 @@ impl Compare {
         let scattered = upgrade.and_then(|upgrade| upgrade.scattered_failures).map(|Setback { red, of, .. }| {
             format!("{red} of the last {of} runs with the new version had a new failure")
         });
+        let past_limit = |wanted: Kind| {
+            let speeds = upgrade.iter().flat_map(|upgrade| upgrade.speeds.values());
+            speeds.filter(|(kind, speed)| *kind == wanted && speed.blocks(&repo.policy)).count()
+        };
         self.pairs.push(Pair {
             lane: lane.clone(),
             base: RunSummary::of(base),
@@ -108,6 +121,8 @@ impl Compare {
             problems: stacks.iter().flat_map(problems).chain(lost_coverage).chain(scattered).collect(),
             incomplete: stacks.each_ref().map(|stack| stack.incomplete().is_some()),
             breaks: found.get(&Effect::Breaks).map_or(0, |(count, _)| *count),
+            slower: past_limit(Kind::Slower),
+            maybe_slower: past_limit(Kind::MaybeSlower),
         });
         for (effect, (count, mut changes)) in found {
             changes

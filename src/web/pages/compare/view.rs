@@ -1,7 +1,7 @@
 //! What a comparison shows, as a page, JSON and CSV.
 
 use crate::model::text::count;
-use crate::model::{Conclusion, EnvironmentChange, IssueId, Lane, Status};
+use crate::model::{Conclusion, EnvironmentChange, IssueId, Kind, Lane, Status};
 use crate::report::comparison::Effect;
 use crate::web::csv::{self, Table};
 use crate::web::site::{Named, RunSummary, Site, clipped};
@@ -50,6 +50,9 @@ pub(super) struct Pair {
     pub(super) incomplete: [bool; 2],
     /// How many of its tests break.
     pub(super) breaks: usize,
+    /// How many of its benchmarks an upgrade slows past the limit, and how many more it may.
+    pub(super) slower: usize,
+    pub(super) maybe_slower: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -90,7 +93,12 @@ impl Compare {
     pub(super) fn conclude(&self) -> (Conclusion, String) {
         let lanes = count(BTreeSet::from_iter(self.pairs.iter().map(|pair| &pair.lane)).len(), "lane");
         let hidden = self.count(Effect::Lost) + self.count(Effect::Marked);
+        let (slower, maybe_slower) =
+            self.pairs.iter().fold((0, 0), |sums, pair| (sums.0 + pair.slower, sums.1 + pair.maybe_slower));
         let doubt = match self.count(Effect::Breaks) {
+            0 if slower > 0 => {
+                return (Conclusion::Failure, format!("{} across {lanes}.", Kind::Slower.counted(slower)));
+            }
             0 if !self.blamed_by.is_empty() => {
                 return (
                     Conclusion::Failure,
@@ -113,6 +121,10 @@ impl Compare {
                     count(self.count(Effect::Flaky), "test")
                 )
             }
+            0 if maybe_slower > 0 => format!(
+                "Nothing breaks on {lanes}, but {} may be slower, which more runs will settle.",
+                count(maybe_slower, "benchmark")
+            ),
             0 => return (Conclusion::Success, format!("Nothing breaks on {lanes}.")),
             breaks => return (Conclusion::Failure, format!("{} across {lanes}.", count(breaks, "new failure"))),
         };

@@ -1,0 +1,3 @@
+mod accuracy;
+pub mod recordings;
+mod statistics;
