@@ -5,7 +5,7 @@ use super::terminal::{self, BOLD, DIM, status_style};
 use crate::formats::write_junit;
 use crate::github::posts::report_summary;
 use crate::model::text::{one_line, shorten};
-use crate::model::{Cases, Measurement, Report, Status, full_statement};
+use crate::model::{Cases, Measurement, Report, Status, Timing, full_statement};
 use anyhow::{Context, Result};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
@@ -92,6 +92,8 @@ struct PublishedCase<'a> {
     message: &'a str,
     measurements: &'a BTreeMap<String, Measurement>,
     seconds: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timing: Option<&'a Timing>,
 }
 
 fn each_case<S: Serializer>(report: &&Report, json: S) -> Result<S::Ok, S::Error> {
@@ -103,6 +105,7 @@ fn each_case<S: Serializer>(report: &&Report, json: S) -> Result<S::Ok, S::Error
             message: &cases.detail(row).message,
             measurements: &cases.detail(row).measurements,
             seconds: cases.seconds(row),
+            timing: cases.detail(row).timing.as_deref(),
         })
     }))
 }
@@ -117,11 +120,13 @@ fn show(out: &mut impl Write, report: &Report, all: bool) -> io::Result<()> {
 }
 
 fn table(out: &mut impl Write, cases: &Cases, all: bool) -> io::Result<()> {
-    let rows = || (0..cases.len()).filter(|row| all || !matches!(cases.status(*row), Status::Pass | Status::Skip));
+    let is_notable =
+        |row: usize| !matches!(cases.status(row), Status::Pass | Status::Skip) || cases.detail(row).timing.is_some();
+    let rows = || (0..cases.len()).filter(|row| all || is_notable(*row));
     let width = rows().map(|row| cases.id(row).chars().count()).filter(|width| *width <= 80).max().unwrap_or(0);
     for row in rows() {
-        let (status, id, said) =
-            (cases.status(row), one_line(&cases.id(row)), full_statement(&cases.detail(row).message));
+        let (status, id, detail) = (cases.status(row), one_line(&cases.id(row)), cases.detail(row));
+        let said: String = detail.timing.as_deref().map_or_else(|| full_statement(&detail.message), Timing::to_string);
         let (style, word) = (status_style(status), status.to_string().to_uppercase());
         match said.as_str() {
             "" => writeln!(out, "{style}{word:7}{style:#} {id}")?,

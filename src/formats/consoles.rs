@@ -1,6 +1,7 @@
 //! Finds the harnesses' output in a log, and hands each stretch of it to its reader. A CI log can have any amount
 //! before the first, and can go on to other harnesses.
 
+use super::benchmarks::{google, llama_bench};
 use super::crash::blame;
 use super::file_report::{FileReport, Format, Source};
 use super::lines::{LineReader, Margin, without_test_number};
@@ -80,6 +81,21 @@ static KINDS: &[LogKind] = &[
     LogKind::results::<deqp_qpa::Log>(Format::Deqp, Harness::DeqpBinary, deqp_qpa::opens),
     LogKind::results::<deqp::Csv>(Format::Deqp, Harness::Deqp, deqp::opens),
     LogKind::console::<julia::Console>(Format::Julia, Harness::Julia, julia::opens),
+    LogKind::console::<google::console::Console>(
+        Format::GoogleBenchmark,
+        Harness::GoogleBenchmark,
+        google::console::opens,
+    ),
+    LogKind::console::<llama_bench::table::Table>(
+        Format::LlamaBench,
+        Harness::LlamaBench,
+        llama_bench::table::opens_markdown,
+    ),
+    LogKind::results::<llama_bench::table::Table>(
+        Format::LlamaBench,
+        Harness::LlamaBench,
+        llama_bench::table::opens_csv_or_sql,
+    ),
     // `Harnesses` knows these formats and their first lines.
     LogKind::console::<table::Console>(Format::Custom, Harness::Table, |_| false),
 ];
@@ -225,6 +241,10 @@ impl Consoles {
             None => self.watch.loose_line(without_test_number(line)),
         }
         Ok(())
+    }
+
+    pub fn end_mid_line(&mut self) {
+        self.current.iter_mut().for_each(|stretch| stretch.reader.end_mid_line());
     }
 
     fn end_stretch(&mut self) -> Result<(), Fault> {

@@ -26,6 +26,10 @@ pub enum Format {
     Magma,
     Igt,
     NcclTests,
+    GoogleBenchmark,
+    PytestBenchmark,
+    Nvbench,
+    LlamaBench,
     /// Those of the settings' `[[read.harness]]`.
     Custom,
 }
@@ -37,6 +41,8 @@ pub enum Source {
     Console,
     Failures,
     Results,
+    /// The best timings, and no word of how a test ended.
+    Timings,
 }
 
 pub struct FileReport {

@@ -22,6 +22,9 @@ pub enum Harness {
     OpenclCts,
     PassFail,
     Julia,
+    GoogleBenchmark,
+    Nvbench,
+    LlamaBench,
     /// One that patterns describe.
     Table,
     /// A log with no tests, only a sanitizer's output.
@@ -56,6 +59,8 @@ impl Harness {
             Self::DeqpBinary => Selector::Deqp,
             Self::Deqp => Selector::DeqpRunner,
             Self::OpenclCts => Selector::OpenclCts,
+            Self::GoogleBenchmark => Selector::GoogleBenchmark,
+            Self::Nvbench => Selector::Nvbench,
             _ => return None,
         })
     }

@@ -12,6 +12,9 @@ use std::marker::PhantomData;
 /// More than a message keeps, because a test's output can hold its subtests.
 const STRING_ENDS: usize = 1 << 20;
 
+/// As Python and C write them.
+const NON_FINITE: [&str; 8] = ["NaN", "-NaN", "Infinity", "-Infinity", "nan", "-nan", "inf", "-inf"];
+
 struct Mended<'i, 'a> {
     input: &'i mut Input<'a>,
     ready: Cursor<Vec<u8>>,
@@ -22,7 +25,7 @@ impl Mended<'_, '_> {
         let mut out = std::mem::take(&mut self.ready).into_inner();
         out.clear();
         let ahead = self.input.peek(16);
-        if let Some(word) = ["NaN", "Infinity", "-Infinity"].iter().find(|word| ahead.starts_with(word.as_bytes())) {
+        if let Some(word) = NON_FINITE.iter().find(|word| ahead.starts_with(word.as_bytes())) {
             self.input.consume(word.len());
             out.extend(b"null");
         } else if ahead.starts_with(b"\"") {
@@ -31,7 +34,8 @@ impl Mended<'_, '_> {
             serde_json::to_writer(&mut out, &text)?;
             out.truncate(out.len() - usize::from(!closed));
         } else {
-            let length = ahead.iter().skip(1).position(|byte| b"\"NI-".contains(byte)).map_or(ahead.len(), |at| at + 1);
+            let length =
+                ahead.iter().skip(1).position(|byte| b"\"NIni-".contains(byte)).map_or(ahead.len(), |at| at + 1);
             out.extend(&ahead[..length]);
             self.input.consume(length);
         }

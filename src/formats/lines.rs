@@ -25,6 +25,9 @@ pub trait LineReader {
     fn line(&mut self, line: &str, report: &mut Report) -> Result<(), Fault>;
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault>;
 
+    /// Tells it that the file ended inside the last line.
+    fn end_mid_line(&mut self) {}
+
     /// A run's summary has come and no other run has begun, so another harness's output may follow.
     fn is_between_runs(&self) -> bool {
         false
@@ -111,6 +114,8 @@ fn indentation(line: &str) -> usize {
 pub struct Lines {
     raw: Vec<u8>,
     text: String,
+    /// The last line had no line break.
+    pub is_unterminated: bool,
 }
 
 impl Lines {
@@ -130,6 +135,7 @@ impl Lines {
                 self.raw.drain(LONGEST / 2..self.raw.len() - LONGEST / 2);
             }
             if end.is_some() || length == 0 {
+                self.is_unterminated = end.is_none();
                 let ahead = input.peek(3);
                 let ending = [&b"\r\r\n"[..], b"\r\n"]
                     .iter()

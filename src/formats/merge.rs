@@ -35,6 +35,10 @@ fn merge_cases(rough: &Cases, exact: &Cases, harness: Harness, source: Source) -
         else {
             continue;
         };
+        case.detail.timing = other.detail.timing.take().or(case.detail.timing.take());
+        if source == Source::Timings {
+            continue;
+        }
         (case.id, case.status, case.seconds) =
             (other.id, status(case.status, other.status, source), case.seconds.filter(|s| *s > 0.0).or(other.seconds));
         case.detail.measurements.append(&mut other.detail.measurements);
@@ -62,8 +66,9 @@ pub fn merge(mut rough: Report, mut exact: Report, harness: Harness, source: Sou
         let held = rough.cases(only.unwrap_or(device).as_deref())?;
         *held = merge_cases(held, &cases, harness, source)?;
     }
-    let (failures_only, hides_xfail) =
-        (rough.failures_only && exact.failures_only, rough.hides_xfail && exact.hides_xfail);
+    // Timings name only the tests that were timed.
+    let failures_only: bool = rough.failures_only && (exact.failures_only || source == Source::Timings);
+    let hides_xfail: bool = rough.hides_xfail && exact.hides_xfail;
     rough.append(exact)?;
     Ok(Report { failures_only, hides_xfail, ..rough })
 }

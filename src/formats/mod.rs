@@ -1,5 +1,6 @@
 //! Bytes to cases. Every reader streams, and keeps the cases that it has read when a file ends badly.
 
+mod benchmarks;
 pub mod bundle;
 mod consoles;
 mod crash;

@@ -1,5 +1,6 @@
 //! Reads the files of one run into one report.
 
+use super::benchmarks::{declared, pytest_benchmark};
 use super::crash::{Crash, Ending, blame};
 use super::file_report::{FileReport, Format, Source};
 use super::input::{Budget, Input, Stop};
@@ -22,6 +23,8 @@ pub struct Reading {
     budget: Budget,
     files: usize,
     cases: usize,
+    /// With several, a filter would leave some of them empty, and an empty file is refused.
+    google_benchmark_files: usize,
     /// Files of one kind hold different tests; different kinds from one harness hold the same ones.
     kinds: BTreeMap<Harness, BTreeMap<Source, Report>>,
     /// A PASS or FAIL log does not name its program, so among several its file does.
@@ -50,6 +53,7 @@ impl Reading {
             budget: Budget::default(),
             files: 0,
             cases: 0,
+            google_benchmark_files: 0,
             kinds: BTreeMap::new(),
             programs: Vec::new(),
             sanitizer_logs: Report::default(),
@@ -91,6 +95,7 @@ impl Reading {
         self.has_stopped_short |= report.unfinished.is_some();
         self.blame_stop(&mut report, harness).map_err(over)?;
         self.cases += report.len();
+        self.google_benchmark_files += usize::from((harness, source) == (Harness::GoogleBenchmark, Source::Results));
         if self.cases > limits::CASES {
             return Err(over(Limit::Cases));
         }
@@ -127,7 +132,7 @@ impl Reading {
     pub fn finish_run(mut self, manifest: &Manifest, console: Option<impl Read>) -> Result<Report, ReadError> {
         let finish = move || {
             // One harness's filter says nothing to another.
-            let selector = if self.kinds.len() == 1 {
+            let selector = if self.kinds.len() == 1 && self.google_benchmark_files <= 1 {
                 self.kinds.keys().next().and_then(|harness| harness.selector())
             } else {
                 None
@@ -139,6 +144,7 @@ impl Reading {
             let unowned = self.consult_console(&mut whole, manifest, &output)?;
             self.add_sanitizer_logs(&mut whole, unowned)?;
             let mut whole = rename::apply_settings(whole, &self.settings)?;
+            declared::add_timings(&mut whole, &self.settings)?;
             if let Some(tests) = &manifest.passes_unless_named
                 && manifest.problems.is_empty()
             {
@@ -197,8 +203,12 @@ impl Reading {
     fn combine(&mut self) -> Result<Report, Limit> {
         let mut whole = Report::default();
         for (harness, kinds) in std::mem::take(&mut self.kinds) {
-            let junit_only = kinds.keys().all(|source| matches!(source, Source::Junit | Source::Failures))
-                && kinds.contains_key(&Source::Junit);
+            let junit_only =
+                kinds.keys().all(|source| matches!(source, Source::Junit | Source::Failures | Source::Timings))
+                    && kinds.contains_key(&Source::Junit);
+            if harness == Harness::Pytest && kinds.keys().eq([&Source::Timings]) {
+                whole.note(pytest_benchmark::HIDES_FAILURES);
+            }
             let mut kinds = kinds.into_iter();
             let Some((_, first)) = kinds.next() else { continue };
             whole.append(kinds.try_fold(first, |rough, (source, exact)| merge(rough, exact, harness, source))?)?;

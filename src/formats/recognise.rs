@@ -1,5 +1,6 @@
 //! Tells a file's format from its content, and hands it to that format's reader.
 
+use super::benchmarks::{self, google, llama_bench, nvbench, pytest_benchmark};
 use super::consoles::{Consoles, LogKind};
 use super::file_report::{FileReport, Format, Source};
 use super::input::Input;
@@ -22,29 +23,43 @@ pub fn read(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettin
     if head.bytes().take(200).filter(|byte| *byte == 0).count() > 20 {
         return Err(Fault::Unreadable("it is binary, or UTF-16 with no byte-order mark; save it as UTF-8".to_owned()));
     }
-    let results = |harness: Harness, report: Report| FileReport { harness, source: Source::Results, report };
     match document_format(head, format) {
-        Some(Format::Junit) => read_junit(input),
-        Some(Format::Catch2) => Ok(results(Harness::Catch2, catch2::read(input)?)),
-        Some(Format::Lit) => Ok(results(Harness::Lit, lit::read_json(input)?)),
-        Some(Format::Meson) => Ok(results(Harness::Meson, meson::read(input)?)),
-        Some(Format::Hecbench) => Ok(results(Harness::Other, hecbench::read(input)?)),
-        Some(Format::OpenclCts) => {
-            Ok(results(Harness::OpenclCts, feed(&mut opencl_cts::ResultsFile::default(), input)?))
-        }
-        _ => read_log(input, format, settings),
+        Some(format) => read_document(input, format),
+        None => read_log(input, format, settings),
+    }
+}
+
+fn read_document(input: &mut Input<'_>, format: Format) -> Result<FileReport, Fault> {
+    let results = |harness: Harness, report: Report| FileReport { harness, source: Source::Results, report };
+    let timings = |harness: Harness, report: Report| FileReport { harness, source: Source::Timings, report };
+    match format {
+        Format::Catch2 => Ok(results(Harness::Catch2, catch2::read(input)?)),
+        Format::Lit => Ok(results(Harness::Lit, lit::read_json(input)?)),
+        Format::Meson => Ok(results(Harness::Meson, meson::read(input)?)),
+        Format::Hecbench => Ok(results(Harness::Other, hecbench::read(input)?)),
+        Format::OpenclCts => Ok(results(Harness::OpenclCts, feed(&mut opencl_cts::ResultsFile::default(), input)?)),
+        Format::GoogleBenchmark => Ok(results(Harness::GoogleBenchmark, google::json::read(input)?)),
+        Format::Nvbench => Ok(results(Harness::Nvbench, nvbench::read(input)?)),
+        Format::PytestBenchmark => Ok(timings(Harness::Pytest, pytest_benchmark::read(input)?)),
+        Format::LlamaBench => Ok(timings(Harness::LlamaBench, llama_bench::json::read(input)?)),
+        _ => read_junit(input),
     }
 }
 
 /// The format of an XML or JSON file; `None` for a log.
 fn document_format(head: &str, asked: Option<Format>) -> Option<Format> {
     let has = |words: &[&str]| words.iter().any(|word| head.contains(word));
+    let benchmark: Option<Format> = benchmarks::json_format(head);
     match (asked, head.chars().next()) {
         (Some(Format::PassFail), _) => None,
         (Some(Format::Junit), _) => asked,
         (_, Some('<')) if has(&["<Catch2TestRun", "<Catch "]) => Some(Format::Catch2),
         (_, Some('<')) if has(&["<?xml", "<testsuite", "<testcase", ":testsuite", "<testrun"]) => Some(Format::Junit),
         (Some(Format::Lit | Format::OpenclCts | Format::Hecbench), Some('{')) | (Some(Format::Meson), _) => asked,
+        (Some(Format::GoogleBenchmark | Format::PytestBenchmark | Format::Nvbench), Some('{')) => asked,
+        (None, _) if benchmark.is_some() => benchmark,
+        (Some(Format::Pytest), _) if benchmark == Some(Format::PytestBenchmark) => benchmark,
+        (Some(Format::LlamaBench), _) if benchmark == asked => asked,
         (None, Some('{')) if has(&["\"__version__\""]) || (has(&["\"tests\""]) && has(&["\"code\""])) => {
             Some(Format::Lit)
         }
@@ -83,10 +98,18 @@ fn read_log(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettin
     let (mut lines, mut unread) = (Lines::default(), Unread::default());
     let (mut last_resort, mut watch) = (Report::default(), Watch::default());
     loop {
-        let ahead = input.peek(16);
+        let ahead = input.peek(benchmarks::JSON_START_BYTES);
         let at_xml = ahead.starts_with(b"<?xml") || ahead.starts_with(b"<testsuite");
+        let at_json: bool = benchmarks::begins_json(ahead);
         if at_xml && format.is_none() && !consoles.has_begun() {
             return read_junit(input);
+        }
+        // A verdict before it must not be lost.
+        if at_json && !consoles.has_begun() && !verdicts.recognised {
+            let head = String::from_utf8_lossy(input.peek(4096));
+            if let Some(format) = document_format(&head, format) {
+                return read_document(input, format);
+            }
         }
         let Some(line) = lines.next(input) else { break };
         let was_between_runs = consoles.is_between_runs();
@@ -104,6 +127,9 @@ fn read_log(input: &mut Input<'_>, format: Option<Format>, settings: &ReadSettin
             unread.line_before_harness(line);
             watch.line(line, &mut verdicts, &mut last_resort)?;
         }
+    }
+    if lines.is_unterminated {
+        consoles.end_mid_line();
     }
     match consoles.finish()? {
         Some(read) if read.harness != Harness::Sanitizer => unread.vet(read),

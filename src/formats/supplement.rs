@@ -33,7 +33,10 @@ fn xpasses(report: &mut Report, console: &Report) {
         for row in 0..cases.len() {
             let reason = reasons.get(&Harness::Pytest.key(&cases.id(row)));
             if let (Status::Pass, Some(reason)) = (cases.status(row), reason) {
-                cases.replace(row, Case { status: Status::Xpass, ..cases.get(row).with_message(*reason) });
+                cases.replace(
+                    row,
+                    Case { status: Status::Xpass, ..cases.get(row).with_message(*reason).with_timing(None) },
+                );
             }
         }
     }

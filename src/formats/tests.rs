@@ -45,7 +45,7 @@ static REPORTS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
     let folders =
         root.join("junit").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
     let files = folders
-        .chain([root.join("logs")])
+        .chain([root.join("logs"), root.join("benchmarks")])
         .flat_map(|folder| folder.read_dir().unwrap())
         .map(|entry| entry.unwrap().path());
     let mut all: Vec<_> = files

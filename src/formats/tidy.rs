@@ -43,6 +43,10 @@ pub fn tidy(mut case: Case) -> Case {
     detail.file.iter_mut().for_each(clean);
     if case.status == Status::Pass {
         detail.message.clear();
+        detail.timing.iter_mut().for_each(|timing| clean(&mut timing.unit));
+    } else {
+        // How fast a wrong answer came says nothing.
+        detail.timing = None;
     }
     // A place in the source is only ever used to point at something red.
     if !case.status.is_red() {

@@ -10,6 +10,7 @@ pub mod text;
 mod tracking;
 mod verdicts;
 
+pub use cases::benchmark_id;
 pub use cases::case::{Case, Detail, Ending, Expected, InnerCases, Measurement};
 pub use cases::condense::condensed;
 pub use cases::limits;

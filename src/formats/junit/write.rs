@@ -1,5 +1,6 @@
 //! Writes JUnit that other tools can read, and that kernelwatch reads back with all eight statuses.
 
+use crate::formats::properties;
 use crate::model::{Cases, Report, Status, statement};
 use std::io::{self, Write};
 
@@ -62,8 +63,16 @@ fn suite(device: Option<&str>, cases: &Cases, out: &mut impl Write) -> io::Resul
             value.iter().try_for_each(|value| write!(out, " {key}=\"{}\"", escape(value)))
         })?;
         write!(out, ">")?;
-        if !detail.measurements.is_empty() {
+        if !detail.measurements.is_empty() || detail.timing.is_some() {
             write!(out, "<properties>")?;
+            if let Some(timing) = &detail.timing {
+                write!(
+                    out,
+                    "<property name=\"{}\" value=\"{:?}\"/>",
+                    escape(&properties::name_of(timing)),
+                    timing.value
+                )?;
+            }
             for (name, measured) in &detail.measurements {
                 write!(out, "<property name=\"{}\" value=\"{:?}\"/>", escape(name), measured.value)?;
                 measured.limit.iter().try_for_each(|limit| {

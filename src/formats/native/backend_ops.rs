@@ -5,8 +5,9 @@ use super::add;
 use crate::formats::crash::{blame_earlier_run, last_words};
 use crate::formats::lines::{LineReader, Speaker};
 use crate::formats::{Fault, number};
+use crate::model::benchmark_id::GGML_PERF;
 use crate::model::text::Excerpt;
-use crate::model::{Case, Measurement, Report, Status, Unfinished};
+use crate::model::{Case, Measurement, Report, Status, Timing, Unfinished};
 use std::collections::HashMap;
 
 patterns! {
@@ -18,11 +19,14 @@ patterns! {
     DIAGNOSTIC = r"\[\w+\] (?:ERR|NMSE|MAA|NaN|inf)\b|sentinel mismatch";
     NO_MEMORY = r"failed to allocate tensors \[[^\]]*\]";
     FRAME = r"^ *(?:Device description|Device memory|Backend name|Backend \S+): |^ *Skipping";
-    UNCHECKED = r"^(?:NOT )?SUPPORTED|^ *\d+ runs - ";
+    UNCHECKED = r"^(?:NOT )?SUPPORTED";
+    TIMED = r"^\d+ runs - +(\S+) us/run";
+    /// In `perf` mode, after which the program goes on, and exits with 0.
+    NOT_TIMED = r"^failed to allocate (?:weight )?tensors$|^eval_perf: .* failed";
 }
 
 pub const VERIFIES_NOTHING: &str =
-    "test-backend-ops ran in `support` or `perf` mode, which verifies nothing; run it in `test` mode";
+    "test-backend-ops ran in `support` mode, which verifies nothing; run it in `test` mode";
 
 pub fn opens(line: &str) -> bool {
     (line.starts_with("Testing ") && HEADER.is_match(line))
@@ -43,6 +47,16 @@ pub fn case(name: &str, status: Status, diagnostic: &str) -> Case {
     case
 }
 
+/// The time of one run in `perf` mode.
+pub fn timing(microseconds: &str) -> Option<Timing> {
+    Timing::seconds(number::parse(microseconds).ok()?? / 1e6)
+}
+
+/// The problem, if a line says that a case which it does not name could not be timed.
+pub fn unnamed_perf_failure(line: &str) -> Option<String> {
+    NOT_TIMED.is_match(line).then(|| format!("a case could not be timed, and is not named: {line}"))
+}
+
 #[derive(Default)]
 pub struct Console {
     /// A run has begun, and its last line has not come.
@@ -59,31 +73,42 @@ pub struct Console {
     /// How often each name has failed in this section, and is not yet ticked off by the recap.
     unrecapped: HashMap<String, usize>,
     in_recap: bool,
+    /// This section is of `perf` mode, which no heading says.
+    is_perf: bool,
 }
 
 impl Console {
-    fn conclude(&mut self, name: &str, status: Status, diagnostic: &str, report: &mut Report) -> Result<(), Fault> {
+    /// The id of the case that has been named.
+    fn take_pending(&mut self) -> Option<String> {
+        self.pending.take().map(|name| if self.is_perf { name + GGML_PERF } else { name })
+    }
+
+    fn conclude(&mut self, case: Case, report: &mut Report) -> Result<(), Fault> {
         self.cases += 1;
         self.output.finish();
-        if status.is_failing() {
+        if case.status.is_failing() {
             self.failures += 1;
-            *self.unrecapped.entry(name.to_owned()).or_default() += 1;
+            *self.unrecapped.entry(case.id.clone()).or_default() += 1;
         }
-        add(report, self.device.as_deref(), case(name, status, diagnostic)).map(drop)
+        add(report, self.device.as_deref(), case).map(drop)
     }
 
     /// A case that was named and never judged, since it could not be set up.
     fn abandon(&mut self, report: &mut Report) -> Result<(), Fault> {
-        let Some(name) = self.pending.take() else { return Ok(()) };
+        let Some(name) = self.take_pending() else { return Ok(()) };
         let said = self.diagnostic.finish();
-        self.conclude(&name, Status::Error, &said, report)
+        self.conclude(case(&name, Status::Error, &said), report)
     }
 
     /// Takes text that follows a case's name.
     fn continue_case(&mut self, text: &str, report: &mut Report) -> Result<(), Fault> {
         let text = text.trim();
         let ends = |word: &str| text.strip_suffix(word).filter(|rest| rest.is_empty() || rest.ends_with(' '));
+        let timed = TIMED.captures(text);
+        // The other modes say which backend does not support a case.
+        self.is_perf |= timed.is_some() || text == "not supported" || NOT_TIMED.is_match(text);
         let (status, said) = match (ends("OK"), ends("FAIL")) {
+            _ if timed.is_some() => (Status::Pass, String::new()),
             _ if text.starts_with("not supported") || text.starts_with("skipping") => {
                 (Status::Skip, text.split(" [").next().unwrap_or(text).to_owned())
             }
@@ -102,10 +127,11 @@ impl Console {
                 return Ok(());
             }
         };
-        match self.pending.take() {
-            Some(name) => self.conclude(&name, status, &said, report),
-            None => Ok(()),
+        if matches!(status, Status::Pass | Status::Fail) {
+            self.is_perf = timed.is_some();
         }
+        let Some(name) = self.take_pending() else { return Ok(()) };
+        self.conclude(case(&name, status, &said).with_timing(timed.and_then(|found| timing(&found[1]))), report)
     }
 
     /// Takes text that no name precedes on its line.
@@ -117,6 +143,7 @@ impl Console {
             }
             return outcome;
         }
+        unnamed_perf_failure(text).into_iter().for_each(|problem| report.problem(problem));
         if !text.is_empty() && !FRAME.is_match(text) {
             self.output.push_line(text);
         }
@@ -237,7 +264,7 @@ impl LineReader for Console {
     fn finish(&mut self, report: &mut Report) -> Result<(), Fault> {
         if std::mem::take(&mut self.open) {
             report.problem("the log is cut short, or test-backend-ops aborted: there is no `backends passed` line");
-            let (device, test, output) = (self.device.clone(), self.pending.take(), self.output.finish());
+            let (device, test, output) = (self.device.clone(), self.take_pending(), self.output.finish());
             report.unfinished = Some(Unfinished { device, test, output });
         }
         self.end_section(report)

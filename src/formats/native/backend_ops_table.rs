@@ -2,10 +2,11 @@
 //! failing row has its diagnostic stuck to its front, so neither is what a CSV or SQL parser takes.
 
 use super::add;
-use super::backend_ops::{VERIFIES_NOTHING, case};
+use super::backend_ops::{VERIFIES_NOTHING, case, timing, unnamed_perf_failure};
 use crate::formats::Fault;
 use crate::formats::crash::last_words;
 use crate::formats::lines::LineReader;
+use crate::model::benchmark_id::GGML_PERF;
 use crate::model::text::Excerpt;
 use crate::model::{Case, Report, Status, Unfinished};
 
@@ -44,7 +45,11 @@ impl Table {
         let text = |name: &str| field(name).unwrap_or_default();
         let passed = field("passed").map_or(text("error_message").is_empty(), |passed| passed == "1");
         let status = match (text("test_mode"), text("supported")) {
-            ("support" | "perf", _) => {
+            ("perf", _) if field("time_us").is_none() => {
+                report.problem("this CSV of test-backend-ops has no times; use the console output, or `--output sql`");
+                Status::Skip
+            }
+            ("support", _) => {
                 report.problem(VERIFIES_NOTHING);
                 Status::Skip
             }
@@ -56,7 +61,11 @@ impl Table {
             report.problem("a case could not allocate its tensors, and this format does not name it");
         }
         let said = if diagnostic.is_empty() || status == Status::Skip { text("error_message") } else { diagnostic };
-        let case = case(&format!("{}({})", text("op_name"), text("op_params")), status, said);
+        let mut case = case(&format!("{}({})", text("op_name"), text("op_params")), status, said);
+        if text("test_mode") == "perf" {
+            case.id.push_str(GGML_PERF);
+            case = case.with_timing(timing(text("time_us")));
+        }
         // A skip lists a backend for each tensor that it does not support, the one under test first.
         let backend = text("backend_name").split(", ").next().unwrap_or_default();
         if backend != REFERENCE || status != Status::Skip {
@@ -91,6 +100,8 @@ impl LineReader for Table {
             line.split_once('"').filter(|(before, row)| before.is_empty() || row.contains("\",\""))
         {
             self.row(diagnostic.trim(), row.strip_suffix('"').map(|row| row.split("\",\"").collect()), report)?;
+        } else if let Some(problem) = unnamed_perf_failure(line) {
+            report.problem(problem);
         } else if ["GGML_ASSERT", "failed to allocate", "] ERR = ", "] NMSE = ", "] NaN at", "mismatch"]
             .iter()
             .any(|words| line.contains(words))

@@ -28,7 +28,7 @@ use crate::model::{Case, Report, Status, Unfinished};
 const ENDED_EARLY: &str = "the program ended early";
 
 /// Adds a case, and returns its row.
-fn add(report: &mut Report, device: Option<&str>, case: Case) -> Result<usize, Fault> {
+pub(super) fn add(report: &mut Report, device: Option<&str>, case: Case) -> Result<usize, Fault> {
     Ok(report.push(device, tidy(case))?)
 }
 
@@ -47,7 +47,12 @@ pub(super) fn amend(
 }
 
 /// Records that a run has no summary, and where it stopped.
-fn stop_short(report: &mut Report, problem: &str, test: Option<String>, output: String) -> Result<(), Fault> {
+pub(super) fn stop_short(
+    report: &mut Report,
+    problem: &str,
+    test: Option<String>,
+    output: String,
+) -> Result<(), Fault> {
     // A report holds one such place, so an earlier run's is settled first.
     if report.unfinished.is_some() {
         blame(report, None)?;

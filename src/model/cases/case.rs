@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+const TIMED_BY: &str = " (timed by ";
+
 /// A result on its way from a reader into `Cases`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Case {
@@ -22,10 +24,17 @@ impl Case {
         Self { id: id.into(), status, seconds: None, detail: Detail::default() }
     }
 
-    /// The id that the harness gave a case, without the number of a twin.
+    /// The id that the harness gave a case, without the number of a twin or what `id_timed_by` adds.
     pub fn reported_id(id: &str) -> &str {
+        let further_timing = id.strip_suffix(')').and_then(|id| id.rsplit_once(TIMED_BY));
+        let id: &str = further_timing.map_or(id, |(test, _)| test);
         let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         id.rsplit_once(" #").filter(|(_, number)| is_number(number)).map_or(id, |(reported, _)| reported)
+    }
+
+    /// The id of the case that holds a test's second timing, or a later one.
+    pub fn id_timed_by(test: &str, property: &str) -> String {
+        format!("{test}{TIMED_BY}{property})")
     }
 
     /// The ids that the outer test of an inner case can have: its own id starts with that and a colon.
@@ -35,6 +44,11 @@ impl Case {
 
     pub fn with_message(mut self, message: impl Into<String>) -> Self {
         self.detail.message = message.into();
+        self
+    }
+
+    pub fn with_timing(mut self, timing: Option<Timing>) -> Self {
+        self.detail.timing = timing.map(Box::new);
         self
     }
 }

@@ -1,5 +1,6 @@
 //! What a run reports of its tests.
 
+pub mod benchmark_id;
 pub mod case;
 pub mod condense;
 pub mod details;

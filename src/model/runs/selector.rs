@@ -1,6 +1,7 @@
 //! Tells a harness to run only some tests. A filter may let more through than it is given, and never fewer.
 
 use crate::model::Case;
+use crate::model::benchmark_id::{self, GGML_PERF};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -19,7 +20,11 @@ patterns! {
     ASSIGNMENT = r"^\w+=";
     GTEST_CASE = r"^[A-Za-z_][\w/]*\.[A-Za-z_][\w/]*$";
     PYTEST_CASE = r"^\S+\.py::";
-    GGML_CASE = r"^(?:\w+: )?[A-Z][A-Z0-9_]*\(\S*\)$";
+    GGML_CASE = r"^(?:\w+: )?[A-Z][A-Z0-9_]*\(\S*\)(?: perf)?$";
+    /// A filter of the user's that may choose among benchmarks with one id, by how they are measured.
+    FILTER_BY_METHOD = r"^(?:--benchmark_filter|BENCHMARK_FILTER)=.*(?:time|real|manual|process|iter|repeat|\$)";
+    /// A word that shows that the flags after it go to a script, and not to the harness.
+    SCRIPT = r"\.(?:sh|bash|py|pl|bat|cmd|ps1)$|\s";
 }
 
 static INNER_CASES: [(&LazyLock<Regex>, Selector); 3] =
@@ -38,6 +43,8 @@ pub enum Selector {
     DeqpRunner,
     OpenclCts,
     Canary,
+    GoogleBenchmark,
+    Nvbench,
 }
 
 /// A command that runs only some tests.
@@ -114,7 +121,27 @@ impl Selector {
             // A later word can be a folder or a target that only has such a name.
             (at == 0 || reported.is_none_or(|reported| reported == selector)).then_some((at, selector))
         });
-        named.or_else(|| command.iter().position(|word| word.starts_with("--gtest_")).map(|at| (at, Self::GoogleTest)))
+        // These are libraries, so only a flag shows that the command is one of their programs.
+        let flagged =
+            |flag: &str, selector: Self| Some((command.iter().position(|word| word.starts_with(flag))?, selector));
+        named.or_else(|| match reported {
+            Some(Self::GoogleBenchmark) => flagged("--benchmark_", Self::GoogleBenchmark),
+            Some(Self::Nvbench) => flagged("--json", Self::Nvbench)
+                .filter(|(at, _)| !command[..*at].iter().any(|word| SCRIPT.is_match(word))),
+            Some(_) => flagged("--gtest_", Self::GoogleTest),
+            None => flagged("--gtest_", Self::GoogleTest).or_else(|| flagged("--benchmark_", Self::GoogleBenchmark)),
+        })
+    }
+
+    /// Whether our filter could run something that the command's own keeps out.
+    fn would_widen(self, command: &[String]) -> bool {
+        match self {
+            // The last filter wins, and ours cannot say "and".
+            Self::GoogleBenchmark => command.iter().any(|word| FILTER_BY_METHOD.is_match(word)),
+            // Each `-b` adds a benchmark, and takes the options that follow it.
+            Self::Nvbench => command.iter().any(|word| word == "-b" || word == "--benchmark"),
+            _ => false,
+        }
     }
 
     /// An inner case's outer test, its own harness, and its id there, where its shape tells them.
@@ -130,7 +157,14 @@ impl Selector {
             Self::Pytest => Some("pytest"),
             Self::Ctest => Some("ctest"),
             Self::BackendOps => Some("test-backend-ops"),
-            Self::GoogleTest | Self::Lit | Self::Deqp | Self::DeqpRunner | Self::OpenclCts | Self::Canary => None,
+            Self::GoogleTest
+            | Self::Lit
+            | Self::Deqp
+            | Self::DeqpRunner
+            | Self::OpenclCts
+            | Self::Canary
+            | Self::GoogleBenchmark
+            | Self::Nvbench => None,
         }
     }
 
@@ -171,16 +205,24 @@ impl Selector {
             Self::Lit => vec![format!("--filter={}", any_of(each()).replace('_', "[._]"))],
             Self::BackendOps => {
                 let (operations, parameters): (BTreeSet<&str>, Vec<&str>) = each()
-                    .map(|id| id.strip_suffix(')')?.split_once('('))
+                    .map(|id| id.trim_end_matches(GGML_PERF).strip_suffix(')')?.split_once('('))
                     .collect::<Option<Vec<(&str, &str)>>>()?
                     .into_iter()
                     .unzip();
-                vec!["-o".to_owned(), Vec::from_iter(operations).join(","), "-p".to_owned(), any_of(parameters)]
+                let mode: Option<String> = each().all(|id| id.ends_with(GGML_PERF)).then(|| "perf".to_owned());
+                let filter =
+                    ["-o".to_owned(), Vec::from_iter(operations).join(","), "-p".to_owned(), any_of(parameters)];
+                mode.into_iter().chain(filter).collect()
             }
             Self::Deqp => vec![format!("--deqp-case={}", tests.join(","))],
             Self::DeqpRunner => vec![format!("--include-tests={}", any_of(each()))],
             Self::OpenclCts => each().map(|id| (!id.starts_with('-')).then(|| id.to_owned())).collect::<Option<_>>()?,
             Self::Canary => each().map(|id| format!("--only={id}")).collect(),
+            Self::GoogleBenchmark => vec![format!("--benchmark_filter={}", benchmark_id::google_pattern(tests))],
+            Self::Nvbench => {
+                let benchmarks: BTreeSet<&str> = each().map(benchmark_id::nvbench_benchmark).collect::<Option<_>>()?;
+                benchmarks.into_iter().flat_map(|name| ["-b", name]).map(str::to_owned).collect()
+            }
         })
     }
 
@@ -192,7 +234,14 @@ impl Selector {
             Self::Pytest => Some(("PYTEST_ADDOPTS", shlex::try_join(arguments.iter().map(String::as_str)).ok()?)),
             Self::GoogleTest => Some(("GTEST_FILTER", value()?)),
             Self::Lit => Some(("LIT_FILTER", value()?)),
-            Self::Ctest | Self::BackendOps | Self::Deqp | Self::DeqpRunner | Self::OpenclCts | Self::Canary => None,
+            Self::GoogleBenchmark => Some(("BENCHMARK_FILTER", value()?)),
+            Self::Ctest
+            | Self::BackendOps
+            | Self::Deqp
+            | Self::DeqpRunner
+            | Self::OpenclCts
+            | Self::Canary
+            | Self::Nvbench => None,
         }
     }
 }
@@ -235,6 +284,9 @@ impl Selection {
         let Some((program, selector)) = Selector::started_by(&words, reported) else {
             return Some(Self { command: words, variable: Some(reported?.variable(&tests)?) });
         };
+        if selector.would_widen(&words) {
+            return None;
+        }
         if selector == Selector::Deqp {
             words.retain(|word| !(word.starts_with("--deqp-case") && word.contains('=')));
         }
@@ -242,6 +294,10 @@ impl Selection {
         // The conformance tests take their device from the last arguments.
         let at = if selector == Selector::OpenclCts { program + 1 } else { end };
         let mut arguments = selector.arguments(&tests)?;
+        // The mode is only for a command that names none.
+        if selector == Selector::BackendOps && words[program..end].iter().any(|word| word == "perf" || word == "test") {
+            arguments.retain(|word| word != "perf");
+        }
         // The last `-k` wins, and the user's may keep out a case that crashes.
         if let Some([_, own]) =
             words[program..end].windows(2).rfind(|pair| selector == Selector::Pytest && pair[0] == "-k")
@@ -299,6 +355,40 @@ mod tests {
             ("kernelwatch canary", None, &["math/tanh(f32)"], "kernelwatch | canary | --only=math/tanh(f32)"),
             ("./run.sh", None, &["a"], "all"),
             ("pytest", None, &["(harness)"], "all"),
+        ] {
+            assert_eq!(selected(command, reported, tests), expected);
+        }
+    }
+
+    #[test]
+    fn a_google_benchmark_is_found_however_it_is_measured() {
+        let reported = Some(Selector::GoogleBenchmark);
+        let ids = ["gemm<float[2]>/64", "sum/iterations:1/real_time", "scan/threads:2"];
+        let filter: String = selected("./b --benchmark_filter=-slow", reported, &ids);
+        let pattern: &str = filter.strip_prefix("./b | --benchmark_filter=-slow | --benchmark_filter=").unwrap();
+        assert_eq!(selected("./run.sh", reported, &ids), format!("BENCHMARK_FILTER={pattern} | ./run.sh"));
+        // POSIX does not allow `\]`.
+        assert!(pattern.starts_with(r"^(gemm<float\[2]>/64|sum)("), "{pattern}");
+        let runs = |name: &str| Regex::new(pattern).unwrap().is_match(name);
+        assert!(
+            ["gemm<float[2]>/64/min_time:0.500", "sum/repeats:3", "scan/manual_time/threads:2"].into_iter().all(runs)
+        );
+        assert!(!["gemm<float[2]>/640", "sum/8", "scan", "scan/threads:20"].into_iter().any(runs));
+        assert_eq!(selected("./b --benchmark_filter=manual_time", reported, &ids), "all");
+    }
+
+    #[test]
+    fn other_benchmarks_are_filtered_where_that_is_safe() {
+        let (nvbench, states) = (Some(Selector::Nvbench), &["scan [T=F32]", "scan [T=F16]", "plan"][..]);
+        for (command, reported, tests, expected) in [
+            ("./b --json r.json", nvbench, states, "./b | --json | r.json | -b | plan | -b | scan"),
+            ("./b --json r.json -b scan -a T=F32", nvbench, states, "all"),
+            ("./run.sh --json r.json", nvbench, states, "all"),
+            ("./b --json r.json", nvbench, &["2d_copy"], "all"),
+            ("test-backend-ops perf", None, &["ADD(n=1) perf"], "test-backend-ops | perf | -o | ADD | -p | ^n=1$"),
+            ("test-backend-ops", None, &["ADD(n=1) perf"], "test-backend-ops | perf | -o | ADD | -p | ^n=1$"),
+            ("pytest", None, &["a.py::test_x[f16] (timed by tflops)"], "pytest | -k | test_x[f16]"),
+            ("llama-bench -m m.gguf", None, &["m tg128"], "all"),
         ] {
             assert_eq!(selected(command, reported, tests), expected);
         }

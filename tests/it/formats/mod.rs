@@ -1,5 +1,6 @@
 //! `kernelwatch read` and `kernelwatch diff`.
 
+mod benchmarks;
 mod corpus;
 mod diff;
 mod junit;

@@ -51,7 +51,6 @@ fn ggml_runs_that_check_nothing_are_incomplete() {
         "no tests",
     );
     assert_incomplete(&ggml("  A(n=1): SUPPORTED\n  B(n=1): NOT SUPPORTED"), "verifies nothing");
-    assert_incomplete(&ggml("  A(n=1):   8190 runs -  4.1 us/run -  96 kB/run -  22.3 GB/s"), "verifies nothing");
     let header = r#""backend_name","op_name","op_params","test_mode","supported","error_message","backend_reg_name""#;
     assert_incomplete(
         &read(format!("{header}\n\"C\",\"A\",\"n=1\",\"support\",\"1\",\"yes\",\"\"\n")),
