@@ -59,10 +59,17 @@ struct SpeedJudge<'o, 'a> {
 impl SpeedJudge<'_, '_> {
     /// By the best evidence that there is.
     fn change(&self) -> Option<Change> {
-        let confirmed = self.duel.as_ref().filter(|(_, duel)| duel.is_confirmed());
-        let (by_trials, by_trunk) = (confirmed.and_then(|(old, duel)| self.by_trials(*old, duel)), self.by_trunk());
-        let measured = by_trials.into_iter().chain(by_trunk).min_by_key(|change| !change.blocks());
-        if confirmed.is_some() { measured } else { measured.or_else(|| self.by_screen()) }
+        let on_trunk = self.timings.place().and_then(|at| Some((at, Course::of(&self.timings.series)?)));
+        let step = on_trunk.as_ref().and_then(|(at, course)| course.step_before(*at));
+        let by_trunk = on_trunk.and_then(|(at, course)| self.by_trunk(&course, at, step.as_ref()));
+        match &self.duel {
+            Some((old, duel)) if duel.is_confirmed() => {
+                self.by_trials(*old, duel).into_iter().chain(by_trunk).min_by_key(|change| !change.blocks())
+            }
+            // The step's first run has told of it.
+            _ if step.is_some_and(|step| self.timings.is_at_new_speed(&step)) => by_trunk,
+            _ => by_trunk.or_else(|| self.by_screen()),
+        }
     }
 
     /// A benchmark that the old code is known to lack has nothing to be compared with.
@@ -85,15 +92,14 @@ impl SpeedJudge<'_, '_> {
         Some(self.confirmed(self.explain(&self.timings.history(&contrast), &contrast)?, speed, &contrast))
     }
 
-    fn by_trunk(&self) -> Option<Change> {
-        let (at, course) = (self.timings.place()?, Course::of(&self.timings.series)?);
+    fn by_trunk(&self, course: &Course<'_>, at: usize, step: Option<&Lasting>) -> Option<Change> {
         let is_accepted = |at: usize| self.is_marked_accepted(self.timings.run_at(at));
-        let step = course.step_before(at).filter(|step| self.timings.is_first_at_new_speed(&step.into()));
-        let is_large = step.as_ref().is_some_and(|step| step.shift.size() >= self.policy.slower_limit());
+        let step = step.filter(|step| self.timings.is_first_at_new_speed(&Contrast::from(*step)));
+        let is_large = step.is_some_and(|step| step.shift.size() >= self.policy.slower_limit());
         let creep = if is_large { None } else { course.creep_up_to(at, self.policy.slower_limit(), is_accepted) };
         match creep {
             Some(creep) => self.lasting(&creep, Method::SmallSteps(creep.shift.counts())),
-            None => step.and_then(|step| self.lasting(&step, Method::Runs(step.shift.counts()))),
+            None => step.and_then(|step| self.lasting(step, Method::Runs(step.shift.counts()))),
         }
     }
 

@@ -11,7 +11,7 @@ use crate::judge::speed::ranks::median;
 use crate::judge::speed::screen::Usual;
 use crate::judge::speed::series::{Reading, by_rig};
 use crate::judge::speed::steps::{Lasting, Step};
-use crate::judge::thresholds::{DECISIVE, LASTING_RUNS, USUAL_RUNS};
+use crate::judge::thresholds::{DECISIVE, FAR_SPREADS, LASTING_RUNS, LEAST_CHANGE, USUAL_RUNS};
 use crate::model::{Status, TestId, Timing};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -266,6 +266,12 @@ impl<'o, 'a> Timings<'o, 'a> {
         let last_old = history.samples.iter().rfind(|one| old.contains(&one.run) && one.is_clean()).map(|one| one.code);
         history.samples.retain(|one| one.code == self.head.sample.code || Some(one.code) == last_old);
         history
+    }
+
+    /// Whether the head is one of a step's first runs, and has not gone clearly beyond it.
+    pub fn is_at_new_speed(&self, step: &Lasting) -> bool {
+        let beyond = self.head.level - self.old_level(&step.into()) - step.shift.size();
+        self.place().is_some_and(|at| step.new.contains(&at)) && beyond < LEAST_CHANGE.max(FAR_SPREADS * step.spread)
     }
 
     /// Whether the head is its runner's first run that is clearly at the new speed.

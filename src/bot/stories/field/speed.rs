@@ -1,7 +1,7 @@
 //! Benchmarks on a pool of two real H200s, `a` and `b`, whose recorded timings are drawn at random.
 
 use crate::bot::commands::accept_speed::accept_speed;
-use crate::bot::stories::notation::sha;
+use crate::bot::stories::notation::{flags, sha};
 use crate::bot::stories::project::{Project, apply_flags};
 use crate::bot::stories::reading::*;
 use crate::formats::write_junit;
@@ -82,9 +82,10 @@ impl Pool {
             let mut trial =
                 Manifest { trial_of: Some(RunId(run)), environment: job.environment.clone(), ..Manifest::default() };
             apply_flags(
-                ["--filtered".to_owned(), format!("--runner={runner}"), format!("--commit={}", sha(commit))],
+                flags(&format!("h200 main@{commit} --filtered --runner={runner}"), self.now().as_second()),
                 &mut trial,
             );
+            trial.branch = None;
             self.send(&trial, self.process(runner, *percent));
         }
     }
@@ -140,13 +141,7 @@ fn trials_clear_a_spike_and_list_a_small_change_or_a_gain() {
 fn the_check_is_not_green_while_the_job_measures() {
     let pool = Pool::new();
     let mut manifest = Manifest { settles_for: Some(1800), ..Manifest::default() };
-    apply_flags(
-        crate::bot::stories::notation::flags(
-            "h200 pr1@1a^20f driver=1 --runner=a --workflow-run=5",
-            pool.now().as_second(),
-        ),
-        &mut manifest,
-    );
+    apply_flags(flags("h200 pr1@1a^20f driver=1 --runner=a --workflow-run=5", pool.now().as_second()), &mut manifest);
     let pr = pool.send(&manifest, pool.process("a", 8.0));
     assert_eq!(pool.check(1), "waiting: No verdict yet: a job is measuring speed.");
     pool.wait_hours(1);
@@ -235,10 +230,7 @@ fn two_steps_are_two_issues() {
 fn a_nightly_job_proves_the_culprit_against_its_parent() {
     let pool = Pool::new();
     let mut manifest = Manifest::default();
-    apply_flags(
-        crate::bot::stories::notation::flags("h200 main@24f^23f driver=1 --runner=a", pool.now().as_second()),
-        &mut manifest,
-    );
+    apply_flags(flags("h200 main@24f^23f driver=1 --runner=a", pool.now().as_second()), &mut manifest);
     manifest.ancestors = ["23f", "22f", "21f", "20f"].map(|name| sha(name).parse().unwrap()).into();
     let night = pool.send(&manifest, pool.process("a", 8.0));
     pool.duel(night, ("20f", 0.0), ("24f", 8.0));
