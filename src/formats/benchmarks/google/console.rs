@@ -28,8 +28,9 @@ pub fn opens(line: &str) -> bool {
 
 #[derive(Default)]
 pub struct Console {
+    header: String,
     rows: Vec<Row>,
-    /// A program has begun, and has printed no row yet.
+    /// No row has followed the context or the header yet.
     awaits_row: bool,
     /// The last row's message has not reached its closing quote.
     is_in_message: bool,
@@ -76,10 +77,11 @@ impl Console {
 impl LineReader for Console {
     fn line(&mut self, line: &str, report: &mut Report) -> Result<(), Fault> {
         if opens(line) {
-            if !self.rows.is_empty() || CONTEXT.is_match(line) {
+            // One process prints a header again only for other columns of counters.
+            if CONTEXT.is_match(line) || line == self.header {
                 self.finish(report)?;
             }
-            self.awaits_row = true;
+            (self.header, self.awaits_row) = (line.to_owned(), true);
         } else if let Some(row) = UNTIMED.captures(line) {
             let outcome = if &row[2] == "SKIPPED" { Outcome::Skipped } else { Outcome::Failed };
             self.add_row(&row[1], None, outcome(row[3].to_owned()))?;

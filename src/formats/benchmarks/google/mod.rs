@@ -63,7 +63,8 @@ fn case(id: &str, rows: &[Row]) -> Case {
         Outcome::Ran(seconds) => seconds,
         Outcome::Skipped(_) | Outcome::Failed(_) => None,
     };
-    let seconds: Option<f64> = median(repetitions).or_else(|| statistic("median")).or_else(|| statistic("mean"));
+    // The harness's own median is right even if other output has spoilt a repetition's line.
+    let seconds: Option<f64> = statistic("median").or_else(|| median(repetitions)).or_else(|| statistic("mean"));
     Case::new(id, Status::Pass).with_timing(seconds.and_then(Timing::seconds))
 }
 

@@ -26,7 +26,7 @@ pub fn opens_csv_or_sql(line: &str) -> bool {
 }
 
 fn is_csv_header(line: &str) -> bool {
-    line.starts_with("build_commit,") && line.contains(",avg_ts")
+    line.trim_start_matches('"').starts_with("build_commit") && line.contains("avg_ts")
 }
 
 /// A pattern of `-ot` can hold a bar, though not between spaces.
@@ -34,8 +34,16 @@ fn markdown_cells(line: &str) -> Option<Vec<String>> {
     Some(line.strip_prefix("| ")?.strip_suffix(" |")?.split(" | ").map(|cell| cell.trim().to_owned()).collect())
 }
 
-fn quoted_cells(row: &str, start: &str, between: &str, end: &str) -> Option<Vec<String>> {
-    Some(row.strip_prefix(start)?.strip_suffix(end)?.split(between).map(str::to_owned).collect())
+/// `None` if the line ends inside a quoted cell.
+fn csv_cells(line: &str) -> Option<Vec<String>> {
+    let record: csv::StringRecord =
+        csv::ReaderBuilder::new().has_headers(false).from_reader(line.as_bytes()).records().next()?.ok()?;
+    line.matches('"').count().is_multiple_of(2).then(|| record.iter().map(str::to_owned).collect())
+}
+
+/// The values are not escaped.
+fn sql_cells(values: &str) -> Option<Vec<String>> {
+    Some(values.strip_prefix("('")?.strip_suffix("');")?.split("', '").map(str::to_owned).collect())
 }
 
 #[derive(Default)]
@@ -66,7 +74,7 @@ impl LineReader for Table {
             (self.columns, self.is_in_markdown) = (markdown_cells(line).unwrap_or_default(), true);
         } else if is_csv_header(line) {
             self.finish(report)?;
-            (self.columns, self.is_in_csv) = (line.split(',').map(str::to_owned).collect(), true);
+            (self.columns, self.is_in_csv) = (csv_cells(line).unwrap_or_default(), true);
         } else if self.is_in_markdown && MARKDOWN_END.is_match(line) {
             self.is_in_markdown = false;
             self.output.finish();
@@ -75,12 +83,12 @@ impl LineReader for Table {
             if !MARKDOWN_RULE.is_match(line) {
                 self.row(markdown_cells(line), report)?;
             }
-        } else if self.is_in_csv && line.starts_with('"') {
-            self.row(quoted_cells(line, "\"", "\",\"", "\""), report)?;
+        } else if self.is_in_csv && (line.starts_with('"') || line.matches(',').count() > self.columns.len() / 2) {
+            self.row(csv_cells(line), report)?;
         } else if let Some(statement) = line.strip_prefix(INSERT) {
             let (columns, values) = statement.split_once(") VALUES ").unwrap_or_default();
             self.columns = columns.split(", ").map(str::to_owned).collect();
-            self.row(quoted_cells(values, "('", "', '", "');"), report)?;
+            self.row(sql_cells(values), report)?;
         } else if !line.is_empty() && INSERT.starts_with(line) {
             self.row(None, report)?;
         } else if !self.columns.is_empty() {

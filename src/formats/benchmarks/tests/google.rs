@@ -73,6 +73,13 @@ fn two_processes_are_never_one_median() {
 }
 
 #[test]
+fn new_columns_of_counters_are_no_new_process() {
+    let log: String =
+        format!("{HEADER}a/real_time  1 us  1 us  70\n{} flops\na  3 us  3 us  70  9G\n", HEADER.trim_end());
+    assert_eq!(results(&read(&log)), ["a/real_time: 1 µs", "a: 3 µs"]);
+}
+
+#[test]
 fn a_script_that_writes_several_files_is_not_filtered() {
     assert_eq!(read_together(&["google-1.9.json", "google-1.9.log"]).selector, Some(Selector::GoogleBenchmark));
     assert_eq!(read_together(&["google-1.9.json", "google-1.7.json"]).selector, None);

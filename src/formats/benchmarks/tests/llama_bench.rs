@@ -37,6 +37,12 @@ fn rows_that_would_share_an_id_get_what_tells_them_apart() {
 }
 
 #[test]
+fn a_csv_that_was_saved_again_needs_no_quotes() {
+    let csv: &str = "build_commit,model_type,n_prompt,n_gen,avg_ts\nabc,\"m, small\",0,8,2.5\n";
+    assert_eq!(results(&read(csv)), ["m, small tg8: 2.5 tokens/s"]);
+}
+
+#[test]
 fn a_run_that_stops_early_is_incomplete() {
     assert_no_prefix_is_complete(&fixture("llama-bench.md"), ")");
     for file in ["llama-bench.csv", "llama-bench.sql", "llama-bench.jsonl"] {
