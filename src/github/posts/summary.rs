@@ -12,8 +12,17 @@ use crate::report::gate::{Grounds, RedTest, TriedSpeed};
 use crate::report::published::{PublishedChange, PublishedVerdict};
 use std::collections::HashMap;
 
+const MOST_TIMINGS: usize = 50;
+
 pub fn report_summary(report: &Report) -> askama::Result<String> {
-    own_summary(report, (&[], &[]), None)
+    let timed = report.devices.values().flat_map(|cases| {
+        (0..cases.len())
+            .filter_map(|row| Some(vec![code(&cases.id(row)), prose(&cases.detail(row).timing.as_ref()?.to_string())]))
+    });
+    let (mut blocks, count) = (vec![own_summary(report, (&[], &[]), None)?], timed.clone().count());
+    blocks.extend((count > 0).then(|| table(&["Benchmark", "Timing"].map(str::to_owned), timed.take(MOST_TIMINGS))));
+    blocks.extend((count > MOST_TIMINGS).then(|| format!("And {} more.", count - MOST_TIMINGS)));
+    Ok(blocks.join("\n\n"))
 }
 
 /// The same, under a verdict. A second answer could contradict that.

@@ -12,6 +12,7 @@ mod owners;
 mod quarantine;
 mod rate_limit;
 mod setup;
+mod speed;
 mod strangers;
 mod workflow_runs;
 

@@ -139,6 +139,10 @@ fn a_browser_goes_from_the_overview_to_the_tanh_plot_and_the_upgrade() {
     );
     browser.look("test", "tanh-f32");
 
+    browser.call("url", json!({"url": format!("{overview}/test?suite=speed&name=newton/f32")}));
+    browser.find("//figure[contains(., 'time on h200-b, spread')]");
+    browser.look("benchmark", "newton/f32");
+
     follow("Compare");
     browser.look("choose", "upgrade");
     browser.click("//form[input/@value='toolkit']//button");

@@ -6,6 +6,7 @@ mod devices;
 mod next_question;
 mod routes;
 mod sign_in;
+mod speed;
 mod truth;
 mod upgrades;
 mod views;

@@ -19,6 +19,8 @@ mod saved_probes;
 mod scripts;
 #[cfg(unix)]
 mod settle;
+#[cfg(unix)]
+mod speed;
 
 #[cfg(unix)]
 pub use host::Host;

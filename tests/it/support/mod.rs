@@ -136,3 +136,12 @@ pub fn table(path: &Path) -> Vec<Vec<String>> {
         .map(|row| row.split('\t').map(str::to_owned).collect())
         .collect()
 }
+
+/// Google Benchmark's JSON, from each benchmark's name and microseconds.
+pub fn benchmarks(times: &[(&str, f64)]) -> String {
+    let row = |(name, time): &(&str, f64)| serde_json::json!({"name": name, "iterations": 9, "real_time": time, "cpu_time": time, "time_unit": "us"});
+    format!(
+        r#"{{"context": {{"num_cpus": 1, "mhz_per_cpu": 1}}, "benchmarks": {}}}"#,
+        serde_json::Value::from_iter(times.iter().map(row))
+    )
+}
