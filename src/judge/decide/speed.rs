@@ -127,8 +127,8 @@ impl SpeedJudge<'_, '_> {
             return Some(self.suspect(duel.change(self.timings.timing), None));
         }
         let Some(usual) = self.usual else {
-            let old = self.timings.tried_level().filter(|_| !duel.is_some_and(Duel::is_whole))?;
-            return self.against_one_run(&self.timings.timing.at_level(old));
+            let old = self.timings.timing.at_level(self.timings.tried_level()?);
+            return if duel.is_some_and(Duel::is_whole) { None } else { self.against_one_run(&old) };
         };
         let level = median(levels.iter().copied());
         if !is_suspect(levels[0]) || !is_suspect(level) {
@@ -145,7 +145,9 @@ impl SpeedJudge<'_, '_> {
     /// The trials find the old code as fast as the new, and both may be slower than this runner used to be.
     fn shared_with_old_code(&self, speed: SpeedChange, usual: Usual) -> Option<Change> {
         let is_large = speed.shift() >= self.policy.slower_limit().max(FAR_SPREADS * usual.spread);
-        self.timings.usual_on_runner().filter(|_| is_large)?;
+        if !is_large || self.timings.usual_on_runner().is_none() {
+            return None;
+        }
         let (step, before) = (Step { size: speed.shift(), spread: usual.spread }, self.timings.before_head());
         let contrast = Contrast { step, new: before.end..before.end, old: before, cleared: None };
         let evidence = self.explain(&self.timings.history(&contrast), &contrast)?;

@@ -6,7 +6,7 @@ use crate::judge::speed::screen::Usual;
 use crate::judge::speed::series::{Reading, by_rig, plateaus, spread, strata};
 use crate::judge::speed::steps::stands_apart;
 use crate::judge::thresholds::{CHANCE_IN_TRIALS, FAR_SPREADS, LASTING_RUNS, LEAST_CHANGE};
-use crate::model::{Kind, Method, Policy, Run, SpeedChange, Status, TestId, Timing};
+use crate::model::{Kind, Method, Policy, Run, SpeedChange, TestId, Timing};
 
 /// How many runs of each environment are compared.
 const MOST_RUNS: usize = 32;
@@ -88,5 +88,5 @@ impl<'a> SpeedSides<'a> {
 
 fn timing<'r>(results: &ResultsByRun<'r>, run: &Run, test: TestId) -> Option<&'r Timing> {
     let own = results[&run.id];
-    own.detail(test).timing.as_deref().filter(|_| own.status(test).is_some_and(Status::is_passing))
+    if own.status(test)?.is_passing() { own.detail(test).timing.as_deref() } else { None }
 }

@@ -88,7 +88,7 @@ impl<'o, 'a> Timings<'o, 'a> {
         let mut by_rig: BTreeMap<usize, Vec<Timed>> = BTreeMap::new();
         for one in &on_trunk {
             let runs = on_trunk.iter().filter(|other| other.sample.runner == one.sample.runner).count();
-            let named = one.sample.runner.filter(|_| runs >= LASTING_RUNS);
+            let named = if runs >= LASTING_RUNS { one.sample.runner } else { None };
             by_rig.entry(named.map_or(NAMELESS, |runner| runner + 1)).or_default().push(*one);
         }
         let (here, mut readings) = (self.head.sample.environment, Vec::new());
@@ -96,7 +96,7 @@ impl<'o, 'a> Timings<'o, 'a> {
             let is_here = |one: &Timed| one.sample.environment == here;
             let is_new_here = own.iter().filter(|one| is_here(one) && self.is_before_head(one)).count() < SETTLED_IN;
             let before = own.iter().take_while(|one| !is_here(one) && self.is_before_head(one)).count();
-            let last = own[..before].last().filter(|_| is_new_here).map(|one| one.sample.environment);
+            let last = if is_new_here { own[..before].last().map(|one| one.sample.environment) } else { None };
             for (at, one) in own.iter().enumerate() {
                 let environments = [here].into_iter().chain(last);
                 self.rigs.extend(environments.map(|environment| ((one.sample.runner, environment), rig)));
@@ -200,13 +200,9 @@ impl<'o, 'a> Timings<'o, 'a> {
     /// Each rig's level at the old speed.
     fn old_levels(&self, contrast: &Contrast) -> BTreeMap<usize, f64> {
         let latest = |levels: Vec<f64>| median(levels.into_iter().rev().take(USUAL_RUNS));
-        let level = |(rig, levels): (usize, Vec<f64>)| {
-            (
-                rig,
-                Usual::of(&levels)
-                    .filter(|_| contrast.new.is_empty())
-                    .map_or_else(|| latest(levels), |usual| usual.level),
-            )
+        let level = |(rig, levels): (usize, Vec<f64>)| match Usual::of(&levels) {
+            Some(usual) if contrast.new.is_empty() => (rig, usual.level),
+            _ => (rig, latest(levels)),
         };
         by_rig(&self.series[contrast.old.clone()]).into_iter().map(level).collect()
     }
@@ -219,14 +215,16 @@ impl<'o, 'a> Timings<'o, 'a> {
 
     /// Each runner's level at the old speed, by its name. The head's is always among them.
     pub fn old_levels_by_runner(&self, contrast: &Contrast) -> BTreeMap<&'a str, f64> {
-        let name = |run: RunIndex, rig: usize| {
-            self.observer.results().runner(run, self.test).filter(|_| rig != NAMELESS).unwrap_or_default()
+        let name = |run: RunIndex, rig: usize| match rig {
+            NAMELESS => "",
+            _ => self.observer.results().runner(run, self.test).unwrap_or_default(),
         };
         let (levels, own) = (self.old_levels(contrast), self.rig(&self.head.sample).unwrap_or(NAMELESS));
         let mut by_name = BTreeMap::from([(name(HEAD, own), self.old_level(contrast))]);
         for (run, Reading { rig, .. }) in self.runs.iter().zip(&self.series) {
-            let level = levels.get(rig).filter(|_| *rig != NAMELESS || own == NAMELESS);
-            by_name.extend(level.map(|level| (name(*run, *rig), *level)));
+            if *rig != NAMELESS || own == NAMELESS {
+                by_name.extend(levels.get(rig).map(|level| (name(*run, *rig), *level)));
+            }
         }
         by_name
     }
@@ -291,7 +289,10 @@ impl<'o, 'a> Timings<'o, 'a> {
         for trials in self.jobs() {
             let of = |code: Code| trials.iter().filter(move |one| one.sample.code == code).map(|one| one.level);
             let old_level = median(of(self.head.sample.code)) - step.size;
-            samples.extend(trials.iter().filter(|_| !old_level.is_nan()).map(|Timed { sample, .. }| {
+            if old_level.is_nan() {
+                continue;
+            }
+            samples.extend(trials.iter().map(|Timed { sample, .. }| {
                 let observation = match sample.code {
                     code if code == self.head.sample.code => RED,
                     code if Some(code) == *cleared => Observation::Clean,

@@ -380,7 +380,7 @@ impl<'t, 'a> Position<'t, 'a> {
 
     fn distant(&self, earlier: &[&'a Run]) -> Vec<&'a Run> {
         let oldest = earlier.iter().find(|run| run.role.branch() == Some(self.branch));
-        let Some(oldest) = oldest.filter(|_| self.head.is_timed && self.mode == Mode::Trunk) else { return Vec::new() };
+        let (Some(oldest), Mode::Trunk, true) = (oldest, self.mode, self.head.is_timed) else { return Vec::new() };
         let before = self.timeline.branch(self.branch).rev().skip_while(|run| run.id != oldest.id).skip(1);
         // By a hash of its id, so that a run stays in the sample, and no runner or lane falls out of step with it.
         let is_sampled =

@@ -15,6 +15,8 @@ use std::collections::BTreeMap;
 const TURN: usize = 4;
 const ROUND: usize = 2 * TURN;
 const MOST_ROUNDS: usize = 3;
+/// What moves several benchmarks at once is measured in so many turns.
+const MOST_TURNS: usize = 7;
 
 /// One process at a point. Benchmarks are counted from zero.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -64,7 +66,8 @@ impl SpeedSearch {
                 let benchmarks = Vec::from_iter(indexes.into_iter().map(|index| slower[index].0));
                 self.trial_of_duel(self.step_of(&answer)?, &benchmarks, bench)
             };
-            undecided.or_else(further).or_else(|| halving.answers().into_iter().find_map(proof))
+            let next = undecided.or_else(further).or_else(|| halving.answers().into_iter().find_map(proof));
+            next.or_else(|| self.short_turn())
         })
     }
 
@@ -134,6 +137,23 @@ impl SpeedSearch {
         let next = if firsts + TURN >= wanted && seconds < wanted { second } else { first };
         let next = if order.iter().all(|point| *point == first) && firsts >= TURN { second } else { next };
         (rounds_done < MOST_ROUNDS && benchmarks.iter().any(is_open)).then_some(next)
+    }
+
+    /// A neighbour on the card can come and go in step with three turns. It moves many benchmarks, so where several
+    /// have moved, short turns follow. A longer range has had a second duel, of the culprit and its parent.
+    fn short_turn(&self) -> Option<Point> {
+        let ends = [GOOD_END, self.bad_end];
+        let duels = Vec::from_iter((0..self.benchmarks).filter_map(|benchmark| self.duel(ends, benchmark)));
+        let is_in_doubt = self.points().len() == ends.len()
+            && duels.iter().any(Duel::is_confirmed)
+            && duels.iter().filter(|duel| duel.is_promising()).count() > 1;
+        let turns = Vec::from_iter(self.trials.chunk_by(|a, b| a.point == b.point));
+        match turns[..] {
+            _ if !is_in_doubt => None,
+            [.., last] if last.len() < REPEATED => Some(last[0].point),
+            [.., other, _] if turns.len() < MOST_TURNS => Some(other[0].point),
+            _ => None,
+        }
     }
 
     fn slower(&self) -> Vec<(usize, Duel)> {

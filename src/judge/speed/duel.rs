@@ -26,7 +26,7 @@ pub struct Duel {
     pub spread: Option<f64>,
     /// What is allowed for this one of the benchmarks that were tried.
     chance: f64,
-    survives_drift: bool,
+    holds_in_every_turn: bool,
 }
 
 fn levels(turns: &[(Side, f64)], side: Side) -> impl Iterator<Item = f64> {
@@ -46,7 +46,7 @@ impl Duel {
             old_level: strata.iter().map(|stratum| median(stratum.old.iter().copied())).find(|old| !old.is_nan())?,
             spread: spread(strata.iter().flat_map(|stratum| [&stratum.old[..], &stratum.new[..]])),
             chance: CHANCE_IN_TRIALS / benchmarks.max(1) as f64,
-            survives_drift: jobs.iter().any(|turns| survives_drift(turns, shift.size())),
+            holds_in_every_turn: jobs.iter().any(|turns| holds_in_every_turn(turns, shift.size())),
             shift,
         })
     }
@@ -58,7 +58,7 @@ impl Duel {
     }
 
     pub fn is_confirmed(&self) -> bool {
-        self.shift.size().abs() >= LEAST_CHANGE && self.shift.is_beyond(self.chance) && self.survives_drift
+        self.shift.size().abs() >= LEAST_CHANGE && self.shift.is_beyond(self.chance) && self.holds_in_every_turn
     }
 
     pub fn confirms_slower(&self) -> bool {
@@ -82,13 +82,14 @@ impl Duel {
     }
 }
 
-/// A card that warms up, or gets a neighbour, favours whichever side runs first. So the side that began must differ
-/// from the other both before and after the middle of that one's trials.
-fn survives_drift(turns: &[(Side, f64)], shift: f64) -> bool {
-    let Some(&(first, _)) = turns.first() else { return false };
-    let others = Vec::from_iter((0..turns.len()).filter(|at| turns[*at].0 != first));
-    let Some(&middle) = others.get(others.len() / 2) else { return false };
-    let (other, direction) = (median(levels(turns, turns[middle].0)), if first == Side::New { shift } else { -shift });
-    let differs = |part: &[(Side, f64)]| (median(levels(part, first)) - other) / direction > 0.25;
-    differs(&turns[..middle]) && differs(&turns[middle..])
+/// A card that warms up, or has a neighbour for a while, shifts whole turns. So the side that began must come back,
+/// and in every turn, half of the levels must be a quarter of the shift away from the other side's median.
+fn holds_in_every_turn(job: &[(Side, f64)], shift: f64) -> bool {
+    let [old, new] = [Side::Old, Side::New].map(|side| median(levels(job, side)));
+    let differs = |(side, level): &&(Side, f64)| match side {
+        Side::Old => (new - level) / shift > 0.25,
+        Side::New => (level - old) / shift > 0.25,
+    };
+    let mut turns = job.chunk_by(|a, b| a.0 == b.0);
+    turns.clone().count() > 2 && turns.all(|turn| 2 * turn.iter().filter(differs).count() >= turn.len())
 }

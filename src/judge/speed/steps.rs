@@ -147,7 +147,10 @@ impl<'a> Course<'a> {
             let is_first = other > old.start && own.contains(&other) && self.begins_plateau(other);
             is_first && self.step_before(other).is_some_and(|step| step.shift.size() >= limit)
         });
-        let shift = shift(best, latest).filter(|_| !has_large_step)?;
+        if has_large_step {
+            return None;
+        }
+        let shift = shift(best, latest)?;
         let spared = self.count_spared(self.series[at].rig, &old, &new, &shift);
         Some(Lasting { old, new, shift, spread, spared })
     }

@@ -21,7 +21,7 @@ pub struct Benchmark {
 }
 
 fn timing_at(cases: &Cases, row: usize) -> Option<&Timing> {
-    cases.detail(row).timing.as_deref().filter(|_| cases.status(row).is_passing())
+    if cases.status(row).is_passing() { cases.detail(row).timing.as_deref() } else { None }
 }
 
 impl Benchmark {

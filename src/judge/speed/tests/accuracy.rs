@@ -109,6 +109,24 @@ fn a_search_names_the_commit_that_slowed_a_kernel() {
     assert_eq!(cards().map(|card| bisections(&card, CHANGES[2], 10, random)[0]), [10, 10]);
 }
 
+#[test]
+fn a_neighbour_that_keeps_step_with_three_turns_is_found_out_and_one_slow_kernel_costs_no_further_build() {
+    let ([card, _], random) = (cards(), &mut Rng::with_seed(5));
+    let mut job = |kernels: &[&str], is_slow: &dyn Fn(usize, Point) -> bool| {
+        let (mut job, mut nth) = (SpeedSearch::new(at(1), kernels.len(), &Policy::default()), 0);
+        let builds = search(&mut job, at(1), |point| {
+            let (process, more) = (card.draw("same", random), if is_slow(nth, point) { 0.25 } else { 0.0 });
+            nth += 1;
+            Some(kernels.iter().map(|name| process[card.kernel(name)] + more).collect())
+        });
+        (job.answers().len(), builds)
+    };
+    let both = ["gemm/f32", "newton/f32"];
+    assert_eq!(job(&both, &|nth, _| !(4..12).contains(&nth)).0, 0);
+    assert_eq!(job(&both, &|_, point| point != GOOD_END), (2, 6));
+    assert_eq!(job(&both[..1], &|_, point| point != GOOD_END), (1, 2));
+}
+
 /// The suspect commits and values, where `more` is how much slower a point is. `None` does not build.
 fn suspects(bad_end: Point, more: impl Fn(Point) -> Option<f64>) -> (Vec<usize>, Vec<usize>) {
     let ([card, _], random) = (cards(), &mut Rng::with_seed(3));

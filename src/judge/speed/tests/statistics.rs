@@ -52,13 +52,15 @@ fn duel(sides: &str, level: impl Fn(usize, Side) -> f64) -> Duel {
 }
 
 #[test]
-fn a_duel_is_confirmed_only_if_the_first_side_differs_before_and_after_the_other() {
+fn a_duel_is_confirmed_only_if_the_first_side_comes_back_and_every_turn_agrees() {
     let slower = |_, side| if side == Side::New { 0.07 } else { 0.0 };
     assert!(duel("nnnnoooooooonnnn", slower).confirms_slower() && duel("oooonnnnnnnnoooo", slower).confirms_slower());
     assert!(!duel("oooooooonnnnnnnn", slower).is_confirmed());
     // A neighbour arrives as the new code comes back, for most of its trials.
     let disturbed = duel("nnoooooooonnnnnnnnnnnnnn", |nth, _| if nth >= 10 { 0.08 } else { 0.0 });
     assert!(disturbed.shift.is_beyond(0.005) && !disturbed.is_confirmed());
+    let left = duel("nnnnoooooooonnnnoonn", |nth, _| if nth < 4 || (12..16).contains(&nth) { 0.3 } else { 0.0 });
+    assert!(left.is_promising() && !left.is_confirmed());
 }
 
 #[test]

@@ -1,8 +1,17 @@
-//! Names llama-bench's rows alike in every format and version. Markdown has a parameter's column only if the user set
-//! it, and the other formats have them all. So an id holds the parameters that are not at their default.
+//! A row of llama-bench, named alike in every format and version. Markdown has a parameter's column only if the user
+//! set it, and the other formats have them all. So an id holds the parameters that are not at their default.
 
-use super::{Columns, Row};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub type Columns = BTreeMap<String, String>;
+
+pub struct Row {
+    /// Such as `llama 7B Q4_0 pp512`.
+    pub test: String,
+    pub backend: String,
+    pub parameters: Columns,
+    pub tokens_per_second: Option<f64>,
+}
 
 /// A parameter's column, its heading in Markdown, and the defaults that it has had.
 const PARAMETERS: &[(&str, &str, &[&str])] = &[
@@ -38,8 +47,35 @@ patterns! {
     HOST_BACKEND = r"CPU|BLAS|ZenDNN";
 }
 
+impl Row {
+    /// `None` if it does not name its model and its test.
+    pub fn new(columns: Columns) -> Option<Self> {
+        let first_of = |names: [&str; 2]| names.into_iter().find_map(|name| columns.get(name));
+        let test: String = columns.get("test").cloned().or_else(|| test_name(&columns))?;
+        Some(Self {
+            test: format!("{} {test}", first_of(["model", "model_type"])?),
+            backend: first_of(["backend", "backends"]).cloned().unwrap_or_default(),
+            // Markdown has the deviation after the mean.
+            tokens_per_second: first_of(["t/s", "avg_ts"])?.split(' ').next()?.parse().ok(),
+            parameters: parameters(columns),
+        })
+    }
+}
+
+/// As Markdown has it: `pp512`, `tg128`, or `pp512+tg128 @ d4096`.
+fn test_name(columns: &Columns) -> Option<String> {
+    let count = |name: &str| columns.get(name).filter(|count| *count != "0");
+    let tokens: String = match (count("n_prompt"), count("n_gen")) {
+        (Some(prompt), Some(generated)) => format!("pp{prompt}+tg{generated}"),
+        (Some(prompt), None) => format!("pp{prompt}"),
+        (None, Some(generated)) => format!("tg{generated}"),
+        (None, None) => return None,
+    };
+    Some(tokens + &count("n_depth").map(|depth| format!(" @ d{depth}")).unwrap_or_default())
+}
+
 /// A row's parameters, by their headings in Markdown.
-pub fn parameters(columns: Columns) -> Columns {
+fn parameters(columns: Columns) -> Columns {
     let heading = |name: String| {
         PARAMETERS.iter().find(|(column, ..)| *column == name).map_or(name, |(_, heading, _)| (*heading).to_owned())
     };
@@ -65,7 +101,7 @@ fn id(row: &Row, varied: &BTreeSet<&str>) -> String {
 }
 
 /// The id of each row. Rows that would share one also get the parameters in which they differ.
-pub fn of(rows: &[Row]) -> Vec<String> {
+pub fn ids(rows: &[Row]) -> Vec<String> {
     let plain: Vec<String> = rows.iter().map(|row| id(row, &BTreeSet::new())).collect();
     let mut alike: HashMap<&str, (&Row, BTreeSet<&str>)> = HashMap::new();
     for (row, id) in rows.iter().zip(&plain) {
