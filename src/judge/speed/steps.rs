@@ -54,14 +54,20 @@ fn is_most_of(part: &Shift, whole: &Shift) -> bool {
 }
 
 /// Whether a few new levels are all far from the old ones. Ranks would wait as long for a large step as for a small one.
+/// Each old level that went half as far shows that the benchmark has spikes, and takes one more new level.
 pub fn stands_apart(strata: &[Stratum], spread: f64) -> bool {
-    let distances = strata.iter().flat_map(|stratum| {
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    for stratum in strata.iter().filter(|stratum| !stratum.old.is_empty()) {
         let usual = median(stratum.old.iter().copied());
-        stratum.new.iter().map(move |level| (level - usual) / spread)
-    });
-    let are_far = |side: f64| distances.clone().all(|distance| side * distance > STEP_SPREADS);
-    let counts = Shift::of(strata).map_or([0; 2], |shift| shift.counts());
-    counts.iter().all(|count| *count >= LASTING_RUNS) && (are_far(1.0) || are_far(-1.0))
+        old.extend(stratum.old.iter().map(|level| (level - usual) / spread));
+        new.extend(stratum.new.iter().map(|level| (level - usual) / spread));
+    }
+    let is_apart = |side: f64| {
+        let nearest = new.iter().map(|distance| side * distance).fold(f64::INFINITY, f64::min);
+        let spikes = old.iter().filter(|distance| side * **distance > nearest / 2.0).count();
+        nearest > STEP_SPREADS && new.len() >= LASTING_RUNS + spikes
+    };
+    old.len() >= LASTING_RUNS && (is_apart(1.0) || is_apart(-1.0))
 }
 
 impl<'a> Course<'a> {
@@ -122,7 +128,7 @@ impl<'a> Course<'a> {
         let own = Vec::from_iter((0..=at).filter(|other| self.series[*other].rig == self.series[at].rig));
         let levels = |block: &[usize]| Vec::from_iter(block.iter().map(|at| self.series[*at].level));
         let level = |block: &[usize]| median(levels(block));
-        let shift = |old: &[usize], new: &[usize]| Shift::of(&[Stratum { old: levels(old), new: levels(new) }]);
+        let pair = |old: &[usize], new: &[usize]| [Stratum { old: levels(old), new: levels(new) }];
         let spread = spread([&levels(&own)[..]])?;
         let (mut start, mut best, mut passed) = (0, None::<&[usize]>, None);
         for end in 1..=own.len() {
@@ -132,8 +138,10 @@ impl<'a> Course<'a> {
                 let (block, latest) = own[first..end].split_at(BLOCKS[0]);
                 best = best.filter(|best| level(best) < level(block)).or(Some(block));
                 let has_crept = |best: &&[usize]| {
-                    level(latest) - level(best) >= STEP_SPREADS * spread
-                        && shift(best, latest).is_some_and(|shift| shift.size() >= limit)
+                    let pair = pair(best, latest);
+                    level(latest) > level(best)
+                        && stands_apart(&pair, spread)
+                        && Shift::of(&pair).is_some_and(|shift| shift.size() >= limit)
                 };
                 passed = best.filter(has_crept).map(|best| (best, latest));
             }
@@ -150,7 +158,7 @@ impl<'a> Course<'a> {
         if has_large_step {
             return None;
         }
-        let shift = shift(best, latest)?;
+        let shift = Shift::of(&pair(best, latest))?;
         let spared = self.count_spared(self.series[at].rig, &old, &new, &shift);
         Some(Lasting { old, new, shift, spread, spared })
     }

@@ -203,7 +203,9 @@ fn a_step_that_lasts_has_one_issue_which_closes_when_the_speed_is_back() {
     pool.pushes(2, "driver=1", |_| 8.0);
     pool.pushes(6, "driver=1", |_| 0.0);
     assert_eq!(pool.titles(), [""; 0], "two slow runs do not last");
-    let first = pool.pushes(3, "driver=1", |_| 8.0);
+    let first = pool.pushes(4, "driver=1", |_| 8.0);
+    assert_eq!(pool.titles(), [""; 0], "after two spikes it takes two more");
+    pool.pushes(1, "driver=1", |_| 8.0);
     assert_eq!(
         (pool.told(first).as_str(), pool.told(first + 1).as_str()),
         ("failure: slower gemm/f32 code", "success")

@@ -162,9 +162,9 @@ fn speed_on_recorded_timings() {
             assert!(found.listed >= least && (least < 950 || found.blocked >= least) && wrong <= 1);
         }
     }
-    let steady: usize = (0..12).map(|kernel| onsets(&cards, 1000, kernel, random, |_| 0.0).len()).sum();
-    println!("slowdowns in 1,000 steady runs of 12 kernels: {steady}");
-    assert_eq!(steady, 0);
+    let steady: usize = (0..12).map(|kernel| onsets(&cards, 10_000, kernel, random, |_| 0.0).len()).sum();
+    println!("slowdowns in 10,000 steady runs of 12 kernels: {steady}");
+    assert!(steady <= 2);
     let quiet = ["saxpy/f32", "gelu/f32", "gemm/f32", "softmax/f32", "newton/f32"].map(|name| cards[0].kernel(name));
     let shapes: [(&str, fn(usize) -> f64); 3] = [
         ("a step of 7%", |nth| if nth >= 30 { 0.0677 } else { 0.0 }),

@@ -4,6 +4,7 @@ use crate::judge::speed::duel::{Duel, Side, Turns};
 use crate::judge::speed::ranks::{Shift, Stratum};
 use crate::judge::speed::screen::Usual;
 use crate::judge::speed::series::{Reading, plateaus, spread};
+use crate::judge::speed::steps::stands_apart;
 use crate::model::Policy;
 
 /// Noise of about half a percent, with no two levels equal.
@@ -80,6 +81,14 @@ fn a_step_and_a_spike_leave_the_spread_alone_and_only_the_step_ends_a_plateau() 
         levels.iter().enumerate().map(|(nth, level)| Reading { rig: nth % 2, level: level + (nth % 2) as f64 }),
     );
     assert_eq!(plateaus(&series, found), [0..18, 18..30]);
+}
+
+#[test]
+fn three_slow_runs_are_a_step_unless_the_benchmark_has_such_spikes() {
+    let is_step = |spike: f64, runs: usize| {
+        stands_apart(&[Stratum { old: noisy([0.0, 0.0, spike, 0.0, 0.0, 0.0]), new: noisy(vec![0.5; runs]) }], 0.01)
+    };
+    assert_eq!([is_step(0.0, 2), is_step(0.1, 3), is_step(0.5, 3), is_step(0.5, 4)], [false, true, false, true]);
 }
 
 #[test]
