@@ -144,6 +144,7 @@ fn show_culprit(out: &mut impl Write, culprit: &Culprit, variable: &str, is_fix:
         (0, 1) => "the version".to_owned(),
         (1, 1) if is_fix => "either the commit or the version".to_owned(),
         (1, 1) => "the commit and the version together".to_owned(),
+        (commits, 0) if ratio.is_some() => format!("among {commits} commits"),
         (commits, 0) => format!("one of {commits} commits"),
         (0, values) => format!("one of {values} versions"),
         (commits, values) => format!("among {} and {}", count(commits, "commit"), count(values, "version")),
@@ -186,6 +187,9 @@ fn show(out: &mut impl Write, found: &Found, variable: &str, is_fix: bool) -> io
         )?;
     }
     let ending = match found.halt {
+        None if found.culprits.is_empty() && found.has_benchmarks && !is_fix => {
+            "No test fails anew and no benchmark is slower; --fixed seeks a gain. It took"
+        }
         None if found.culprits.is_empty() => "The ends do not differ, after",
         None => "It took",
         Some(Halt::OutOfTrials) => "The trials ran out; --max-trials allows more. It took",

@@ -5,6 +5,7 @@ use super::options::{minutes, seconds};
 use super::service::stop_token;
 use super::terminal;
 use crate::model::Flags;
+use crate::model::SpeedChange;
 use crate::model::text::{count, one_line};
 use crate::report::gate::{RedTest, TriedSpeed};
 use crate::runner::budget::SettleBudget;
@@ -121,9 +122,10 @@ fn print_outcome(outcome: &Outcome, is_gated: bool) -> Result<()> {
     for (url, verdict) in outcome.verdicts() {
         let conclusion = terminal::conclusion(verdict.conclusion);
         writeln!(terminal::stderr(), "kernelwatch: {conclusion}: {}  {}", verdict.summary(), one_line(&url))?;
-        let notable = Vec::from_iter(
+        let mut notable = Vec::from_iter(
             verdict.changes.iter().filter(|change| change.blocks || change.awaits_retest || change.kind.is_of_speed()),
         );
+        notable.sort_by_key(|change| (change.kind, change.ratio.map(SpeedChange::rank_of)));
         for change in notable.iter().take(20) {
             let cause = change.cause.map(|cause| format!(", cause: {cause}")).unwrap_or_default();
             let culprit =

@@ -44,7 +44,7 @@ pub use runs::nesting::Nesting;
 pub use runs::recipe::Recipe;
 pub use runs::run::{Commit, HealthFailure, Part, Run};
 pub use runs::selector::{MOST_FILTERED_TESTS, Selection, Selector, picks_pytest_cases, plain_command};
-pub use settings::expectation::{Expectation, Lapse, LapsedExpectation, Tests};
+pub use settings::expectation::{Expectation, Lapse, LapsedExpectation, Tests, is_added};
 pub use settings::{
     Api, CommentWhen, HarnessPatterns, Library, Metric, Policy, ProbeSettings, ReadSettings, Settings, SettingsError,
     SettingsPart, Tolerance, Toolkit,

@@ -41,7 +41,8 @@ impl Display for Method {
 
 impl Display for SpeedChange {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        write!(f, "Its time is {}, {} → {}, by {}.", extent(self), self.before, self.after(), self.method)?;
+        let time = if self.before.is_rate { "time for the same work" } else { "time" };
+        write!(f, "Its {time} is {}, {} → {}, by {}.", extent(self), self.before, self.after(), self.method)?;
         if self.is_accepted { f.write_str(" That is accepted.") } else { Ok(()) }
     }
 }

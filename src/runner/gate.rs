@@ -9,7 +9,9 @@ use crate::judge::runs::coverage::{as_expected, has_shrunk};
 use crate::judge::search::orders::{MOST_KNOWN_TESTS, MOST_TESTS};
 use crate::judge::search::{Blame, KnownRun, Shown, TargetFailure, blame};
 use crate::judge::speed::duel::Duel;
-use crate::model::{Cases, Expectation, Kind, Lane, Manifest, Policy, Report, Settings, Sha, SpeedChange, Status};
+use crate::model::{
+    Cases, Expectation, Kind, Lane, Manifest, Policy, Report, Settings, Sha, SpeedChange, Status, is_added,
+};
 use crate::report::gate::{Grounds, RedTest, TriedSpeed};
 use crate::report::orders::{FailuresOfRun, KnownFailures};
 use jiff::tz::TimeZone;
@@ -180,6 +182,7 @@ fn added_expectations(manifest: &Manifest) -> Vec<Expectation> {
         let text = git(&["show", &format!("{revision}:{}", Settings::PATH)]).unwrap_or_default();
         Settings::parse(&text).expectations.unwrap_or_default()
     };
-    let old = Vec::from_iter(manifest.base.iter().flat_map(|base| at(base.as_str())).map(|entry| entry.to_string()));
-    at("HEAD").into_iter().filter(|entry| !old.contains(&entry.to_string())).collect()
+    let (at_base, at_head) = (manifest.base.as_ref().map(|base| at(base.as_str())).unwrap_or_default(), at("HEAD"));
+    let [old, new] = [&at_base, &at_head].map(|entries| Vec::from_iter(entries.iter().map(Expectation::to_string)));
+    at_head.into_iter().filter(|entry| is_added(&entry.to_string(), &old, &new)).collect()
 }

@@ -85,7 +85,7 @@ impl Row<'_> {
             (kind, Some(cause)) => format!("{}, cause: {cause}", kind.label()),
         };
         let place = self.place.as_deref().map(|place| format!(" on {}", code(place))).unwrap_or_default();
-        let timings = prose(&format!("{} → {}", self.speed.before, self.speed.after()));
+        let timings = code(&format!("{} → {}", self.speed.before, self.speed.after()));
         vec![code(self.benchmark) + &place, result, extent(self.speed), timings, self.method.clone()]
     }
 

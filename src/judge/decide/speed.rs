@@ -13,7 +13,9 @@ use crate::judge::speed::ranks::median;
 use crate::judge::speed::screen::Usual;
 use crate::judge::speed::steps::{Course, Lasting, Step};
 use crate::judge::thresholds::{CHANCE_ON_TRUNK, FAR_SPREADS, LEAST_CHANGE, MOST_OF_STEP, REPEATED};
-use crate::model::{Cause, Change, Evidence, Kind, Method, Note, Policy, Reason, SpeedChange, Stage, TestId, Timing};
+use crate::model::{
+    Cause, Change, Evidence, Kind, Method, Note, Policy, Reason, SpeedChange, Stage, TestId, Timing, is_added,
+};
 use std::sync::Arc;
 
 /// What a run shows of its benchmarks.
@@ -42,7 +44,8 @@ pub fn speeds<'o, 'a>(observer: &'o Observer<'a>, baseline: &'o Baseline<'o, 'a>
         speeds.changes.extend(change);
     }
     speeds.notes.extend(is_pair.then_some(Note::OneRunEach));
-    speeds.notes.extend((!unscreened.is_empty()).then_some(Note::Unscreened(unscreened)));
+    let old = baseline.run().map(|run| results.run(run).commit.clone());
+    speeds.notes.extend((!unscreened.is_empty()).then_some(Note::Unscreened { benchmarks: unscreened, old }));
     speeds
 }
 
@@ -68,17 +71,15 @@ impl SpeedJudge<'_, '_> {
             }
             // The step's first run has told of it.
             _ if step.is_some_and(|step| self.timings.is_at_new_speed(&step)) => by_trunk,
-            _ => by_trunk.or_else(|| self.by_screen()),
+            _ => by_trunk.or_else(|| self.by_screen()).or_else(|| self.by_first_trial()),
         }
     }
 
     /// A benchmark that the old code is known to lack has nothing to be compared with.
     fn is_unscreened(&self) -> bool {
-        let is_added = self.baseline.earlier(self.explainer.red.test).is_some_and(|old| old.status.is_none());
-        self.explainer.stage == Stage::Proposed
-            && self.usual.is_none()
-            && self.timings.oldest_tried().is_none()
-            && !is_added
+        let old = self.baseline.earlier(self.explainer.red.test);
+        let is_comparable = old.map_or(self.explainer.stage == Stage::Proposed, |old| old.status.is_some());
+        is_comparable && !self.timings.has_own_history() && self.timings.oldest_tried().is_none()
     }
 
     fn measured(&self, old_level: f64, shift: f64, interval: Option<[f64; 2]>, method: Method) -> SpeedChange {
@@ -95,6 +96,9 @@ impl SpeedJudge<'_, '_> {
     fn by_trunk(&self, course: &Course<'_>, at: usize, step: Option<&Lasting>) -> Option<Change> {
         let is_accepted = |at: usize| self.is_marked_accepted(self.timings.run_at(at));
         let step = step.filter(|step| self.timings.is_first_at_new_speed(&Contrast::from(*step)));
+        if self.timings.is_on_passing_runner() {
+            return self.across_cards(step?);
+        }
         let is_large = step.is_some_and(|step| step.shift.size() >= self.policy.slower_limit());
         let creep = if is_large { None } else { course.creep_up_to(at, self.policy.slower_limit(), is_accepted) };
         match creep {
@@ -103,10 +107,18 @@ impl SpeedJudge<'_, '_> {
         }
     }
 
+    /// A pool may have moved to other cards, so only trials show that it was the code, or clear it.
+    fn across_cards(&self, step: &Lasting) -> Option<Change> {
+        if self.duel.as_ref().is_some_and(|(_, duel)| duel.is_whole() && !duel.is_promising()) {
+            return None;
+        }
+        self.lasting(step, Method::Runs(step.shift.counts()))
+    }
+
     fn lasting(&self, lasting: &Lasting, method: Method) -> Option<Change> {
         let (contrast, TestResult { run, test, .. }) = (Contrast::from(lasting), self.explainer.red);
         let runner = self.timings.usual_on_runner().and(self.explainer.observer.results().runner(run, test));
-        let evidence = match (runner, method) {
+        let mut evidence = match (runner, method) {
             (Some(runner), _) if lasting.spared >= REPEATED => {
                 let before = Some(self.timings.run_at(lasting.old.end - 1));
                 let reason = Reason::SpeedOfRunner(runner.to_owned());
@@ -115,6 +127,9 @@ impl SpeedJudge<'_, '_> {
             (_, Method::SmallSteps(_)) => self.explain(&self.timings.history_of_ends(&contrast), &contrast)?,
             _ => self.explain(&self.timings.history(&contrast), &contrast)?,
         };
+        if evidence.cause == Some(Cause::Code) && self.timings.is_on_passing_runner() {
+            (evidence.cause, evidence.reason) = (Some(Cause::Unknown), Reason::SpeedAcrossRunners);
+        }
         let interval = Some(lasting.shift.interval_or_extremes(CHANCE_ON_TRUNK));
         let speed = self.measured(self.timings.old_level(&contrast), contrast.step.size, interval, method);
         Some(self.confirmed(evidence, speed, &contrast))
@@ -126,10 +141,7 @@ impl SpeedJudge<'_, '_> {
         if let Some(duel) = duel.filter(|duel| duel.is_promising() && is_suspect(levels[0])) {
             return Some(self.suspect(duel.change(self.timings.timing), None));
         }
-        let Some(usual) = self.usual else {
-            let old = self.timings.timing.at_level(self.timings.tried_level()?);
-            return if duel.is_some_and(Duel::is_whole) { None } else { self.against_one_run(&old) };
-        };
+        let usual = self.usual?;
         let level = median(levels.iter().copied());
         if !is_suspect(levels[0]) || !is_suspect(level) {
             return None;
@@ -140,6 +152,14 @@ impl SpeedJudge<'_, '_> {
             Some(_) => self.shared_with_old_code(speed, usual),
             None => Some(self.suspect(speed, None)),
         }
+    }
+
+    /// Where the job has had to screen its run itself, and its duel is not over.
+    fn by_first_trial(&self) -> Option<Change> {
+        if self.timings.has_own_history() || self.duel.as_ref().is_some_and(|(_, duel)| duel.is_whole()) {
+            return None;
+        }
+        self.against_one_run(&self.timings.timing.at_level(self.timings.tried_level()?))
     }
 
     /// The trials find the old code as fast as the new, and both may be slower than this runner used to be.
@@ -195,7 +215,8 @@ impl SpeedJudge<'_, '_> {
         let compared = evidence.compared_with.as_ref().and_then(|(run, _)| results.index_of(*run));
         let old = if self.explainer.stage == Stage::Trunk { compared } else { self.baseline.run() };
         let entry = results.detail(self.explainer.red).expected.as_ref().map(|expected| &expected.entry);
-        let is_new = |entry: &String| old.is_none_or(|old| !results.run(old).expectations.contains(entry));
+        let old = old.map_or(&[][..], |old| &results.run(old).expectations);
+        let is_new = |entry: &String| is_added(entry, old, &results.run(HEAD).expectations);
         self.is_marked_accepted(HEAD) || entry.is_some_and(is_new)
     }
 
@@ -240,6 +261,7 @@ fn in_words_of_speed(reason: Reason) -> Option<Reason> {
         | Reason::FollowsEnvironment(_)
         | Reason::CodeAndEnvironmentChanged(_)
         | Reason::BaselineBehindBase { .. }
+        | Reason::SpeedAcrossRunners
         | Reason::SpeedOfRunner(_) => Some(reason),
         Reason::OnlyOnRunner(runner) => Some(Reason::SpeedOfRunner(runner)),
         Reason::OldCodeFailsNow { .. }

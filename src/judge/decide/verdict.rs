@@ -6,7 +6,9 @@ use super::{measurement, nested, notes, quarantine, speed};
 use crate::judge::observe::renames::Renames;
 use crate::judge::observe::{HEAD, Observer, ResultsByRun, RunIndex, RunResults, TestResult};
 use crate::judge::runs::context::{Context, Mode, red_count};
-use crate::model::{Cause, Change, Conclusion, Evidence, Kind, Outcomes, Policy, Run, Status, TestId, Verdict, gist};
+use crate::model::{
+    Cause, Change, Conclusion, Evidence, Kind, Outcomes, Policy, Run, Status, TestId, Verdict, gist, is_added,
+};
 use hashbrown::{HashMap, HashSet};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -65,7 +67,7 @@ fn judge_in<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Ren
     } else {
         Conclusion::Success
     };
-    let is_known = |entry: &&String| base.is_some_and(|base| base.expectations.contains(entry));
+    let known = base.map_or(&[][..], |base| &base.expectations);
     Verdict {
         conclusion,
         baseline: base.map(|run| run.id),
@@ -78,7 +80,12 @@ fn judge_in<'a>(context: &Context<'a>, results: &ResultsByRun<'a>, renames: &Ren
         .concat(),
         incidents: notes::incidents(&observer),
         first_victims: notes::first_victims(&observer),
-        added_expectations: head.expectations.iter().filter(|entry| !is_known(entry)).cloned().collect(),
+        added_expectations: head
+            .expectations
+            .iter()
+            .filter(|entry| is_added(entry, known, &head.expectations))
+            .cloned()
+            .collect(),
         changes: std::mem::take(changes),
         problems,
         ignores_later_commits: false,

@@ -16,7 +16,7 @@ use crate::model::{Status, TestId, Timing};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// Until a runner has so many runs in an environment, those in its last one stand before them.
+/// Until a runner has so many runs in an environment, those in its last one stand before them. Likewise for its next one.
 const SETTLED_IN: usize = 8;
 /// The rig of all runners that have no name, or a new one for each job.
 const NAMELESS: usize = 0;
@@ -94,13 +94,19 @@ impl<'o, 'a> Timings<'o, 'a> {
         let (here, mut readings) = (self.head.sample.environment, Vec::new());
         for (rig, own) in by_rig {
             let is_here = |one: &Timed| one.sample.environment == here;
-            let is_new_here = own.iter().filter(|one| is_here(one) && self.is_before_head(one)).count() < SETTLED_IN;
-            let before = own.iter().take_while(|one| !is_here(one) && self.is_before_head(one)).count();
-            let last = if is_new_here { own[..before].last().map(|one| one.sample.environment) } else { None };
+            let (earlier, later) = own.split_at(own.partition_point(|one| self.is_before_head(one)));
+            let start = earlier.iter().position(is_here).unwrap_or(earlier.len());
+            let end = later.iter().rposition(is_here).map_or(own.len(), |at| earlier.len() + at + 1);
+            let beside = |side: &[Timed], next: Option<&Timed>| match side.iter().filter(|one| is_here(one)).count() {
+                ..SETTLED_IN => next.map(|one| one.sample.environment),
+                _ => None,
+            };
+            let (last, next) = (beside(earlier, own[..start].last()), beside(later, own.get(end)));
             for (at, one) in own.iter().enumerate() {
-                let environments = [here].into_iter().chain(last);
+                let environments = [here].into_iter().chain(last).chain(next);
                 self.rigs.extend(environments.map(|environment| ((one.sample.runner, environment), rig)));
-                if is_here(one) || (at < before && Some(one.sample.environment) == last) {
+                let environment = Some(one.sample.environment);
+                if is_here(one) || (at < start && environment == last) || (at >= end && environment == next) {
                     readings.push((one.sample, Reading { rig, level: one.level }));
                 }
             }
@@ -139,6 +145,20 @@ impl<'o, 'a> Timings<'o, 'a> {
     pub fn usual(&self) -> Option<Usual> {
         let of_lane = || Vec::from_iter(self.series[self.before_head()].iter().map(|reading| reading.level));
         self.usual_on_runner().or_else(|| Usual::of(&of_lane()))
+    }
+
+    /// Whether its rig has run it often enough in its environment. Another card or driver may be faster by as much as the
+    /// code is slower.
+    pub fn has_own_history(&self) -> bool {
+        let place = |one: &Timed| (self.rig(&one.sample).unwrap_or(NAMELESS), one.sample.environment);
+        let before = &self.runs[self.before_head()];
+        let own = self.all.iter().filter(|one| before.contains(&one.sample.run) && place(one) == place(&self.head));
+        Usual::of(&Vec::from_iter(own.map(|one| one.level))).is_some()
+    }
+
+    /// Whether the head's runner is one of many that come and go, and so may be on any card.
+    pub fn is_on_passing_runner(&self) -> bool {
+        self.head.sample.runner.is_some() && self.rig(&self.head.sample) == Some(NAMELESS)
     }
 
     /// The trials that jobs of the head's code made in its environment.

@@ -90,15 +90,12 @@ pub fn speed_question<'a>(run: &'a Run, verdict: &'a Verdict) -> Option<SpeedQue
     let mut open = Vec::from_iter(verdict.changes.iter().filter(is_open));
     open.sort_by_key(|change| (change.kind, change.speed().map(SpeedChange::rank)));
     let unscreened = verdict.notes.iter().find_map(|note| match note {
-        Note::Unscreened(benchmarks) => Some(&benchmarks[..]),
+        Note::Unscreened { benchmarks, old } => Some((&benchmarks[..], old.as_ref())),
         _ => None,
     });
+    let (unscreened, baseline) = unscreened.unwrap_or_default();
     let compared_with = || Some(&open.first()?.evidence.as_ref()?.compared_with.as_ref()?.1);
-    let good = run.role.base().or_else(compared_with).filter(|good| **good != run.commit)?;
+    let good = run.role.base().or_else(compared_with).or(baseline).filter(|good| **good != run.commit)?;
     let suspects = Vec::from_iter(open.iter().take(MOST_TESTS).map(|change| change.test));
-    (unscreened.is_some() || !suspects.is_empty()).then(|| SpeedQuestion {
-        good,
-        suspects,
-        unscreened: unscreened.unwrap_or_default(),
-    })
+    (!unscreened.is_empty() || !suspects.is_empty()).then_some(SpeedQuestion { good, suspects, unscreened })
 }

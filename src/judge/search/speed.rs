@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 const TURN: usize = 4;
 const ROUND: usize = 2 * TURN;
 const MOST_ROUNDS: usize = 3;
-/// What moves several benchmarks at once is measured in so many turns.
+/// A slowdown is put to the test in so many turns, as far as the time goes.
 const MOST_TURNS: usize = 7;
 
 /// One process at a point. Benchmarks are counted from zero.
@@ -139,14 +139,10 @@ impl SpeedSearch {
         (rounds_done < MOST_ROUNDS && benchmarks.iter().any(is_open)).then_some(next)
     }
 
-    /// A neighbour on the card can come and go in step with three turns. It moves many benchmarks, so where several
-    /// have moved, short turns follow. A longer range has had a second duel, of the culprit and its parent.
+    /// A neighbour on the card can come and go in step with three turns, so short ones follow a slowdown. A longer range
+    /// has had a second duel, of the culprit and its parent.
     fn short_turn(&self) -> Option<Point> {
-        let ends = [GOOD_END, self.bad_end];
-        let duels = Vec::from_iter((0..self.benchmarks).filter_map(|benchmark| self.duel(ends, benchmark)));
-        let is_in_doubt = self.points().len() == ends.len()
-            && duels.iter().any(Duel::is_confirmed)
-            && duels.iter().filter(|duel| duel.is_promising()).count() > 1;
+        let is_in_doubt = self.points().len() == 2 && !self.slower().is_empty();
         let turns = Vec::from_iter(self.trials.chunk_by(|a, b| a.point == b.point));
         match turns[..] {
             _ if !is_in_doubt => None,

@@ -35,8 +35,19 @@ fn levels(turns: &[(Side, f64)], side: Side) -> impl Iterator<Item = f64> {
 
 impl Duel {
     /// `benchmarks` is how many the trials ran. `None` if no job has both sides.
+    /// Jobs that disagree are not averaged: those that confirm it stand, until more have cleared it.
     pub fn of(jobs: &[Turns], benchmarks: usize) -> Option<Self> {
-        let stratum = |turns: &Turns| {
+        let alone = |job: &Turns| Self::pooled(&[job], benchmarks);
+        let (confirming, others): (Vec<&Turns>, Vec<&Turns>) =
+            jobs.iter().partition(|job| alone(job).is_some_and(|duel| duel.is_confirmed()));
+        let clearing =
+            others.iter().filter_map(|job| alone(job)).filter(|duel| duel.is_whole() && !duel.is_promising());
+        let stands = confirming.len() >= clearing.count().max(1);
+        Self::pooled(if stands { &confirming } else { &others }, benchmarks)
+    }
+
+    fn pooled(jobs: &[&Turns], benchmarks: usize) -> Option<Self> {
+        let stratum = |turns: &&Turns| {
             let [old, new] = [Side::Old, Side::New].map(|side| levels(turns, side).take(MOST_LEVELS).collect());
             Stratum { old, new }
         };

@@ -105,9 +105,13 @@ impl<'a> Course<'a> {
 
     /// The readings to compare for the step that begins a plateau.
     fn sides(&self, plateau: usize) -> Option<(Range<usize>, Range<usize>)> {
+        // A revert goes back to a speed that has been established, so it is no dip.
         let is_dip = |at: &usize| {
-            let (before, own) = (at.checked_sub(1).map(|before| &self.plateaus[before]), &self.plateaus[*at]);
-            own.len() < ESTABLISHED && before.is_some_and(|before| self.size_between(before, own) < 0.0)
+            let (before, own) = (&self.plateaus[..*at], &self.plateaus[*at]);
+            let is_slower = |other: &Range<usize>| self.size_between(own, other) >= LEAST_CHANGE;
+            own.len() < ESTABLISHED
+                && before.last().is_some_and(is_slower)
+                && before.iter().filter(|other| other.len() >= ESTABLISHED).all(is_slower)
         };
         let (old, new) = (&self.plateaus[(0..plateau).rfind(|at| !is_dip(at))?], &self.plateaus[plateau]);
         // No more than the first run of the step sees, so that all runs agree on it.

@@ -24,6 +24,13 @@ pub struct Expectation {
     pub slower: bool,
 }
 
+/// Whether the `new` settings have an entry more often than the `old`, with each entry in one line. A second copy
+/// accepts a second slowdown.
+pub fn is_added(entry: &String, old: &[String], new: &[String]) -> bool {
+    let copies = |entries: &[String]| entries.iter().filter(|other| *other == entry).count();
+    copies(new) > copies(old)
+}
+
 /// The ids that an entry covers.
 #[derive(Debug, Clone)]
 pub enum Tests {

@@ -111,6 +111,8 @@ pub enum Reason {
     SpeedOfRunner(String),
     /// The old code no longer has the speed that it had in this environment.
     OldCodeIsAsSlow,
+    /// Its runners come and go, so the runs may have had different cards.
+    SpeedAcrossRunners,
     RenamedFrom {
         test: TestId,
         name: String,

@@ -91,7 +91,11 @@ pub enum Note {
     ControlRanElsewhere(Vec<EnvironmentChange>),
     BaseIncomplete(Problem),
     /// These benchmarks have neither history enough nor trials, so nothing is known of their speed.
-    Unscreened(Vec<TestId>),
+    Unscreened {
+        benchmarks: Vec<TestId>,
+        /// The commit of the baseline.
+        old: Option<Sha>,
+    },
     /// Two reports with benchmarks are compared.
     OneRunEach,
     /// What a report's reader said.

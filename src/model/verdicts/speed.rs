@@ -77,7 +77,11 @@ impl SpeedChange {
 
     /// A key that puts the largest change first, in either direction.
     pub fn rank(&self) -> Reverse<u64> {
-        Reverse(self.shift().abs().to_bits())
+        Self::rank_of(self.ratio)
+    }
+
+    pub fn rank_of(ratio: f64) -> Reverse<u64> {
+        Reverse(ratio.ln().abs().to_bits())
     }
 
     pub fn after(&self) -> Timing {
@@ -86,9 +90,12 @@ impl SpeedChange {
 }
 
 impl Slowdown {
-    /// Whether a timing shows the speed to be back. `None` if there is nothing to compare it with.
+    /// Whether a timing shows the speed to be back. A new runner must match the fastest old one.
+    /// `None` if there is nothing to compare it with.
     pub fn is_over(&self, runner: Option<&str>, timing: &Timing) -> Option<bool> {
-        let back_at = runner.and_then(|name| self.recovery.get(name)).or_else(|| self.recovery.get(""))?;
+        let fastest = || self.recovery.values().min_by(|a, b| a.level().total_cmp(&b.level()));
+        let back_at =
+            runner.and_then(|name| self.recovery.get(name)).or_else(|| self.recovery.get("")).or_else(fastest)?;
         timing.has_unit_of(back_at).then(|| timing.level() <= back_at.level())
     }
 }

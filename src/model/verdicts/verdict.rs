@@ -220,7 +220,7 @@ impl Verdict {
     /// Whether trials could yet show a benchmark to be slower.
     pub fn doubts_speed(&self) -> bool {
         self.changes.iter().any(|change| change.kind == Kind::MaybeSlower)
-            || self.notes.iter().any(|note| matches!(note, Note::Unscreened(_)))
+            || self.notes.iter().any(|note| matches!(note, Note::Unscreened { .. }))
     }
 
     /// The trunk run from which a PR inherits its lack of coverage, so that a retest would not help.

@@ -85,9 +85,9 @@ impl Display for Note {
                 write!(f, "This lane is broken on trunk too (run {run}). It can give no verdict until trunk is mended.")
             }
             Self::BaseIncomplete(problem) => write!(f, "The base is incomplete: {problem}"),
-            Self::Unscreened(benchmarks) => write!(
+            Self::Unscreened { benchmarks, .. } => write!(
                 f,
-                "The speed of {} is not judged: trunk has too few runs to compare with, and the job has not tried the base.",
+                "The speed of {} is not judged: trunk has too few runs on this runner in this environment, and the job has not tried the old code.",
                 count(benchmarks.len(), "benchmark")
             ),
             Self::OneRunEach => f.write_str(

@@ -50,7 +50,7 @@ pub struct Culprit {
     pub confidence: f64,
     /// What the first of the tests said at the bad end, or what was measured of a benchmark.
     pub message: String,
-    /// For a benchmark, its time with the culprit over its time without.
+    /// For benchmarks, the first one's time with the culprit over its time without.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ratio: Option<f64>,
 }
@@ -67,6 +67,8 @@ pub struct Found {
     pub builds: usize,
     #[serde(skip)]
     pub halt: Option<Halt>,
+    #[serde(skip)]
+    pub has_benchmarks: bool,
 }
 
 impl Bisection {
@@ -155,7 +157,13 @@ impl Bisection {
         };
         red_at_both.extend(targets.extract_if(.., is_unfixed).map(|(target, _)| target.sought.test));
         if targets.is_empty() && benchmarks.is_empty() {
-            return Ok(Err(Found { failing_at_good_end: Vec::from_iter(red_at_both), not_reached, ..over }));
+            let has_benchmarks = Benchmark::all_in(&good).next().is_some();
+            return Ok(Err(Found {
+                failing_at_good_end: Vec::from_iter(red_at_both),
+                not_reached,
+                has_benchmarks,
+                ..over
+            }));
         }
         let subjects = targets.iter().map(|(_, batch)| Subject { batch: *batch, ..Subject::default() });
         let mut search = Search::new(bad_end, subjects.collect(), PATIENCE);
@@ -208,9 +216,10 @@ impl Bisection {
         let Benchmark { name, timing, .. } = &saved.benchmarks[*benchmark];
         let (whole, own) = (ends.change(timing.as_ref()?), own_step.as_ref().unwrap_or(ends).change(timing.as_ref()?));
         let [whole, own] = [whole, own].map(|speed| if self.seeks_fix { speed.reversed() } else { speed });
-        let others = match own.shift() / whole.shift() < MOST_OF_STEP {
-            true => format!(" The ends differ by {}, so there are more steps between them.", percent(whole.ratio)),
-            false => String::new(),
+        let others = match own_step {
+            None => " No one step is confirmed, so several may add up.".to_owned(),
+            Some(_) if own.shift() / whole.shift() >= MOST_OF_STEP => String::new(),
+            Some(_) => format!(" The ends differ by {}, so there are more steps between them.", percent(whole.ratio)),
         };
         let culprit = self.culprit(answer, vec![name.clone()], format!("{own}{others}"), space)?;
         Some(Culprit { ratio: Some(own.ratio), ..culprit })
@@ -223,6 +232,7 @@ impl Bisection {
             builds: trials.builds,
             not_reached: saved.not_reached.clone(),
             failing_at_good_end: saved.red_at_both.clone(),
+            has_benchmarks: !saved.benchmarks.is_empty(),
             ..Found::default()
         };
         for (answer, indexes) in search.answers() {
@@ -238,7 +248,23 @@ impl Bisection {
                 }
             }
         }
-        found.culprits.extend(saved.speed.answers().iter().filter_map(|slowed| self.slowed(slowed, saved, space)));
+        found
+            .culprits
+            .extend(by_culprit(saved.speed.answers().iter().filter_map(|slowed| self.slowed(slowed, saved, space))));
         found
     }
+}
+
+/// Joins the benchmarks that have the same suspects, worst first.
+fn by_culprit(benchmarks: impl Iterator<Item = Culprit>) -> Vec<Culprit> {
+    let (mut benchmarks, mut joined) = (Vec::from_iter(benchmarks), Vec::<Culprit>::new());
+    let size = |one: &Culprit| one.ratio.map_or(0.0, |ratio| ratio.ln().abs());
+    benchmarks.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    for one in benchmarks {
+        match joined.iter_mut().find(|other| (&other.commits, &other.values) == (&one.commits, &one.values)) {
+            Some(other) => other.tests.extend(one.tests),
+            None => joined.push(one),
+        }
+    }
+    joined
 }

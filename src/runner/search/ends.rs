@@ -139,8 +139,8 @@ impl Ends<'_, '_> {
             }
             let has_all =
                 wanted.iter().all(|names| names.iter().any(|name| found.has(name) || timed_names.contains(name)));
-            let can_fail_anew = is_in_doubt
-                || (timed_names.is_empty() && report.counts().matching(|status| status.ran() && !status.is_red()) > 0);
+            let passing = report.counts().matching(|status| status.ran() && !status.is_red());
+            let can_fail_anew = is_in_doubt || passing > Benchmark::all_in(&report).count();
             let is_done = if wanted.is_empty() { !found.targets.is_empty() || !can_fail_anew } else { has_all };
             if is_done || attempt >= self.patience + u32::from(is_in_doubt) {
                 break;

@@ -55,6 +55,9 @@ pub fn screen(benchmarks: Vec<Benchmark>, old: &Report, is_suspect: impl Fn(f64)
         benchmarks.into_iter().filter_map(|one| Some((one.timing.as_ref()?.level() - one.level_in(old)?, one)));
     let mut suspects = Vec::from_iter(shifts.filter(|(shift, _)| is_suspect(*shift)));
     suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
+    if suspects.len() > MOST_TESTS {
+        say(&format!("{} benchmarks differ, and only the worst {MOST_TESTS} are measured", suspects.len()));
+    }
     suspects.into_iter().take(MOST_TESTS).map(|(_, benchmark)| benchmark).collect()
 }
 

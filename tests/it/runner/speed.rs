@@ -42,12 +42,12 @@ fn job(mut command: Command, dir: &Path, flags: &str) -> Ran {
     logged(command.args(["--build", BUILD, "--", "sh", "suite.sh"]), dir)
 }
 
-/// With eight quiet runs of trunk, which need no trials.
+/// With eight quiet runs of trunk. From the sixth, those before it are the screen.
 fn trunk<'a>(world: &World, dir: &'a Path) -> Checkout<'a> {
     let mut checkout = with_benchmarks(dir);
-    for _ in 0..8 {
+    for nth in 0..8 {
         checkout.quiet(1);
-        assert_lacks(&job(world.runner("run"), dir, "").ok().err, &["trial"]);
+        assert_eq!(job(world.runner("run"), dir, "").ok().err.contains("settling 3 benchmarks"), (1..5).contains(&nth));
     }
     checkout
 }
@@ -63,9 +63,9 @@ fn a_job_runs_only_its_suspect_by_turns_and_blocks_a_slower_pr() {
     checkout.change("mul", "1080");
     let (before, ran) = (checkout.state(), job(world.runner("run"), dir, &on_base));
     assert_eq!((ran.code, checkout.state()), (1, before));
-    assert_has(&ran.err, &["settling 1 benchmark", "trial 16, 2 builds", "slower mul, cause: code. Its time is +8.1%"]);
-    assert_eq!(read_to_string(dir.join(".git/log")).unwrap().lines().filter(|ran| *ran == "mul").count(), 16);
-    assert_has(text(&world.posts("comment")[0]["body"]), &["| `mul` | **✗ slower** | +8.1% ("]);
+    assert_has(&ran.err, &["settling 1 benchmark", "trial 24, 6 builds", "slower mul, cause: code. Its time is +8.0%"]);
+    assert_eq!(read_to_string(dir.join(".git/log")).unwrap().lines().filter(|ran| *ran == "mul").count(), 24);
+    assert_has(text(&world.posts("comment")[0]["body"]), &["| `mul` | **✗ slower** | +8.0% ("]);
 }
 
 #[test]
@@ -102,6 +102,9 @@ fn with_no_server_the_base_is_the_screen_and_only_a_new_entry_accepts_a_slowdown
     assert_has(&on(&base).ok().err, &["That is accepted."]);
     checkout.change("mul", "1200");
     assert_eq!(on(&merged).code, 1);
+    write(dir.join(".github/kernelwatch.toml"), "[[expect]]\ntests = 'mul'\nslower = true\n".repeat(2)).unwrap();
+    checkout.commit("Again");
+    on(&merged).ok();
     assert_eq!(git(dir, "status --porcelain"), "");
 }
 
@@ -124,4 +127,23 @@ fn bisect_finds_the_commit_or_the_version_that_slowed_a_benchmark_and_the_fix() 
     let mut over = kernelwatch(dir);
     over.args(["bisect", "--over", "TOOLKIT=11,12,13,14", "--test", "add", "--json", "--", "sh", "suite.sh"]);
     assert_eq!(culprits(logged(&mut over, dir)), [json!([["add"], [], ["13"]])]);
+}
+
+#[test]
+fn bisect_repeats_a_flaky_test_beside_benchmarks() {
+    let dir = tempdir().unwrap();
+    let (mut checkout, dir) = (Checkout::new(dir.path()), dir.path());
+    let suite = r#"
+echo run >>"$LOG"
+[ -e built/racy ] && [ $(($(wc -l <"$LOG") % 3)) = 0 ] && failure='<failure message="race"/>'
+echo "<testsuite><testcase name='racy'>$failure</testcase></testsuite>" >r.xml
+echo '{"context": {"num_cpus": 1, "mhz_per_cpu": 1}, "benchmarks": [
+  {"name": "add", "iterations": 9, "real_time": 5, "cpu_time": 1, "time_unit": "us"}]}' >b.json
+"#;
+    write(dir.join("suite.sh"), suite).unwrap();
+    let good = checkout.commit("Both");
+    checkout.quiet(1);
+    let culprit = checkout.change("racy", "yes");
+    let found = logged(&mut bisect(dir, &good, "--json --report r.xml --report b.json"), dir);
+    assert_eq!(culprits(found), [json!([["racy"], [culprit], []])]);
 }

@@ -175,7 +175,7 @@ fn a_pr_is_not_blamed_where_its_base_is_as_slow() {
     let on_busy_card = pool.pr(1, "driver=1", 9.0);
     pool.duel(on_busy_card, ("20f", 9.0), ("1a", 9.0));
     assert_eq!(pool.told(on_busy_card), "success: maybe-slower gemm/f32");
-    assert_has(&pool.comment(1), &["The old code now takes the same"]);
+    assert_has(&pool.comment(1), &["The old code takes the same"]);
 
     pool.run_on("a", "control@20f^19f driver=2", 9.0);
     let upgraded = pool.pr(2, "driver=2", 9.0);
@@ -325,4 +325,72 @@ fn a_tests_duration_is_no_benchmark() {
     };
     let runs = Vec::from_iter((1..=20).map(|nth| run(nth, if nth < 14 { 1.0 } else { 9.0 })));
     assert_eq!((project.told(runs[13]).as_str(), project.issues().len()), ("success", 0));
+}
+
+#[test]
+fn a_slowdown_that_is_reverted_and_soon_lands_again_has_another_issue() {
+    let pool = Pool::new();
+    for (runs, percent) in [(4, 30.0), (4, 0.0), (8, 30.0)] {
+        pool.pushes(runs, "driver=1", |_| percent);
+    }
+    let title = |state| format!("{state}: gemm/f32 is 30% slower on h200 since 1 January");
+    assert_eq!(pool.titles(), [title("closed"), title("open")]);
+}
+
+#[test]
+fn an_upgrade_soon_after_a_slowdown_does_not_hide_it() {
+    let pool = Pool::new();
+    let first = pool.pushes(2, "driver=1", |_| 30.0);
+    pool.pushes(12, "driver=2", |_| 30.0);
+    assert_eq!((pool.told(first).as_str(), pool.titles().len()), ("failure: slower gemm/f32 code", 1));
+}
+
+#[test]
+fn a_step_across_runners_that_come_and_go_is_not_blamed_on_the_code_and_trials_clear_it() {
+    let pool = Pool::empty();
+    let runs = Vec::from_iter((0..20).map(|nth| pool.push(&format!("pod{nth}"), "", if nth < 15 { 0.0 } else { 9.0 })));
+    assert_eq!(pool.told(runs[15]), "failure: slower gemm/f32 unknown");
+    pool.duel(runs[15], ("15f", 9.0), ("16f", 9.0));
+    assert_eq!(pool.told(runs[15]), "success");
+}
+
+#[test]
+fn an_issue_closes_on_the_runner_that_has_replaced_the_others() {
+    let pool = Pool::new();
+    pool.pushes(4, "driver=1", |_| 30.0);
+    for (percent, state) in [(30.0, "open"), (-5.0, "closed")] {
+        (0..4).for_each(|_| _ = pool.push("c", "driver=1", percent));
+        assert!(pool.titles()[0].starts_with(state));
+    }
+}
+
+#[test]
+fn a_failure_of_a_slow_benchmark_has_an_issue_of_its_own() {
+    let pool = Pool::new();
+    pool.pushes(4, "driver=1", |_| 30.0);
+    let failing = r#"<testsuite><testcase name="gemm/f32"><failure message="wrong"/></testcase></testsuite>"#;
+    let others = KERNELS[1..].iter().map(|name| format!(r#"<testcase name="{name}"/></testsuite>"#));
+    let report = others.fold(failing.to_owned(), |report, case| report.replace("</testsuite>", &case));
+    pool.upload("h200 main@25f^24f driver=1 --runner=a", report.into_bytes());
+    assert_eq!(pool.titles().len(), 2);
+}
+
+#[test]
+fn a_job_that_confirms_a_slowdown_stands_until_more_have_cleared_it() {
+    let pool = Pool::new();
+    let attempt = |attempt: usize, base: f64| {
+        let run = pool.pr(1, &format!("driver=1 --attempt={attempt}"), 50.0);
+        pool.duel(run, ("20f", base), ("1a", 50.0));
+        pool.told(run).starts_with("failure")
+    };
+    assert_eq!([attempt(1, 50.0), attempt(2, 0.0), attempt(3, 50.0)], [false, true, false]);
+}
+
+#[test]
+fn a_faster_card_or_driver_is_no_screen() {
+    let pool = Pool::new();
+    let is_doubted = |run: i64| pool.verdict(run).to_string().contains("is not judged");
+    let known = is_doubted(pool.pr(1, "driver=1", 0.0));
+    let on_new_card = is_doubted(pool.run_on("c", "pr2@2a^20f driver=1", 0.0));
+    assert_eq!([known, on_new_card, is_doubted(pool.pr(3, "driver=2", 0.0))], [false, true, true]);
 }

@@ -128,14 +128,11 @@ impl<'t, 'a> Current<'t, 'a> {
 /// Whether `next` has a cause of its own: a test that is flaky, or has kept failing, now fails in other words. Until a
 /// failure has repeated, nothing tells its noise.
 pub fn is_other_trouble(trunk: &Trunk<'_>, earlier: &Finding, next: &Finding) -> bool {
-    if next.kind == Kind::Slower {
+    if [earlier.kind, next.kind].contains(&Kind::Slower) {
         // Each step has its own. Two reports of one step overlap.
-        let place = |run: RunId| trunk.index_of(run);
-        return next
-            .onset
-            .last_good
-            .as_ref()
-            .is_some_and(|(good, _)| place(*good) >= place(earlier.onset.first_bad.0) && place(*good).is_some());
+        let last_good = next.onset.last_good.as_ref().and_then(|(run, _)| trunk.index_of(*run));
+        let follows = last_good.is_some() && last_good >= trunk.index_of(earlier.onset.first_bad.0);
+        return earlier.kind != next.kind || follows;
     }
     let is_alike = (earlier.status, &earlier.signature) == (next.status, &next.signature)
         || earlier.signature.is_empty()

@@ -110,21 +110,17 @@ fn a_search_names_the_commit_that_slowed_a_kernel() {
 }
 
 #[test]
-fn a_neighbour_that_keeps_step_with_three_turns_is_found_out_and_one_slow_kernel_costs_no_further_build() {
+fn a_neighbour_that_keeps_step_with_three_turns_is_found_out() {
     let ([card, _], random) = (cards(), &mut Rng::with_seed(5));
-    let mut job = |kernels: &[&str], is_slow: &dyn Fn(usize, Point) -> bool| {
-        let (mut job, mut nth) = (SpeedSearch::new(at(1), kernels.len(), &Policy::default()), 0);
-        let builds = search(&mut job, at(1), |point| {
-            let (process, more) = (card.draw("same", random), if is_slow(nth, point) { 0.25 } else { 0.0 });
-            nth += 1;
-            Some(kernels.iter().map(|name| process[card.kernel(name)] + more).collect())
+    let mut slowed = |is_slow: &dyn Fn(usize, Point) -> bool| {
+        let (mut job, mut nth) = (SpeedSearch::new(at(1), 1, &Policy::default()), 0..);
+        search(&mut job, at(1), |point| {
+            let more = if is_slow(nth.next()?, point) { 0.25 } else { 0.0 };
+            Some(vec![card.draw("same", random)[card.kernel("gemm/f32")] + more])
         });
-        (job.answers().len(), builds)
+        job.answers().len()
     };
-    let both = ["gemm/f32", "newton/f32"];
-    assert_eq!(job(&both, &|nth, _| !(4..12).contains(&nth)).0, 0);
-    assert_eq!(job(&both, &|_, point| point != GOOD_END), (2, 6));
-    assert_eq!(job(&both[..1], &|_, point| point != GOOD_END), (1, 2));
+    assert_eq!([slowed(&|nth, _| !(4..12).contains(&nth)), slowed(&|_, point| point != GOOD_END)], [0, 1]);
 }
 
 /// The suspect commits and values, where `more` is how much slower a point is. `None` does not build.
