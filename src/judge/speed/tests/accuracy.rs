@@ -58,6 +58,16 @@ fn pulls(card: &Card, (build, kernel): (&str, Option<&str>), count: usize, rando
     pulls
 }
 
+/// How many of 1,000 PRs a threshold flags, by one run of each side.
+fn over_threshold(card: &Card, (build, kernel): (&str, Option<&str>), ratio: f64, random: &mut Rng) -> usize {
+    let counted = kernel.map_or(0..card.kernels.len(), |name| card.kernel(name)..card.kernel(name) + 1);
+    let is_flagged = |_: &usize| {
+        let (old, new) = (card.draw("same", random), card.draw(build, random));
+        counted.clone().any(|at| new[at] - old[at] > ratio.ln())
+    };
+    (0..1000).filter(is_flagged).count()
+}
+
 /// How many of so many searches of 16 commits name the right one, and a wrong one; and their trials and builds.
 fn bisections(card: &Card, (build, kernel): (&str, &str), count: usize, random: &mut Rng) -> [usize; 4] {
     let mut sums = [0; 4];
@@ -157,6 +167,11 @@ fn speed_on_recorded_timings() {
             );
             assert!(found.listed >= least && (least < 950 || found.blocked >= least) && wrong <= 1);
         }
+    }
+    for (card, ratio) in cards.iter().flat_map(|card| [1.05, 1.1, 2.0].map(|ratio| (card, ratio))) {
+        let clean = over_threshold(card, ("same", None), ratio, random);
+        let found = CHANGES.map(|(build, kernel)| over_threshold(card, (build, Some(kernel)), ratio, random));
+        println!("a threshold of {ratio}: {clean} clean PRs flagged, and {found:?} of the changes");
     }
     let steady: usize = (0..12).map(|kernel| onsets(&cards, 10_000, kernel, random, |_| 0.0).len()).sum();
     println!("slowdowns in 10,000 steady runs of 12 kernels: {steady}");
