@@ -383,8 +383,8 @@ impl<'t, 'a> Position<'t, 'a> {
         let (Some(oldest), Mode::Trunk, true) = (oldest, self.mode, self.head.is_timed) else { return Vec::new() };
         let before = self.timeline.branch(self.branch).rev().skip_while(|run| run.id != oldest.id).skip(1);
         // By a hash of its id, so that a run stays in the sample, and no runner or lane falls out of step with it.
-        let is_sampled =
-            |run: &&Run| ((run.id.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize % DISTANT[1] == 0;
+        let hash = |run: &Run| ((run.id.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize;
+        let is_sampled = |run: &&Run| hash(run).is_multiple_of(DISTANT[1]);
         let mut runs = Vec::from_iter(before.take(DISTANT[0]).filter(is_sampled).filter(|run| self.is_old_code(run)));
         runs.reverse();
         runs

@@ -40,6 +40,10 @@ fn lived_in() -> World {
     world.webhook("workflow_run", finished);
     world.settle();
     world.say("maintainer", 7, "/retest");
+    for nth in 0..11 {
+        let time = if nth < 8 { 100.0 } else { 120.0 } + f64::from(nth % 3) / 4.0;
+        world.upload("h100/speed main@a^9", benchmarks(&[("gemm", time)]));
+    }
     let mistakes = [world.ran("arc main@c^a", "a"), world.ran("arc pr8@d^a", "a fail")];
     world.command(&format!("delete-run {REPO} {} {}", mistakes[0], mistakes[1])).ok();
     world.command(&format!("test rename {REPO} t1 t2")).ok();
@@ -98,7 +102,7 @@ fn everything_goes_to_this_engine_and_back(database: Database) {
     }
 
     let (there, back) = (database.create(&dir), Database::Sqlite.create(&dir));
-    assert_has(&world.command(&format!("restore first --database {there}")).ok().out, &["6 runs"]);
+    assert_has(&world.command(&format!("restore first --database {there}")).ok().out, &["17 runs"]);
     world.command(&format!("export second --database {there}")).ok();
     world.command(&format!("import second --database {back}")).ok();
     world.command(&format!("export third --database {back}")).ok();
@@ -106,10 +110,10 @@ fn everything_goes_to_this_engine_and_back(database: Database) {
 
     world.move_to(there);
     assert_eq!(contents(&world), before);
-    // Run 7 was deleted, and links to it must not lead to another.
-    assert_eq!(world.ran("arc main@c^a", "a"), 9);
+    // Run 18 was deleted, and links to it must not lead to another.
+    assert_eq!(world.ran("arc main@c^a", "a"), 20);
     world.settle();
-    assert_eq!(world.github.state().issues.len(), 1);
+    assert_eq!(world.github.state().issues.len(), 2);
 }
 
 fn a_backup_under_load_is_of_one_moment(database: Database) {
@@ -231,14 +235,17 @@ fn every_release(open: impl Fn(&World, &Path) -> String) {
         world.move_to(open(&world, &release));
         assert_keeps(&json!(migrations()), &then["migrations"], "a released migration was edited:");
         assert_keeps(&json!(contents(&world)), &then["contents"], "");
+        let issues = items(&then["contents"]["posts"]).iter().filter(|post| post[1] == "issue").count();
         // Its queue, issues and posts are read by going on with the story.
         for commit in ["c^a", "d^c", "e^d"] {
             world.upload(
                 &format!("h100/fast-math main@{commit} toolkit=13.0 --started=1800000000"),
                 recorded("h100/cuda-12.4-fast-math"),
             );
+            world.upload(&format!("h100/speed main@{commit} --started=1800000000"), benchmarks(&[("gemm", 100.0)]));
         }
-        assert_eq!(Vec::from_iter(world.posts("issue").iter().map(|issue| text(&issue["state"]))), ["closed"]);
+        let states = Vec::from_iter(world.posts("issue").iter().map(|issue| issue["state"].clone()));
+        assert_eq!(states, vec!["closed"; issues]);
         assert_eq!(world.view("/pulls/7")["conclusion"], "failure");
     }
 }

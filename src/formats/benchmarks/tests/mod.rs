@@ -36,11 +36,12 @@ fn as_junit(report: &Report) -> String {
     String::from_utf8(xml).unwrap()
 }
 
-const FORMATS: [(&str, &str); 11] = [
+const FORMATS: [(&str, &str); 12] = [
     ("google-1.9.json", "google-benchmark"),
     ("google-1.9.log", "google-benchmark"),
     ("pytest-benchmark.json", "pytest-benchmark"),
     ("nvbench.json", "nvbench"),
+    ("nvbench-h100.json", "nvbench"),
     ("ggml-perf.log", "backend-ops"),
     ("ggml-perf.sql", "backend-ops"),
     ("llama-bench.md", "llama-bench"),
@@ -129,4 +130,14 @@ fn nvbench_has_a_case_for_each_state_and_calls_an_exception_a_skip() {
     );
     assert_eq!(Vec::from_iter(report.devices.keys().flatten()), ["CUDA0", "CUDA1"]);
     assert_eq!(message(&report, "scan [T=F8 Elements=2^20]"), "needs sm_100");
+    let real = results(&read(&fixture("nvbench-h100.json")));
+    assert_eq!(
+        real[..3],
+        [
+            "iterate [T=F32 Elements=2^22]: 90.59 µs",
+            "iterate [T=F32 Elements=2^24]: 348.3 µs",
+            "iterate [T=F64 Elements=2^22]: skip"
+        ]
+    );
+    assert_eq!(real[4..], ["launch: 3.168 µs", "broken: fail"]);
 }
