@@ -11,6 +11,8 @@ use jiff::{SignedDuration, Timestamp};
 const RUNNERS: [&str; 2] = ["h200-a", "h200-b"];
 pub const CULPRIT: u32 = COMMITS - 6;
 const KERNEL: &str = "newton/f32";
+/// The recordings last for three turns.
+const MOST_TRIALS: usize = 16;
 
 /// The recorded processes of each runner that are not used yet.
 pub struct Pool {
@@ -61,7 +63,9 @@ impl Pool {
     pub fn trials(&mut self, run: RunId) -> Result<Vec<Staged>> {
         let (head, mut trials) = (Point { commit: 1, ..GOOD_END }, Vec::new());
         let mut search = SpeedSearch::new(head, 1, &Policy::default());
-        while let Some(point) = search.next(Bench { built: Some(head), build_price: 0.0 }) {
+        while trials.len() < MOST_TRIALS
+            && let Some(point) = search.next(Bench { built: Some(head), build_price: 0.0 })
+        {
             let (report, manifest) = self.process(CULPRIT - u32::from(point == GOOD_END), CULPRIT)?;
             let cases = &report.devices[&None];
             let level = cases.find(KERNEL).and_then(|row| Some((0, cases.detail(row).timing.as_ref()?.level())));
