@@ -177,7 +177,8 @@ fn speed_on_recorded_timings() {
     println!("slowdowns in 10,000 steady runs of 12 kernels: {steady}");
     assert!(steady <= 2);
     let quiet = ["saxpy/f32", "gelu/f32", "gemm/f32", "softmax/f32", "newton/f32"].map(|name| cards[0].kernel(name));
-    let shapes: [(_, fn(usize) -> f64); 3] = [
+    type Shape = fn(usize) -> f64;
+    let shapes: [(&str, Shape); 3] = [
         ("a step of 7%", |nth| if nth >= 30 { 0.0677 } else { 0.0 }),
         ("three steps of 2.5%", |nth| 0.0247 * (nth.saturating_sub(18) / 12).min(3) as f64),
         ("0.25% a run for 30 runs", |nth| 0.0025 * nth.saturating_sub(24).min(30) as f64),
