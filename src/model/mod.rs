@@ -18,7 +18,7 @@ pub use cases::report::{Report, Unfinished};
 pub use cases::results::{Outcomes, Results, Statuses};
 pub use cases::status::{Counts, Status, StatusSet};
 pub use cases::table::Cases;
-pub use cases::timing::Timing;
+pub use cases::timing::{Timing, median};
 pub use failures::device_error::DeviceError;
 pub use failures::digest_memo::DigestMemo;
 pub use failures::extent::{Extent, FAR_WORSE};

@@ -38,9 +38,8 @@ impl Pool {
         let next = self.left[runner].iter().position(|row| &row[0] == build).context("the recordings are used up")?;
         let mut report = Report::default();
         for (kernel, microseconds) in self.kernels.iter().zip(self.left[runner].remove(next).iter().skip(1)) {
-            let mut case = Case::new(kernel, Status::Pass);
-            case.detail.timing = Timing::seconds(microseconds.parse::<f64>()? / 1e6).map(Box::new);
-            report.push(None, case)?;
+            let timing = Timing::seconds(microseconds.parse::<f64>()? / 1e6);
+            report.push(None, Case::new(kernel, Status::Pass).with_timing(timing))?;
         }
         let mut manifest = Manifest {
             suite: Some("speed".to_owned()),

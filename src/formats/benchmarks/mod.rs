@@ -43,12 +43,6 @@ pub fn json_format(head: &str) -> Option<Format> {
     }
 }
 
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    let upper: f64 = *values.get(values.len() / 2)?;
-    Some(values[(values.len() - 1) / 2].midpoint(upper))
-}
-
 /// Keeps a row until its run has ended, since an id can depend on the other rows.
 fn hold<T>(rows: &mut Vec<T>, row: T) -> Result<(), Limit> {
     if rows.len() >= limits::CASES {

@@ -19,9 +19,7 @@ pub struct Shift {
 
 /// NaN for no values.
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values = Vec::from_iter(values);
-    values.sort_unstable_by(f64::total_cmp);
-    values.get(values.len() / 2).map_or(f64::NAN, |upper| upper.midpoint(values[(values.len() - 1) / 2]))
+    crate::model::median(values).unwrap_or(f64::NAN)
 }
 
 impl Shift {

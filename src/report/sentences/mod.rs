@@ -4,5 +4,4 @@
 mod reason;
 mod remark;
 mod request;
-
 mod state;

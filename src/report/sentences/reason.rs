@@ -142,8 +142,10 @@ impl Display for Reason {
                 why.iter().try_for_each(|why| write!(f, " {why}"))
             }
             Self::SpeedOfRunner(runner) => write!(f, "It is so on runner {runner}, and not on others."),
-            Self::SpeedAcrossRunners => f.write_str("Each run had another runner, so the cards may differ. A job with `--build` can tell."),
-Self::OldCodeIsAsSlow => f.write_str(
+            Self::SpeedAcrossRunners => {
+                f.write_str("Each run had another runner, so the cards may differ. A job with `--build` can tell.")
+            }
+            Self::OldCodeIsAsSlow => f.write_str(
                 "The old code takes the same in this job. So it is the machine, the environment or an earlier commit, or else `--build` does not replace the code under test.",
             ),
             Self::RenamedFrom { name, .. } => write!(f, "It was called {name}."),

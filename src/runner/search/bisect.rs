@@ -11,7 +11,7 @@ use crate::judge::search::speed::{Slowed, SpeedSearch};
 use crate::judge::search::{Answer, GOOD_END, Point, Search, Shown, Subject, Trial};
 use crate::judge::thresholds::MOST_OF_STEP;
 use crate::model::text::count;
-use crate::model::{Manifest, Sha};
+use crate::model::{Manifest, Sha, SpeedChange};
 use crate::report::speed::percent;
 use crate::runner::checkout::Checkout;
 use crate::runner::console::say;
@@ -258,8 +258,7 @@ impl Bisection {
 /// Joins the benchmarks that have the same suspects, worst first.
 fn by_culprit(benchmarks: impl Iterator<Item = Culprit>) -> Vec<Culprit> {
     let (mut benchmarks, mut joined) = (Vec::from_iter(benchmarks), Vec::<Culprit>::new());
-    let size = |one: &Culprit| one.ratio.map_or(0.0, |ratio| ratio.ln().abs());
-    benchmarks.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    benchmarks.sort_by_key(|one| one.ratio.map(SpeedChange::rank_of));
     for one in benchmarks {
         match joined.iter_mut().find(|other| (&other.commits, &other.values) == (&one.commits, &one.values)) {
             Some(other) => other.tests.extend(one.tests),

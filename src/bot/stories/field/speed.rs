@@ -44,9 +44,8 @@ impl Pool {
         let (card, mut report, mut bytes) = (&self.cards[usize::from(runner == "b")], Report::default(), Vec::new());
         let levels = card.draw("same", &mut self.random.borrow_mut());
         for (name, more) in KERNELS.into_iter().zip([percent, 0.0, 0.0]) {
-            let mut case = Case::new(name, Status::Pass);
-            case.detail.timing = Timing::seconds(levels[card.kernel(name)].exp() * (1.0 + more / 100.0)).map(Box::new);
-            report.push(None, case).unwrap();
+            let timing = Timing::seconds(levels[card.kernel(name)].exp() * (1.0 + more / 100.0));
+            report.push(None, Case::new(name, Status::Pass).with_timing(timing)).unwrap();
         }
         write_junit(&report, &mut bytes).unwrap();
         bytes

@@ -4,10 +4,9 @@ pub mod console;
 pub mod json;
 mod statistics;
 
-use super::median;
 use crate::formats::Fault;
 use crate::formats::native::add;
-use crate::model::{Case, Report, Status, Timing, benchmark_id};
+use crate::model::{Case, Report, Status, Timing, benchmark_id, median};
 use std::collections::{HashMap, HashSet};
 
 struct Row {

@@ -1,10 +1,9 @@
 //! `llama-bench -o json` and `-o jsonl`, which also have each repetition's rate.
 
 use super::{Columns, Row, add_cases, hold};
-use crate::formats::benchmarks::median;
 use crate::formats::input::Input;
 use crate::formats::{Fault, json};
-use crate::model::Report;
+use crate::model::{Report, median};
 use serde_json::{Map, Value};
 
 type Entry = Map<String, Value>;
@@ -20,7 +19,7 @@ fn text(value: Value) -> String {
 
 fn row(entry: Entry) -> Option<Row> {
     let samples = entry.get("samples_ts").and_then(Value::as_array).into_iter().flatten();
-    let rate: Option<f64> = median(samples.filter_map(Value::as_f64).collect());
+    let rate: Option<f64> = median(samples.filter_map(Value::as_f64));
     let row: Row = Row::new(Columns::from_iter(entry.into_iter().map(|(name, value)| (name, text(value)))))?;
     Some(Row { tokens_per_second: rate.or(row.tokens_per_second), ..row })
 }
