@@ -1,11 +1,11 @@
-//! Requests to GitHub. octocrab signs and carries them; its retries and models are wrong for us
-//! (it resends a POST, and its permission enum lacks `write`), so both are done here.
+//! Requests to GitHub: pages, redirects, ETags and rate limits. One that may have taken effect is never sent again.
 
-use http::{HeaderMap, Method, Request, StatusCode, header};
+use super::identity::Identity;
+use http::{HeaderMap, Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::{SignedDuration, Timestamp};
 use moka::{policy::EvictionPolicy, sync::Cache};
-use octocrab::Octocrab;
+use reqwest::RequestBuilder;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use tokio::time::Instant;
 use tracing::Instrument;
 use url::Url;
 
+const API_VERSION: &str = "2022-11-28";
 const TIMEOUT: Duration = Duration::from_secs(30);
 const REPLY_BYTES: usize = 32 << 20;
 const PER_PAGE: usize = 100;
@@ -71,7 +72,8 @@ impl Reply {
 
 /// One identity's requests: a token's, an App's, or one of its installations'. Each has its own limits.
 pub struct Client {
-    pub(super) octocrab: Octocrab,
+    http: reqwest::Client,
+    identity: Identity,
     api: Url,
     write_interval: Duration,
     /// When the next write may start. Holding it makes writes serial, as GitHub asks.
@@ -82,14 +84,19 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(octocrab: Octocrab, api: &Url, write_interval: Duration) -> Self {
+    pub fn new(http: reqwest::Client, identity: Identity, api: &Url, write_interval: Duration) -> Self {
         let (next_write, limited_until) = (Mutex::new(Instant::now()), std::sync::Mutex::new(Timestamp::MIN));
         let replies = Cache::builder()
             .weigher(|_, reply: &Arc<RawReply>| (reply.body.len() + 100 * reply.headers.len()) as u32)
             .max_capacity(KEPT_REPLY_BYTES)
             .eviction_policy(EvictionPolicy::lru())
             .build();
-        Self { octocrab, api: api.clone(), write_interval, next_write, limited_until, replies }
+        Self { http, identity, api: api.clone(), write_interval, next_write, limited_until, replies }
+    }
+
+    /// `None` unless it is an App's.
+    pub fn installation(&self, id: u64) -> Option<Self> {
+        Some(Self::new(self.http.clone(), self.identity.installation(id)?, &self.api, self.write_interval))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
@@ -174,15 +181,29 @@ impl Client {
         Err(Error::Unavailable("too many redirects".to_owned()))
     }
 
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.http.request(method, format!("{}{path}", self.api.as_str().trim_end_matches('/')));
+        request.header(header::ACCEPT, "application/vnd.github+json").header("x-github-api-version", API_VERSION)
+    }
+
     async fn exchange(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<(StatusCode, Reply), Error> {
-        let mut request =
-            Request::builder().method(method).uri(path).header(header::ACCEPT, "application/vnd.github+json");
         let known = if method == Method::GET { self.replies.get(path) } else { None };
-        if let Some(tag) = known.as_ref().and_then(|known| known.headers.get(header::ETAG)) {
-            request = request.header(header::IF_NONE_MATCH, tag);
+        let send = async || {
+            let mut request = self.request(method.clone(), path);
+            if let Some(tag) = known.as_ref().and_then(|known| known.headers.get(header::ETAG)) {
+                request = request.header(header::IF_NONE_MATCH, tag);
+            }
+            request = match body {
+                Some(body) => request.json(body),
+                None => request.header(header::CONTENT_LENGTH, 0),
+            };
+            anyhow::Ok(self.identity.sign(request, |path| self.request(Method::POST, path)).await?.send().await?)
+        };
+        let mut response = send().await.map_err(unavailable)?;
+        if response.status() == StatusCode::UNAUTHORIZED && self.identity.forget_token().await {
+            response = send().await.map_err(unavailable)?;
         }
-        let request = self.octocrab.build_request(request, body).map_err(unavailable)?;
-        let (head, body) = self.octocrab.execute(request).await.map_err(unavailable)?.into_parts();
+        let (head, body) = http::Response::from(response).into_parts();
         let bytes = Limited::new(body, REPLY_BYTES).collect().await.map_err(unavailable)?.to_bytes();
         let (status, raw) = match known {
             Some(known) if head.status == StatusCode::NOT_MODIFIED => (StatusCode::OK, known),
@@ -232,7 +253,7 @@ impl Client {
     }
 }
 
-/// reqwest follows `HTTPS_PROXY` and `NO_PROXY`, which octocrab's own transport does not.
+/// reqwest follows `HTTPS_PROXY` and `NO_PROXY`.
 fn builder(url: &Url) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder().user_agent("kernelwatch").connect_timeout(TIMEOUT).read_timeout(TIMEOUT);
     // Plain HTTP needs no certificates, and a bare container has none to load.
@@ -249,9 +270,8 @@ pub fn transport(url: &Url) -> reqwest::Result<reqwest::Client> {
     builder(url).redirect(reqwest::redirect::Policy::none()).build()
 }
 
-/// octocrab's messages go on to a backtrace.
 pub fn unavailable(error: impl std::fmt::Display) -> Error {
-    Error::Unavailable(error.to_string().lines().next().unwrap_or_default().to_owned())
+    Error::Unavailable(format!("{error:#}"))
 }
 
 fn next_page(headers: &HeaderMap) -> Option<&str> {

@@ -2,13 +2,11 @@
 
 use super::client::transport;
 use super::client::{Client, Error};
+use super::identity::{AppKey, Identity};
 use super::webhook::User;
-
-use anyhow::Context;
-use octocrab::{EncodingKey, Octocrab};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::OnceCell;
@@ -32,7 +30,6 @@ pub struct GitHub {
     pub app_id: Option<u64>,
     /// Kept, since each holds its installation's token.
     installations: Mutex<HashMap<u64, Arc<Client>>>,
-    api: Url,
     /// Between two writes.
     pub pause: Duration,
     login: OnceCell<String>,
@@ -44,39 +41,26 @@ pub fn web_root(api: &Url) -> String {
 }
 
 impl GitHub {
-    fn new(octocrab: Octocrab, app_id: Option<u64>, api: &Url, pause: Duration) -> Arc<Self> {
-        let client = Arc::new(Client::new(octocrab, api, pause));
-        Arc::new(Self {
-            client,
-            app_id,
-            installations: Mutex::default(),
-            api: api.clone(),
-            pause,
-            login: OnceCell::new(),
-        })
+    fn new(identity: Identity, app_id: Option<u64>, api: &Url, pause: Duration) -> anyhow::Result<Arc<Self>> {
+        let client = Arc::new(Client::new(transport(api)?, identity, api, pause));
+        Ok(Arc::new(Self { client, app_id, installations: Mutex::default(), pause, login: OnceCell::new() }))
     }
 
     /// With no token, it can only turn a manifest into an App.
     pub fn with_token(api: &Url, token: Option<SecretString>, pause: Duration) -> anyhow::Result<Arc<Self>> {
-        let mut builder = Octocrab::builder().base_uri(api.as_str().trim_end_matches('/'))?;
-        if let Some(token) = token {
-            builder = builder.personal_token(token);
-        }
-        Ok(Self::new(builder.build_with_reqwest(transport(api)?)?, None, api, pause))
+        Self::new(token.map_or(Identity::Nobody, Identity::Token), None, api, pause)
     }
 
     pub fn with_app(api: &Url, app: &AppCredentials, pause: Duration) -> anyhow::Result<Arc<Self>> {
-        let key = EncodingKey::from_rsa_pem(app.pem.as_bytes())
-            .ok()
-            .context("the App's key is not an RSA key in PEM form")?;
-        let builder = Octocrab::builder().base_uri(api.as_str().trim_end_matches('/'))?;
-        Ok(Self::new(builder.app(app.id.into(), key).build_with_reqwest(transport(api)?)?, Some(app.id), api, pause))
+        Self::new(Identity::App(Arc::new(AppKey::new(app.id, &app.pem)?)), Some(app.id), api, pause)
     }
 
     pub(super) fn installation(&self, id: u64) -> Option<Arc<Client>> {
         let mut known = self.installations.lock().ok()?;
-        let octocrab = self.client.octocrab.installation(id.into()).ok()?;
-        Some(known.entry(id).or_insert_with(|| Arc::new(Client::new(octocrab, &self.api, self.pause))).clone())
+        Some(match known.entry(id) {
+            Entry::Occupied(kept) => kept.get().clone(),
+            Entry::Vacant(new) => new.insert(Arc::new(self.client.installation(id)?)).clone(),
+        })
     }
 
     /// The account that our posts appear under.

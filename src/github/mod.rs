@@ -4,6 +4,7 @@ pub mod app;
 mod client;
 pub mod command;
 mod credentials;
+mod identity;
 pub mod markdown;
 pub mod oidc;
 pub mod posts;

@@ -2,9 +2,9 @@
 
 use super::client::{Error, anonymous, unavailable};
 use crate::model::Claims;
-use octocrab::jsonwebtoken::errors::ErrorKind;
-use octocrab::jsonwebtoken::jwk::JwkSet;
-use octocrab::jsonwebtoken::{Algorithm, DecodingKey, Validation, decode, decode_header};
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::jwk::JwkSet;
+use jsonwebtoken::{Algorithm, DecodingKey, Validation, decode, decode_header};
 use serde::Deserialize;
 use std::time::{Duration, Instant};
 use tokio::sync::Mutex;

@@ -1,11 +1,18 @@
-//! The parts of GitHub's webhooks that we act on. octocrab's own models refuse actions that they
-//! have not heard of.
+//! The parts of GitHub's webhooks that we act on. An action that we have not heard of is no error.
 
 use crate::model::{RepoName, Sha};
+use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
-pub use octocrab::models::webhook_events::verification::verify_signature;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use sha2::Sha256;
+
+/// Whether `header`, which is `X-Hub-Signature-256`, was made from the body with the secret. It compares in constant time.
+pub fn is_signed(header: &str, secret: &str, body: &[u8]) -> bool {
+    let Some(Ok(signature)) = header.strip_prefix("sha256=").map(hex::decode) else { return false };
+    Hmac::<Sha256>::new_from_slice(secret.as_bytes())
+        .is_ok_and(|mac| mac.chain_update(body).verify_slice(&signature).is_ok())
+}
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct User {
@@ -127,4 +134,18 @@ pub struct Check {
 #[derive(Debug, Deserialize)]
 pub struct Suite {
     pub head_sha: Sha,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// GitHub's docs give these values for checking an implementation.
+    #[test]
+    fn only_the_whole_signature_of_this_body_counts() {
+        let header = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+        let signs = |header: &str, body: &str| is_signed(header, "It's a Secret to Everybody", body.as_bytes());
+        assert!(signs(header, "Hello, World!") && !signs(header, "Hello, World"));
+        assert!(["", "sha256=", &header[..69], &header[7..]].iter().all(|bad| !signs(bad, "Hello, World!")));
+    }
 }

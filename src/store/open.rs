@@ -3,14 +3,19 @@
 use super::{Engine, Store, upgrade};
 use anyhow::{Context, Result, anyhow, bail};
 use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{MigrateError, Migrator};
-use sqlx::{AnyConnection, Connection, Executor};
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, SqlSafeStr};
+use std::borrow::Cow;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-static SQLITE: Migrator = sqlx::migrate!("migrations/sqlite");
-static POSTGRES: Migrator = sqlx::migrate!("migrations/postgres");
+#[derive(rust_embed::Embed)]
+#[folder = "migrations"]
+struct Migrations;
+
+static SQLITE: LazyLock<Migrator> = LazyLock::new(|| migrator("sqlite/"));
+static POSTGRES: LazyLock<Migrator> = LazyLock::new(|| migrator("postgres/"));
 
 /// `synchronous = FULL` because an upload is acknowledged as durable.
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
@@ -20,6 +25,16 @@ const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode =
 const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '5min'";
 
 const MIGRATION_LOCK: &str = "SELECT pg_advisory_xact_lock(7420137)";
+
+/// `sqlx::migrate!` does the same, but has sqlx and its drivers compiled a second time.
+fn migrator(folder: &str) -> Migrator {
+    let migration = |path: Cow<'_, str>| {
+        let (version, name) = path.strip_prefix(folder)?.strip_suffix(".sql")?.split_once('_')?;
+        let sql = AssertSqlSafe(String::from_utf8_lossy(&Migrations::get(&path)?.data).into_owned()).into_sql_str();
+        Some(Migration::new(version.parse().ok()?, name.replace('_', " ").into(), MigrationType::Simple, sql, false))
+    };
+    Migrator::with_migrations(Migrations::iter().filter_map(migration).collect())
+}
 
 pub(super) fn latest_schema() -> i64 {
     SQLITE.iter().map(|migration| migration.version).max().unwrap_or_default()

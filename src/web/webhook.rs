@@ -2,7 +2,7 @@
 
 use super::app::App;
 use super::problem::Problem;
-use crate::github::webhook::verify_signature;
+use crate::github::webhook::is_signed;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
@@ -22,8 +22,9 @@ pub async fn webhook(State(app): State<App>, headers: HeaderMap, body: Body) -> 
     let body = axum::body::to_bytes(body, MOST_BYTES)
         .await
         .map_err(|_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "a webhook is at most 25 MB"))?;
-    verify_signature(header("x-hub-signature-256"), secret.expose_secret(), &body)
-        .map_err(|_| refused("X-Hub-Signature-256 is missing, or was not made with this server's secret"))?;
+    if !is_signed(header("x-hub-signature-256"), secret.expose_secret(), &body) {
+        return Err(refused("X-Hub-Signature-256 is missing, or was not made with this server's secret"));
+    }
     let payload = serde_json::from_slice(&body).map_err(|error| {
         Problem::bad_request(format!("the webhook's content type must be application/json: {error}"))
     })?;

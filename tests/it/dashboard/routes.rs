@@ -69,7 +69,9 @@ fn every_route_of_a_private_repository_needs_a_token_and_is_as_described(databas
                 assert_has(reply.headers["content-security-policy"].to_str().unwrap(), &["default-src 'none'"]);
                 if media_type == "application/json" {
                     let schema = json!({"$ref": described["schema"]["$ref"], "components": document["components"]});
-                    jsonschema::validate(&schema, &reply.json()).unwrap_or_else(|error| panic!("{path}: {error}"));
+                    crate::support::schema::Schema::new(boon::Draft::V2020_12, schema)
+                        .check(&reply.json())
+                        .unwrap_or_else(|error| panic!("{path}: {error}"));
                 }
             }
         }

@@ -6,8 +6,8 @@ use crate::support::world::WEBHOOK_SECRET;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use jiff::{SignedDuration, Timestamp};
-use octocrab::jsonwebtoken::jwk::Jwk;
-use octocrab::jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, decode, encode};
+use jsonwebtoken::jwk::Jwk;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, decode, encode};
 use rsa::pkcs1::{EncodeRsaPrivateKey, LineEnding};
 use serde_json::{Value, json};
 use std::sync::LazyLock;
@@ -18,7 +18,11 @@ pub const REQUEST_TOKEN: &str = "the_token_that_asks_for_oidc_tokens";
 pub const CLIENT_SECRET: &str = "the_secret_of_the_client";
 
 pub fn new_key() -> String {
-    rsa::RsaPrivateKey::new(&mut rsa::rand_core::OsRng, 2048).unwrap().to_pkcs1_pem(LineEnding::LF).unwrap().to_string()
+    rsa::PrivateKey::new(&mut rsa::rand_core::UnwrapErr(getrandom::SysRng), 2048)
+        .unwrap()
+        .to_pkcs1_pem(LineEnding::LF)
+        .unwrap()
+        .to_string()
 }
 
 pub static KEY: LazyLock<String> = LazyLock::new(new_key);

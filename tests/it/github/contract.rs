@@ -4,6 +4,7 @@
 //! that are read, but every field that they have must be GitHub's, with GitHub's type.
 
 use super::{Reply, Request, State};
+use crate::support::schema::Schema;
 use crate::support::shared;
 use serde_json::{Value, json};
 use std::collections::{BTreeSet, HashMap};
@@ -53,11 +54,11 @@ fn convert(schema: &Value, partial: bool) -> Value {
 }
 
 fn validate(name: String, holder: &Value, value: &Value, partial: bool) -> Result<(), String> {
-    static VALIDATORS: LazyLock<Mutex<HashMap<String, Arc<jsonschema::Validator>>>> = LazyLock::new(Mutex::default);
+    static VALIDATORS: LazyLock<Mutex<HashMap<String, Arc<Schema>>>> = LazyLock::new(Mutex::default);
     let schema = &resolve(holder)["content"]["application/json"]["schema"];
-    let build = || Arc::new(jsonschema::draft4::new(&convert(schema, partial)).unwrap());
+    let build = || Arc::new(Schema::new(boon::Draft::V4, convert(schema, partial)));
     let validator = VALIDATORS.lock().unwrap().entry(name.clone()).or_insert_with(build).clone();
-    validator.validate(value).map_err(|error| format!("{name}: {error} at {}", error.instance_path()))
+    validator.check(value).map_err(|error| format!("{name}: {error}"))
 }
 
 impl State {
@@ -133,7 +134,7 @@ fn third_party_what_github_does_not_describe_is_caught() {
         check(&request, &super::state::reply(status, answer)).map(drop)
     };
     assert_eq!(exchange("PATCH", "/issues/comments/1", json!({"body": "a"}), 200, json!({"id": 1})), Ok(()));
-    // octocrab's own `update_comment` sends this.
+    // Some clients edit a comment so.
     assert!(exchange("POST", "/issues/comments/1", json!({"body": "a"}), 200, json!({"id": 1})).is_err());
     assert!(exchange("POST", "/issues", json!({"body": "no title"}), 201, json!({})).is_err());
     assert!(exchange("POST", "/issues", json!({"title": "a"}), 201, json!({"number": "1"})).is_err());

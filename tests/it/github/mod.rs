@@ -1,4 +1,4 @@
-//! A fake GitHub: a stateful HTTP server behind the real octocrab, as awkward as the real one.
+//! A fake GitHub: a stateful HTTP server behind the real client, as awkward as the real one.
 
 mod actions;
 pub mod app;

@@ -82,7 +82,7 @@ fn conditional(request: &Request, mut whole: Reply) -> Reply {
     if request.method != "GET" || whole.status != 200 {
         return whole;
     }
-    let tag = format!("W/\"{:x}\"", Sha256::digest(whole.body.to_string()));
+    let tag = format!("W/\"{}\"", hex::encode(Sha256::digest(whole.body.to_string())));
     if request.if_none_match == tag {
         return reply(304, Value::Null);
     }

@@ -3,6 +3,7 @@
 pub mod checkout;
 pub mod notation;
 mod reading;
+pub mod schema;
 pub mod world;
 
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use super::{RUNTIME, Ran, items, kernelwatch, run, wait_until};
 use crate::github::FakeGitHub;
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use sqlx::{AnyConnection, Connection, Executor};
