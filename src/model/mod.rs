@@ -52,7 +52,8 @@ pub use settings::{
 pub use tracking::background::{Background, MendPatch, RangeCommit, SourceMark};
 pub use tracking::card::{Card, Search};
 pub use tracking::issue::{
-    Finding, Issue, IssueState, Onset, Outage, Pattern, Standing, Symptom, Withdrawal, count_tests, count_unnamed,
+    Finding, Issue, IssueState, Onset, Outage, Pattern, Standing, Symptom, Withdrawal, count_tests, distinct,
+    still_broken,
 };
 pub use tracking::keys::{EventKey, NoticeKey, Origin, Patch, PostKey, PostKeyKind, Proposed, RequestKey, Thread};
 pub use tracking::owners::{Owners, code_owners};

@@ -1,12 +1,12 @@
 //! What a replay has found. It is the `--json` output, so fields can only be added.
 
 use super::past_run::Skipped;
+use crate::model::still_broken;
 use crate::model::{
     Conclusion, EnvironmentChange, Finding, Issue, IssueState, Lane, Pattern, PostKey, RepoId, Standing, Status,
     Verdict,
 };
 use crate::report::rollout::{Job, rollouts};
-use crate::report::title::still_broken;
 use crate::store::Store;
 use anyhow::Result;
 use jiff::Timestamp;

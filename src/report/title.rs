@@ -36,13 +36,6 @@ pub fn title(issue: &Issue, findings: &[&Finding], default_branch: &str, is_spar
     format!("{} {rest}{branch}", end_of(&subject, LONGEST - 1 - rest.len() - branch.len()))
 }
 
-/// The findings that a title is about: those that are still open, or all once none is.
-pub fn still_broken<'a>(findings: &[&'a Finding]) -> Vec<&'a Finding> {
-    let open: Vec<&Finding> = findings.iter().copied().filter(|finding| !finding.standing.is_settled()).collect();
-    let red = Vec::from_iter(open.iter().copied().filter(|finding| finding.clean_runs == 0));
-    [red, open].into_iter().find(|some| !some.is_empty()).unwrap_or_else(|| findings.to_vec())
-}
-
 /// A long name loses its file and class first, and only then its end.
 fn end_of(subject: &str, room: usize) -> String {
     let stem = &subject[..subject.find(['[', '(']).unwrap_or(subject.len())];

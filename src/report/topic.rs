@@ -2,7 +2,7 @@
 
 use super::answer::Tested;
 use super::group::{self, Label};
-use crate::model::count_unnamed;
+use crate::model::distinct;
 use crate::model::text::{count, shorten};
 use crate::model::{Cause, Change, Finding, Judgement, Kind, Lane, Reason, RunId, Sha, Square, TestId, full_statement};
 use std::collections::{BTreeMap, BTreeSet};
@@ -62,6 +62,10 @@ impl<'a> Item<'a> {
         }
     }
 
+    fn tests(&self) -> impl Iterator<Item = TestId> {
+        std::iter::once(self.test).chain(self.unnamed.iter().copied())
+    }
+
     /// The first few of its runs, each with its name, such as "trial 12".
     pub fn cited(&self) -> Vec<(RunId, String)> {
         let noun = |run: &RunId| if self.trials.contains(run) { "trial" } else { "run" };
@@ -107,8 +111,8 @@ impl<'a> Item<'a> {
 pub struct Topic<'a> {
     label: Label,
     pub tests: BTreeMap<&'a str, TestId>,
-    /// How many more tests it has.
-    unnamed: usize,
+    /// Those too that have no name, in order.
+    pub ids: Vec<TestId>,
     pub lanes: BTreeSet<&'a Lane>,
     /// The member with the most to show.
     pub sample: Item<'a>,
@@ -158,14 +162,9 @@ pub fn topics(items: Vec<Item<'_>>) -> Vec<Topic<'_>> {
             let sample = members().find(|item| !item.excerpt.is_empty()).unwrap_or(&items[group.members[0]]).clone();
             let (tests, lanes) =
                 (members().map(|item| (item.name, item.test)).collect(), members().map(|item| item.lane).collect());
-            let unnamed = count_unnamed(members().map(|item| (item.test, item.unnamed)));
-            topics.push(Topic {
-                label: if unnamed > 0 { Label::Mixed } else { group.label },
-                tests,
-                unnamed,
-                lanes,
-                sample,
-            });
+            let ids = distinct(members().flat_map(Item::tests));
+            let is_named = members().all(|item| item.unnamed.is_empty());
+            topics.push(Topic { label: if is_named { group.label } else { Label::Mixed }, tests, ids, lanes, sample });
         }
     }
     topics
@@ -227,7 +226,7 @@ impl<'a> Topic<'a> {
         let lanes = items.iter().map(|item| item.lane).collect();
         Some(Self {
             label: group::label(&names),
-            unnamed: 0,
+            ids: distinct(items.iter().flat_map(Item::tests)),
             tests: items.iter().map(|item| (item.name, item.test)).collect(),
             lanes,
             sample,
@@ -235,7 +234,7 @@ impl<'a> Topic<'a> {
     }
 
     pub fn test_count(&self) -> usize {
-        self.tests.len() + self.unnamed
+        self.ids.len().max(self.tests.len())
     }
 
     /// "14 XPASS under Matrix/", "EXP with type=f16: inf mismatch". `quote` gets all untrusted text.

@@ -8,6 +8,7 @@ use crate::bot::requests::progress::RequestLedger;
 use crate::bot::setup::Setup;
 use crate::github::posts::{self, Setting, Witness};
 use crate::judge::Timeline;
+use crate::judge::decide::issues::archive::archive_settled;
 use crate::judge::decide::issues::named_tests::{self, NamedTests};
 use crate::judge::decide::issues::outages::reconcile_silence;
 use crate::judge::decide::issues::{Judged, Trunk, close_settled, reconcile, review_window};
@@ -107,6 +108,7 @@ impl Issues<'_> {
         }
         self.review_silence(&repo, &lanes, &mut issues).await?;
         close_settled(&mut issues, self.store.now());
+        issues.iter_mut().for_each(archive_settled);
         issues.iter_mut().for_each(|issue| issue.end_spent_quarantine(self.store.now()));
         // As they will be stored, or one that is unchanged would differ from itself.
         issues.iter_mut().flat_map(|issue| &mut issue.findings).for_each(record_reasons);

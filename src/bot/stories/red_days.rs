@@ -3,6 +3,7 @@
 use super::reading::*;
 use super::*;
 use crate::bot::jobs::task::Task;
+use crate::model::Card;
 
 const MESSAGES: [&str; 8] = [
     "mismatch at index 7",
@@ -137,7 +138,7 @@ fn thousands_of_failures_are_one_issue_that_closes_only_when_the_last_unnamed_te
     };
     night(1, |_| false);
     assert_eq!(night(2, |_| true), "open: 2500 tests fail on h100 since 1 January");
-    assert_has(&project.issues()[0], &["**2500 new FAIL on", "| 2500 |", "1500 FAIL"]);
+    assert_has(&project.issues()[0], &["**2500 new FAIL on", "| 2500 |", "1500 FAIL", "and 981 more tests"]);
     let findings = project.stored_issues().remove(0).findings;
     assert!(findings.len() < 1100 && findings.iter().all(|finding| finding.name != "t2400"), "{}", findings.len());
     assert_eq!(night(3, |test| test >= 2000), "open: 500 tests fail on h100 since 1 January");
@@ -146,7 +147,36 @@ fn thousands_of_failures_are_one_issue_that_closes_only_when_the_last_unnamed_te
     }
     project.trunk("h100", 8, &[&suite(|_| false)]);
     project.ran("h100 main@9f^8f", &suite(|_| false));
-    assert!(night(10, |_| false).starts_with("closed"));
+    assert_eq!(night(10, |_| false), "closed: 2500 tests fail on h100 since 1 January");
+}
+
+#[test]
+fn every_count_in_an_issue_of_thousands_is_of_tests_while_they_are_fixed_and_skipped_on_two_lanes() {
+    let project = Project::new();
+    let night = |commit: usize, result: fn(usize) -> &'static str| {
+        let cases: String =
+            (0..10_500).map(|test| format!("t{test} {};", if test < 5000 { result(test) } else { "pass" })).collect();
+        ["arc", "h100"].iter().for_each(|lane| _ = project.trunk(lane, commit, &[&cases]));
+        project.issues().concat()
+    };
+    let card = || {
+        let card = Card::of(&project.stored_issues()[0]);
+        (card.tests, card.disabled)
+    };
+    night(1, |_| "pass");
+    assert_has(&night(2, |_| "fail nan"), &["5000 tests fail", "**5000 new FAIL", "- 5000 FAIL", "and 4980 more"]);
+    let mending = |test| match test {
+        ..1000 => "pass",
+        4700.. => "skip",
+        _ => "fail nan",
+    };
+    for commit in 3..=6 {
+        assert_has(&night(commit, mending), &["4000 tests fail", "Clean again: 1000 other", "and 980 more"]);
+        assert_eq!(card(), (4000, 300));
+    }
+    assert_eq!(project.issues()[0].matches("| 4000 of 5000 |").count(), 2);
+    (7..=9).for_each(|commit| _ = night(commit, |_| "pass"));
+    assert_has(&project.issues()[0], &["closed\n5000 tests fail", "**5000 new FAIL", "| 0 of 5000 |"]);
 }
 
 #[test]

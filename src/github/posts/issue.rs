@@ -7,14 +7,14 @@ use super::parts::{bullets, expectations, square, table, topic_list};
 use super::setting::{Setting, Witness};
 use super::{Links, outage, quarantine};
 use crate::github::markdown::{code, fence, prose, title};
-use crate::model::count_tests;
 use crate::model::text::count;
 use crate::model::{
     Cause, EnvironmentChange, Finding, Issue, IssueState, Kind, Lane, Onset, Pattern, Policy, Post, PostKind,
     PostState, Standing, Status,
 };
+use crate::model::{count_tests, still_broken};
 use crate::report::reproduce::Setup;
-use crate::report::title::{self, still_broken};
+use crate::report::title;
 use crate::report::topic::{Item, topics};
 use askama::Template;
 use std::collections::{BTreeMap, BTreeSet};
@@ -76,10 +76,8 @@ pub fn issue(issue: &Issue, setting: &Setting<'_>) -> askama::Result<Post> {
             return Ok(outage::body(issue, setting, room)? + &background::sections(issue, &[], setting, room));
         }
         let listed = |is_wanted: &dyn Fn(&Finding) -> bool| {
-            let wanted = Vec::from_iter(findings.iter().filter(|finding| is_wanted(finding)));
-            let named =
-                wanted.iter().map(|one| format!("{} on {}", code(&one.name), code(&one.onset.lane.short_name())));
-            (!wanted.is_empty()).then(|| bullets(named, wanted.iter().flat_map(|one| one.tests()).count(), room))
+            let wanted = Vec::from_iter(findings.iter().copied().filter(|finding| is_wanted(finding)));
+            (!wanted.is_empty()).then(|| test_list(&wanted, room))
         };
         let has_red = broken.iter().any(|finding| finding.clean_runs == 0);
         let is_fixed = |finding: &Finding| {
@@ -139,6 +137,22 @@ pub fn moved(post: Post, home: u64) -> (Post, Post) {
         },
         comment,
     )
+}
+
+/// A line for each test, with its lanes.
+fn test_list(findings: &[&Finding], room: usize) -> String {
+    let mut seen = BTreeSet::new();
+    let line = |one: &&Finding| {
+        let has_it = |other: &&&Finding| {
+            other.name == one.name
+                || (other.onset.lane.suite == one.onset.lane.suite && other.unnamed.binary_search(&one.test).is_ok())
+        };
+        let lanes =
+            BTreeSet::from_iter(findings.iter().filter(has_it).map(|other| code(&other.onset.lane.short_name())));
+        let lanes = if lanes.len() > 3 { count(lanes.len(), "lane") } else { Vec::from_iter(lanes).join(" and ") };
+        format!("{} on {lanes}", code(&one.name))
+    };
+    bullets(findings.iter().filter(|one| seen.insert(&one.name)).map(line), count_tests(findings.iter().copied()), room)
 }
 
 /// What has turned clean, and how far it is from closing.

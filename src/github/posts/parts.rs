@@ -4,9 +4,11 @@ use super::Links;
 use crate::github::markdown::FENCE_BYTES;
 use crate::github::markdown::{cell, code, fence, prose};
 use crate::mend::accept::telling_words;
+use crate::model::text::count;
 use crate::model::{Cause, Kind, Lane, RunId, Square, Status, Tests};
 use crate::report::grid::Grid;
 use crate::report::topic::{Item, Topic, topics};
+use std::collections::HashSet;
 
 pub fn table(header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line =
@@ -40,7 +42,19 @@ pub fn topic_list(found: &[Topic<'_>], lanes: &[&Lane], links: &Links, room: usi
         }
         entry
     };
-    bullets(found.iter().map(entry), found.len(), room)
+    let (shown, others) = found.split_at(room.min(found.len()));
+    let tests_of = |topics: &[Topic<'_>]| {
+        HashSet::<_>::from_iter(
+            topics.iter().flat_map(|topic| topic.ids.iter().map(|id| (topic.sample.lane.suite.clone(), *id))),
+        )
+        .len()
+    };
+    let more = (!others.is_empty()).then(|| match tests_of(found) - tests_of(shown) {
+        0 => format!("{} of these tests", count(others.len(), "more result")),
+        tests => count(tests, "more test"),
+    });
+    let entries = shown.iter().map(entry).chain(more.map(|more| format!("and {more}")));
+    Vec::from_iter(entries.map(|entry| format!("- {entry}"))).join("\n")
 }
 
 /// Old and new code on the old and new environment, with what has not been run named.

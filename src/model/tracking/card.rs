@@ -1,7 +1,7 @@
 //! An issue in a few facts, whatever its size. It is stored as a cache: one that cannot be read is made again.
 
-use super::issue::count_tests;
 use super::issue::{Issue, Pattern, Standing};
+use super::issue::{count_tests, still_broken};
 use super::quarantine::QuarantineTerm;
 use crate::model::ids::{RunId, Sha, TestId};
 use crate::model::runs::lane::Lane;
@@ -15,7 +15,7 @@ pub struct Card {
     pub lanes: BTreeSet<Lane>,
     pub causes: BTreeSet<Cause>,
     pub tests: usize,
-    /// How many findings are skipped or marked, and so not fixed.
+    /// How many tests are skipped or marked, and so not fixed.
     pub disabled: usize,
     /// The lanes that have lost their coverage, or gone silent.
     pub outages: BTreeSet<Lane>,
@@ -67,11 +67,8 @@ impl Card {
         Self {
             lanes: lanes.into_iter().cloned().collect(),
             causes: open().map(|finding| finding.cause).collect(),
-            tests: count_tests(open()),
-            disabled: open()
-                .filter(|finding| finding.standing == Standing::Disabled)
-                .flat_map(|finding| finding.tests())
-                .count(),
+            tests: count_tests(still_broken(&Vec::from_iter(open()))),
+            disabled: count_tests(open().filter(|finding| finding.standing == Standing::Disabled)),
             outages: issue.unsettled_outages().map(|outage| outage.lane.clone()).collect(),
             has_xpass: issue.has_xpass(),
             bad_runner: open().find_map(|finding| {

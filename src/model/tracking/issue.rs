@@ -63,6 +63,8 @@ pub struct Finding {
     pub name: String,
     /// When thousands turn red, the other tests that have done the same in every run. In order.
     pub unnamed: Vec<TestId>,
+    /// It stands for tests that were fixed long ago, only so that they are still counted. It is never revised.
+    pub is_archived: bool,
     pub kind: Kind,
     pub status: Status,
     pub cause: Cause,
@@ -263,24 +265,32 @@ impl Finding {
     }
 }
 
-/// How many tests of one suite are among the `unnamed` of some findings, and are not the named test of any.
-pub fn count_unnamed<'a>(findings: impl Iterator<Item = (TestId, &'a [TestId])> + Clone) -> usize {
-    let mut unnamed: Vec<TestId> = findings.clone().flat_map(|(_, unnamed)| unnamed).copied().collect();
-    unnamed.sort();
-    unnamed.dedup();
-    let named: BTreeSet<TestId> =
-        findings.map(|(test, _)| test).filter(|test| unnamed.binary_search(test).is_ok()).collect();
-    unnamed.len() - named.len()
+/// The ids, in order and each once.
+pub fn distinct(tests: impl IntoIterator<Item = TestId>) -> Vec<TestId> {
+    let mut tests = Vec::from_iter(tests);
+    tests.sort();
+    tests.dedup();
+    tests
 }
 
-/// How many different tests some findings are about.
+/// How many different tests some findings are about. Suites share a test by its name, so only where all have one.
 pub fn count_tests<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> usize {
-    let (mut names, mut by_suite) = (BTreeSet::new(), BTreeMap::<&str, Vec<(TestId, &[TestId])>>::new());
-    for finding in findings {
-        names.insert(&finding.name);
-        by_suite.entry(&finding.onset.lane.suite).or_default().push((finding.test, &finding.unnamed));
+    let findings = Vec::from_iter(findings);
+    if findings.iter().all(|finding| finding.unnamed.is_empty()) {
+        return BTreeSet::from_iter(findings.iter().map(|finding| &finding.name)).len();
     }
-    names.len() + by_suite.values().map(|findings| count_unnamed(findings.iter().copied())).sum::<usize>()
+    let mut by_suite = BTreeMap::<&str, Vec<TestId>>::new();
+    for finding in findings {
+        by_suite.entry(&finding.onset.lane.suite).or_default().extend(finding.tests());
+    }
+    by_suite.into_values().map(|tests| distinct(tests).len()).sum()
+}
+
+/// The findings that an issue's title is about: those that are still red, or else open, or all once none is.
+pub fn still_broken<'a>(findings: &[&'a Finding]) -> Vec<&'a Finding> {
+    let open: Vec<&Finding> = findings.iter().copied().filter(|finding| !finding.standing.is_settled()).collect();
+    let red = Vec::from_iter(open.iter().copied().filter(|finding| finding.clean_runs == 0));
+    [red, open].into_iter().find(|some| !some.is_empty()).unwrap_or_else(|| findings.to_vec())
 }
 
 impl Onset {

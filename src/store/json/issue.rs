@@ -76,6 +76,8 @@ pub struct FindingJson {
     name: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     unnamed: Vec<TestId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_archived: bool,
     kind: Kind,
     status: Status,
     cause: Cause,
@@ -132,6 +134,7 @@ impl FindingJson {
             test: finding.test,
             name: finding.name,
             unnamed: finding.unnamed,
+            is_archived: finding.is_archived,
             kind: finding.kind,
             status: finding.status,
             cause: finding.cause,
@@ -158,6 +161,7 @@ impl FindingJson {
             test: self.test,
             name: self.name,
             unnamed: self.unnamed,
+            is_archived: self.is_archived,
             kind: self.kind,
             status: self.status,
             cause: self.cause,

@@ -220,6 +220,7 @@ fn finding(trunk: &Trunk<'_>, index: usize, change: &Change, onsets: &mut Onsets
         test,
         name,
         unnamed: Vec::new(),
+        is_archived: false,
         kind: if change.kind == Kind::NewFlaky { Kind::NewFail } else { change.kind },
         status: change.after?,
         cause: evidence.cause?,

@@ -1,5 +1,6 @@
 //! The life of issues: open, extend, revise, close, reopen and cap.
 
+pub mod archive;
 mod findings;
 mod home;
 pub mod named_tests;
@@ -120,7 +121,7 @@ fn settled_findings(issues: &[Issue], trunk: &Trunk<'_>) -> HashMap<TestId, Vec<
     let mut settled: HashMap<TestId, Vec<(usize, usize)>> = HashMap::new();
     for (index, issue) in issues.iter().enumerate().rev() {
         for (held, finding) in issue.findings.iter().enumerate() {
-            if trunk.has(&finding.onset) && (finding.standing.is_settled() || !issue.is_open()) {
+            if trunk.follows(finding) && (finding.standing.is_settled() || !issue.is_open()) {
                 settled.entry(finding.test).or_default().push((index, held));
             }
         }
@@ -128,24 +129,11 @@ fn settled_findings(issues: &[Issue], trunk: &Trunk<'_>) -> HashMap<TestId, Vec<
     settled
 }
 
-/// Closes each open issue in which all is settled, and trims settled findings from the other open ones.
+/// Closes each open issue in which all is settled.
 pub fn close_settled(issues: &mut [Issue], now: Timestamp) {
     for issue in issues.iter_mut().filter(|issue| issue.is_open()) {
         if issue.standings().all(Standing::is_settled) {
             issue.state = IssueState::Closed(now);
-        } else {
-            forget_settled(&mut issue.findings);
         }
     }
-}
-
-/// An issue that stays open would otherwise hold every test that ever passed through it.
-fn forget_settled(findings: &mut Vec<Finding>) {
-    const KEPT: usize = 200;
-    let mut surplus = findings.iter().filter(|finding| finding.standing.is_settled()).count().saturating_sub(KEPT);
-    findings.retain(|finding| {
-        let forgotten = surplus > 0 && finding.standing.is_settled();
-        surplus -= usize::from(forgotten);
-        !forgotten
-    });
 }

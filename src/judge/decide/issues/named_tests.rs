@@ -42,7 +42,9 @@ impl Partition {
 /// The findings on one branch of one lane.
 pub fn held<'a>(issues: &'a [Issue], (lane, branch): (&Lane, &str)) -> Vec<&'a Finding> {
     let findings = issues.iter().flat_map(|issue| &issue.findings);
-    findings.filter(|finding| finding.onset.lane == *lane && finding.onset.branch == branch).collect()
+    findings
+        .filter(|finding| finding.onset.lane == *lane && finding.onset.branch == branch && !finding.is_archived)
+        .collect()
 }
 
 /// The tests that have a finding, or may get one, and both ids of each renamed one. In order.
@@ -89,7 +91,7 @@ impl NamedTests {
     pub fn revise(&self, issues: &mut Vec<Issue>, trunk: &Trunk<'_>, revise: impl FnOnce(&mut Vec<Issue>)) {
         for issue in issues.iter_mut() {
             let mut parted = Vec::new();
-            for finding in issue.findings.iter_mut().filter(|finding| trunk.has(&finding.onset)) {
+            for finding in issue.findings.iter_mut().filter(|finding| trunk.follows(finding)) {
                 let now_named = std::mem::take(&mut finding.unnamed)
                     .into_iter()
                     .filter_map(|test| Some((test, trunk.names.get(&test)?)));
@@ -104,8 +106,7 @@ impl NamedTests {
             issue.findings.extend(parted);
         }
         revise(issues);
-        for finding in
-            issues.iter_mut().flat_map(|issue| &mut issue.findings).filter(|finding| trunk.has(&finding.onset))
+        for finding in issues.iter_mut().flat_map(|issue| &mut issue.findings).filter(|finding| trunk.follows(finding))
         {
             finding.unnamed = self.unnamed.get(&finding.test).cloned().unwrap_or_default();
         }

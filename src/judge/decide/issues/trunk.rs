@@ -129,6 +129,11 @@ impl<'a> Trunk<'a> {
         onset.lane == *self.lane && onset.branch == self.branch
     }
 
+    /// Whether a finding is on this lane and branch, and can still change.
+    pub(super) fn follows(&self, finding: &Finding) -> bool {
+        !finding.is_archived && self.has(&finding.onset)
+    }
+
     pub(super) fn index_of(&self, run: RunId) -> Option<usize> {
         self.runs.iter().position(|judged| judged.run.id == run)
     }
