@@ -36,7 +36,7 @@ use super::uploads::intake::Intake;
 use super::uploads::job_ids::JobIds;
 use super::uploads::workflow_runs::WorkflowRuns;
 use crate::model::RepoId;
-use crate::store::{Queue, Store};
+use crate::store::{Job, Queue, Store};
 use std::collections::HashMap;
 use std::sync::Arc;
 use tokio::sync::{Mutex, RwLock, Semaphore, watch};
@@ -52,11 +52,18 @@ pub struct Bot {
     permissions: Permissions,
     /// Tells this process's workers of new jobs. Other replicas' workers poll.
     pub(super) wake: watch::Sender<()>,
-    /// The repository whose job each queue gave out last.
-    pub(super) last_served: Mutex<HashMap<Queue, RepoId>>,
+    pub(super) last_jobs: Mutex<HashMap<Queue, LastJob>>,
     /// Held by each job that runs.
     pub(super) running: RwLock<()>,
     red_counts: RedCounts,
+}
+
+/// The job that a queue gave this process last.
+#[derive(Default)]
+pub(super) struct LastJob {
+    pub repo: RepoId,
+    /// It has ended, and the database could not be told.
+    pub unrecorded: Option<Job>,
 }
 
 /// How many cores this process may use, or 2 if that is unknown.
@@ -67,7 +74,7 @@ pub fn cores() -> usize {
 impl Bot {
     /// Returns a bot with no workers yet: `work` and `keep_up` run them.
     pub fn new(store: Store, setup: Setup) -> Arc<Self> {
-        let (metrics, allowance, wake, last_served, running) = Default::default();
+        let (metrics, allowance, wake, last_jobs, running) = Default::default();
         Arc::new(Self {
             store,
             setup,
@@ -76,7 +83,7 @@ impl Bot {
             permissions: Permissions::new(MOST_PERMISSIONS),
             report_readers: Semaphore::new(cores().min(8)),
             wake,
-            last_served,
+            last_jobs,
             running,
             red_counts: RedCounts::new(MOST_RED_COUNTS),
         })

@@ -2,8 +2,9 @@
 
 use super::files::{self, beside};
 use super::options::Database;
+use super::token;
 use crate::model::text::count;
-use crate::store::{Rows, export, import};
+use crate::store::{Imported, Medium, Rows, Store, export, import};
 use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
 
@@ -25,7 +26,9 @@ pub struct Export {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kernelwatch restore kernelwatch.export --database sqlite://restored.db
-  kernelwatch export - | kernelwatch import - --database postgres://kernelwatch@db/kernelwatch")]
+  kernelwatch export - | kernelwatch import - --database postgres://kernelwatch@db/kernelwatch
+
+A backup's tokens are suspended until `kernelwatch token confirm`. Those piped from a running export are not.")]
 pub struct Import {
     /// A file from `kernelwatch export`, or - for standard input
     file: PathBuf,
@@ -43,12 +46,12 @@ impl Export {
         let (url, path) = (self.database.existing()?, &self.file);
         let failed = || format!("cannot export to {}", path.display());
         let rows = if path == "-" {
-            export(url, std::io::stdout()).await?
+            export(url, std::io::stdout(), Medium::Stream).await?
         } else {
             ensure!(!path.exists(), "{} exists already; give a new name", path.display());
             // Under its name only once it is whole and on the disk.
             let file = beside(path)?;
-            let rows = export(url, file.as_file()).await.with_context(failed)?;
+            let rows = export(url, file.as_file(), Medium::File).await.with_context(failed)?;
             file.as_file().sync_all().and_then(|()| Ok(file.persist_noclobber(path)?)).with_context(failed)?;
             rows
         };
@@ -60,12 +63,28 @@ impl Export {
 impl Import {
     pub async fn run(self) -> Result<()> {
         let (url, path) = (&self.database.database, &self.file);
-        let rows =
-            if path == "-" { import(url, std::io::stdin()).await } else { import(url, files::open(path)?).await };
-        anstream::println!(
-            "Imported {}.",
-            summary(&rows.with_context(|| format!("cannot import {}", path.display()))?)
-        );
+        let imported = match path == "-" {
+            true => import(url, std::io::stdin(), Medium::Stream).await,
+            false => import(url, files::open(path)?, Medium::File).await,
+        };
+        let Imported { rows, store } = imported.with_context(|| format!("cannot import {}", path.display()))?;
+        anstream::println!("Imported {}.", summary(&rows));
+        self.tell_of_suspended_tokens(&store).await?;
+        store.close().await;
+        Ok(())
+    }
+
+    async fn tell_of_suspended_tokens(&self, store: &Store) -> Result<()> {
+        let mut lines = Vec::new();
+        for repo in store.repos().await? {
+            let suspended = store.tokens(repo.id).await?.into_iter().filter(|token| token.suspended);
+            lines.extend(suspended.map(|token| format!("  {}  {}", repo.name, token::line(&token))));
+        }
+        if !lines.is_empty() {
+            anstream::println!("\nA backup cannot know which tokens were revoked after it:\n{}", lines.join("\n"));
+            anstream::println!("\nRevoke those again, by their ids. Then let the others work:");
+            anstream::println!("  kernelwatch token confirm{}", self.database.flag());
+        }
         Ok(())
     }
 }

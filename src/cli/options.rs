@@ -2,6 +2,7 @@
 
 use super::files;
 use crate::formats::bundle::{self, SettingsFile, Upload};
+use crate::formats::secrets::Masker;
 use crate::formats::{Format, Reading};
 use crate::model::Backend;
 use crate::model::{Manifest, RepoName, Settings, SettingsError};
@@ -45,6 +46,15 @@ impl Database {
         Ok(&self.database)
     }
 
+    /// What another command needs to name it too. A password is masked.
+    pub fn flag(&self) -> String {
+        if std::env::var("KERNELWATCH_DATABASE").is_ok_and(|url| url == self.database) {
+            return String::new();
+        }
+        let url = Masker::default().text(self.database.split("password=").next().unwrap_or_default());
+        format!(" --database {}", shlex::try_quote(&url).unwrap_or_default())
+    }
+
     pub async fn open_existing(&self) -> Result<Store> {
         Store::open_existing(self.existing()?).await
     }
@@ -53,9 +63,9 @@ impl Database {
 #[derive(clap::Args)]
 pub struct Target {
     #[arg(value_name = "OWNER/NAME")]
-    name: RepoName,
+    pub name: RepoName,
     #[command(flatten)]
-    database: Database,
+    pub database: Database,
 }
 
 impl Target {
@@ -155,7 +165,7 @@ impl ReadOptions {
             settings_file: SettingsFile::Unknown,
             settings,
             report: reading.finish()?,
-            digest: String::new(),
+            reports_hash: sha2::Sha256::default(),
         })
     }
 }

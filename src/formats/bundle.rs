@@ -19,16 +19,31 @@ pub(super) const TRIALS: &str = "trials/";
 pub const OUTPUT: &str = "output.log";
 
 /// A bundle or a raw report, read.
+#[derive(Clone)]
 pub struct Upload {
     pub manifest: Manifest,
     pub settings_file: SettingsFile,
     pub settings: Settings,
     pub report: Report,
+    pub reports_hash: Sha256,
+}
+
+impl Upload {
     /// Equal for uploads that say the same, however they were packed.
-    pub digest: String,
+    pub fn digest(&self) -> String {
+        let (m, mut hash) = (&self.manifest, self.reports_hash.clone());
+        let lane = (&m.suite, &m.device, m.variant.as_deref().unwrap_or_default());
+        let code_and_environment = (&m.commit, &m.branch, m.control, m.pr, &m.base, &m.environment);
+        let turn = (m.attempt.unwrap_or(1), m.shard, m.started, m.workflow_run, m.job);
+        let outcome = (&m.problems, &m.health_failure, m.filtered, &m.format, self.settings_file.text());
+        m.trial_of.iter().for_each(|run| hash.update(run.to_string()));
+        hash.update(serde_json::json!([lane, code_and_environment, turn, outcome]).to_string());
+        hex::encode(hash.finalize())
+    }
 }
 
 /// What an upload says of the repository's settings file.
+#[derive(Clone)]
 pub enum SettingsFile {
     /// Empty from a checkout that has none.
     Text(String),
@@ -284,19 +299,12 @@ impl Gathering {
         m.problems.iter().for_each(|problem| report.problem(problem));
         // Some formats take a test's id from the file's name.
         report.devices.values().filter(|cases| !cases.is_empty()).for_each(|cases| self.hash.update(cases.id(0)));
-        let lane = (&m.suite, &m.device, m.variant.as_deref().unwrap_or_default());
-        let code_and_environment = (&m.commit, &m.branch, m.control, m.pr, &m.base, &m.environment);
-        let turn = (m.attempt.unwrap_or(1), m.shard, m.started, m.workflow_run, m.job);
-        let outcome = (&m.problems, &m.health_failure, m.filtered, &m.format, self.settings_file.text());
-        m.trial_of.iter().for_each(|run| self.hash.update(run.to_string()));
-        self.hash.update(serde_json::json!([lane, code_and_environment, turn, outcome]).to_string());
-        let digest = hex::encode(self.hash.finalize());
         Ok(Upload {
             manifest: self.manifest,
             settings_file: self.settings_file,
             settings: self.settings,
             report,
-            digest,
+            reports_hash: self.hash,
         })
     }
 }

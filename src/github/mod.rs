@@ -10,10 +10,12 @@ pub mod oidc;
 pub mod posts;
 mod repository;
 pub mod sign_in;
+pub mod subjects;
 pub mod webhook;
 
 pub use client::{Error, anonymous};
 pub use credentials::{AppCredentials, GitHub, web_root};
 pub use repository::actions;
 pub use repository::contents::Tree;
+pub use repository::issues::OwnIssue;
 pub use repository::{PullRequest, Repository};

@@ -2,10 +2,12 @@
 //! The format is permanent: see docs/architecture.md.
 
 use super::open::{latest_schema, schema, too_new};
+use super::restore::mark_restored;
 use super::{Engine, Store};
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures_util::TryStreamExt;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, AssertSqlSafe, Column, Row};
@@ -21,12 +23,30 @@ const TABLES: &str = "repos tokens commits names lanes runs policies results ver
 /// How many rows each table has.
 pub type Rows = BTreeMap<String, u64>;
 
+/// The two commands of a pipeline start within this of each other.
+const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    File,
+    /// Standard output or input.
+    Stream,
+}
+
+pub struct Imported {
+    pub rows: Rows,
+    pub store: Store,
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case")]
 enum Line {
     Kernelwatch {
         format: u32,
         schema: i64,
+        /// When it began to be written, if to a stream.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        streamed: Option<Timestamp>,
     },
     /// `last_id` keeps the ids of deleted rows from being given out again.
     Table {
@@ -58,7 +78,11 @@ fn cell(row: &AnyRow, at: usize) -> Result<Option<Cell>> {
 }
 
 /// A table's columns, none if this schema lacks it, and the last id that it gave out.
-async fn describe(db: &mut AnyConnection, engine: Engine, table: &str) -> Result<(Vec<String>, Option<i64>)> {
+pub(super) async fn describe(
+    db: &mut AnyConnection,
+    engine: Engine,
+    table: &str,
+) -> Result<(Vec<String>, Option<i64>)> {
     let (columns, last_id) = match engine {
         Engine::Sqlite => ("SELECT name FROM pragma_table_info($1)", "SELECT seq FROM sqlite_sequence WHERE name = $1"),
         Engine::Postgres => (
@@ -73,12 +97,13 @@ async fn describe(db: &mut AnyConnection, engine: Engine, table: &str) -> Result
 
 /// Writes the database as it is at one moment, while servers go on using it. It is not migrated, so
 /// a new version can take the backup that precedes an upgrade.
-pub async fn export(url: &str, file: impl Write) -> Result<Rows> {
+pub async fn export(url: &str, file: impl Write, medium: Medium) -> Result<Rows> {
     let store = Store::connect(url).await?;
     let snapshot = match store.engine {
         Engine::Sqlite => "BEGIN",
         Engine::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     };
+    let streamed = (medium == Medium::Stream).then(Timestamp::now);
     let mut db = store.pool.begin_with(snapshot).await?;
     let schema = schema(&mut db).await?;
     ensure!(schema <= latest_schema(), too_new("the database", schema));
@@ -87,7 +112,7 @@ pub async fn export(url: &str, file: impl Write) -> Result<Rows> {
     zstd.include_checksum(true)?;
     let (mut out, mut counts) = (BufWriter::new(zstd), Rows::new());
     let mut put = |line: Line| serde_json::to_writer(&mut out, &line).map_err(Into::into).and_then(|()| writeln!(out));
-    put(Line::Kernelwatch { format: FORMAT, schema })?;
+    put(Line::Kernelwatch { format: FORMAT, schema, streamed })?;
     for table in TABLES.split_whitespace() {
         let (columns, last_id) = describe(&mut db, store.engine, table).await?;
         if columns.is_empty() {
@@ -112,11 +137,12 @@ pub async fn export(url: &str, file: impl Write) -> Result<Rows> {
 }
 
 /// Fills an empty database, wholly or not at all. An older export is loaded into its own schema, and
-/// then migrated.
-pub async fn import(url: &str, file: impl Read) -> Result<Rows> {
+/// then migrated. It is taken for a backup, unless it is piped from an export that has just begun.
+pub async fn import(url: &str, file: impl Read, medium: Medium) -> Result<Imported> {
+    let began = Timestamp::now();
     let parse = |line: std::io::Result<String>| anyhow::Ok(serde_json::from_str::<Line>(&line?)?);
     let mut lines = BufReader::new(zstd::Decoder::new(file)?).lines().map(parse);
-    let Some(Ok(Line::Kernelwatch { format, schema: written })) = lines.next() else {
+    let Some(Ok(Line::Kernelwatch { format, schema: written, streamed })) = lines.next() else {
         bail!("it is not a whole file from `kernelwatch export`");
     };
     ensure!(format <= FORMAT && written <= latest_schema(), too_new("it", written));
@@ -154,13 +180,22 @@ pub async fn import(url: &str, file: impl Read) -> Result<Rows> {
             _ => bail!("it is damaged"),
         }
     }
+    store.migrate_in(&mut write, latest_schema()).await?;
+    let is_move =
+        medium == Medium::Stream && streamed.is_some_and(|streamed| is_live(streamed, began, Timestamp::now()));
+    if !is_move {
+        mark_restored(&mut write, store.engine).await?;
+    }
     write.commit().await?;
-    store.migrate(latest_schema()).await?;
-    store.close().await;
-    Ok(counts)
+    Ok(Imported { rows: counts, store })
 }
 
-async fn set_last_id(db: &mut AnyConnection, engine: Engine, table: &str, id: i64) -> Result<()> {
+/// Whether an export began during the import, and so can have missed nothing.
+fn is_live(export_began: Timestamp, import_began: Timestamp, now: Timestamp) -> bool {
+    (import_began - SAME_MOMENT..=now + SAME_MOMENT).contains(&export_began)
+}
+
+pub(super) async fn set_last_id(db: &mut AnyConnection, engine: Engine, table: &str, id: i64) -> Result<()> {
     let statement = match engine {
         Engine::Sqlite => {
             sqlx::query("DELETE FROM sqlite_sequence WHERE name = $1").bind(table).execute(&mut *db).await?;
@@ -191,6 +226,15 @@ async fn insert(db: &mut AnyConnection, table: &str, cells: Vec<Option<Cell>>) -
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stream_from_before_the_import_or_from_a_wrong_clock_is_a_backup() {
+        let at = |second: i64| Timestamp::from_second(1000 + second).unwrap();
+        assert_eq!(
+            [-60, -3, -1, 5, 60].map(|second| is_live(at(second), at(0), at(10))),
+            [false, false, true, true, false]
+        );
+    }
 
     #[tokio::test]
     async fn no_table_is_left_out() {

@@ -77,6 +77,13 @@ impl Write {
         upsert.bind(run).bind(attempt).bind(long_task).execute(self.db()).await?;
         Ok(())
     }
+
+    /// Ends the wait of a job that has failed or been set aside.
+    pub async fn hasten(&mut self, repo: RepoId, task: &str) -> Result<()> {
+        let update = sqlx::query("UPDATE jobs SET due = $1 WHERE repo = $2 AND task = $3 AND due > $1");
+        update.bind(self.now().as_microsecond()).bind(repo.0).bind(task).execute(self.db()).await?;
+        Ok(())
+    }
 }
 
 impl Store {
@@ -139,6 +146,16 @@ impl Store {
         let mut write = self.write().await?;
         let renew = sqlx::query("UPDATE jobs SET leased_until = $1 WHERE id = $2 AND leased_until > 0");
         renew.bind(self.lease_end()).bind(job.id).execute(write.db()).await?;
+        write.commit().await
+    }
+
+    /// Records that a try has ended with the process alive, where its outcome could not be recorded.
+    pub async fn mark_survived(&self, job: &Job) -> Result<()> {
+        let mut write = self.write().await?;
+        sqlx::query("UPDATE jobs SET leases = leases - 1 WHERE id = $1 AND leases > 0")
+            .bind(job.id)
+            .execute(write.db())
+            .await?;
         write.commit().await
     }
 

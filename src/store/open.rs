@@ -1,6 +1,6 @@
 //! Connecting to a database, and bringing its schema up to date.
 
-use super::{Engine, Store, upgrade};
+use super::{Engine, Store, Write, upgrade};
 use anyhow::{Context, Result, anyhow, bail};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
@@ -141,6 +141,11 @@ impl Store {
     /// Brings the schema and the rows up to `target`, wholly or not at all.
     pub(super) async fn migrate(&self, target: i64) -> Result<()> {
         let mut write = self.write().await?;
+        self.migrate_in(&mut write, target).await?;
+        write.commit().await
+    }
+
+    pub(super) async fn migrate_in(&self, write: &mut Write, target: i64) -> Result<()> {
         let migrator = match self.engine {
             Engine::Sqlite => &SQLITE,
             Engine::Postgres => {
@@ -157,7 +162,7 @@ impl Store {
             run_migrations(migrator, write.db(), schema).await?;
             upgrade::convert(write.db(), schema).await.context("cannot migrate the database")?;
         }
-        write.commit().await
+        Ok(())
     }
 }
 

@@ -7,6 +7,7 @@ use crate::model::IssueId;
 use crate::model::{NoticeKey, Post, PostKey, PostKeyKind, RepoId};
 use anyhow::Result;
 use jiff::Timestamp;
+use std::collections::BTreeSet;
 
 /// A post as it should be, and what GitHub was last sent.
 #[derive(Debug, Clone)]
@@ -124,6 +125,14 @@ impl Store {
         Ok(number.flatten().map(|number| number as u64))
     }
 
+    /// The numbers of all its issues on GitHub.
+    pub async fn issue_numbers(&self, repo: RepoId) -> Result<BTreeSet<u64>> {
+        let query =
+            sqlx::query_scalar("SELECT remote FROM posts WHERE repo = $1 AND issue IS NOT NULL AND remote IS NOT NULL");
+        let numbers: Vec<i64> = query.bind(repo.0).fetch_all(&self.pool).await?;
+        Ok(numbers.into_iter().map(|number| number as u64).collect())
+    }
+
     /// The post that is this issue on GitHub.
     pub async fn post_of_issue(&self, repo: RepoId, number: u64) -> Result<Option<StoredPost>> {
         let query = select!("repo = $1 AND remote = $2 AND issue IS NOT NULL");
@@ -155,6 +164,16 @@ impl Store {
 }
 
 impl Write {
+    /// Gives a post the number of an issue that GitHub has already.
+    pub async fn set_remote(&mut self, post: i64, number: u64) -> Result<()> {
+        sqlx::query("UPDATE posts SET remote = $1 WHERE id = $2")
+            .bind(number as i64)
+            .bind(post)
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+
     /// Records what GitHub took and under which id, and clears any refusal.
     pub async fn mark_sent(&mut self, post: i64, sent: &Post, remote: Option<u64>) -> Result<()> {
         let update =

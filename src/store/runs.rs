@@ -156,6 +156,11 @@ impl Write {
         )
     }
 
+    pub async fn has_pr_run_at(&mut self, repo: RepoId, pr: u64, commit: &Sha) -> Result<bool> {
+        let query = sqlx::query("SELECT 1 FROM runs WHERE repo = $1 AND pr = $2 AND sha = $3 LIMIT 1");
+        Ok(query.bind(repo.0).bind(pr as i64).bind(commit.as_str()).fetch_optional(self.db()).await?.is_some())
+    }
+
     /// Counts one more trial of a run as a change of it. Returns how many it has.
     pub async fn touch_tried(&mut self, tried: RunId, revision: i64) -> Result<i64> {
         sqlx::query("UPDATE runs SET revision = $1 WHERE id = $2")

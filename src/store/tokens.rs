@@ -13,6 +13,13 @@ pub struct Token {
     pub id: i64,
     pub scope: Scope,
     pub created: Timestamp,
+    /// It came from a backup, and has not been confirmed.
+    pub suspended: bool,
+}
+
+pub enum BadToken {
+    Unknown,
+    Suspended,
 }
 
 /// Tokens are random and long, so a plain hash is enough.
@@ -28,11 +35,15 @@ pub fn random_hex<const BYTES: usize>() -> Result<String> {
 }
 
 impl Store {
-    /// `None` if it is not one of the repository's tokens.
-    pub async fn scope_of(&self, repo: RepoId, token: &str) -> Result<Option<Scope>> {
-        let query = sqlx::query_scalar("SELECT scope FROM tokens WHERE repo = $1 AND hash = $2");
-        let scope: Option<String> = query.bind(repo.0).bind(hash(token)).fetch_optional(&self.pool).await?;
-        Ok(scope.map(|scope| scope.parse()).transpose()?)
+    /// What a token allows in a repository.
+    pub async fn scope_of(&self, repo: RepoId, token: &str) -> Result<Result<Scope, BadToken>> {
+        let query = sqlx::query_as("SELECT scope, suspended FROM tokens WHERE repo = $1 AND hash = $2");
+        let row: Option<(String, i64)> = query.bind(repo.0).bind(hash(token)).fetch_optional(&self.pool).await?;
+        Ok(match row {
+            Some((scope, 0)) => Ok(scope.parse()?),
+            Some(_) => Err(BadToken::Suspended),
+            None => Err(BadToken::Unknown),
+        })
     }
 
     /// Returns the token, of which only a hash is kept.
@@ -53,13 +64,26 @@ impl Store {
 
     /// The repository's tokens, oldest first.
     pub async fn tokens(&self, repo: RepoId) -> Result<Vec<Token>> {
-        let query = sqlx::query_as("SELECT id, scope, created FROM tokens WHERE repo = $1 ORDER BY id");
-        let rows: Vec<(i64, String, i64)> = query.bind(repo.0).fetch_all(&self.pool).await?;
+        let query = sqlx::query_as("SELECT id, scope, created, suspended FROM tokens WHERE repo = $1 ORDER BY id");
+        let rows: Vec<(i64, String, i64, i64)> = query.bind(repo.0).fetch_all(&self.pool).await?;
         rows.into_iter()
-            .map(|(id, scope, created)| {
-                Ok(Token { id, scope: scope.parse()?, created: Timestamp::from_microsecond(created)? })
+            .map(|(id, scope, created, suspended)| {
+                Ok(Token {
+                    id,
+                    scope: scope.parse()?,
+                    created: Timestamp::from_microsecond(created)?,
+                    suspended: suspended != 0,
+                })
             })
             .collect()
+    }
+
+    /// Ends the suspension of a repository's tokens. Returns how many had one.
+    pub async fn confirm_tokens(&self, repo: RepoId) -> Result<u64> {
+        let mut write = self.write().await?;
+        let update = sqlx::query("UPDATE tokens SET suspended = 0 WHERE repo = $1 AND suspended = 1");
+        let confirmed = update.bind(repo.0).execute(write.db()).await?.rows_affected();
+        write.commit().await.map(|()| confirmed)
     }
 
     /// False if the repository has no such token.

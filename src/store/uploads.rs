@@ -16,13 +16,12 @@ pub struct Raw {
 }
 
 impl Raw {
-    /// Compresses `body` into a temporary file, ready to be read from its start.
+    /// Compresses `body` into a temporary file.
     pub fn compress(body: impl Read, is_bundle: bool) -> io::Result<Self> {
         let mut file = tempfile::tempfile()?;
         let mut zstd = zstd::Encoder::new(&mut file, 1)?;
         io::copy(&mut io::BufReader::with_capacity(128 << 10, body), &mut zstd)?;
         zstd.finish()?;
-        file.rewind()?;
         Ok(Self { file, is_bundle })
     }
 }
@@ -80,7 +79,7 @@ impl Write {
         digest: &str,
         manifest: &Manifest,
         runs: &[RunId],
-        raw: Raw,
+        raw: &Raw,
     ) -> Result<()> {
         let insert = sqlx::query_scalar(
             "INSERT INTO uploads (repo, digest, received, manifest, is_bundle) VALUES ($1, $2, $3, $4, $5) RETURNING id",
@@ -103,7 +102,8 @@ impl Write {
                 .execute(self.db())
                 .await?;
         }
-        let mut file = tokio::fs::File::from_std(raw.file);
+        (&raw.file).rewind()?;
+        let mut file = tokio::fs::File::from_std(raw.file.try_clone()?);
         for piece in 0_i64.. {
             let mut data = Vec::with_capacity(PIECE as usize);
             if (&mut file).take(PIECE).read_to_end(&mut data).await? == 0 {

@@ -8,11 +8,14 @@ use crate::bot::Sender;
 use crate::github::oidc::is_jwt;
 use crate::model::RunId;
 use crate::store::Session;
-use crate::store::{Repo, RepoChanges, StoredRun};
+use crate::store::{BadToken, Repo, RepoChanges, StoredRun};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use std::collections::HashMap;
+
+const SUSPENDED: &str =
+    "the token is suspended since the server was restored; its operator can run `kernelwatch token confirm`";
 
 /// A repository that the request may read. The path names it, or else names one of its runs.
 pub struct Readable {
@@ -29,13 +32,10 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 pub async fn sender(app: &App, repo: &Repo, token: &str) -> Result<Result<Sender, String>, Problem> {
     let verifier = if is_jwt(token) { app.trust.oidc.as_ref() } else { None };
     let Some(verifier) = verifier else {
-        return Ok(app
-            .bot
-            .store
-            .scope_of(repo.id, token)
-            .await?
-            .map(Sender::Token)
-            .ok_or_else(|| not_a_token(repo.name.as_str())));
+        return Ok(app.bot.store.scope_of(repo.id, token).await?.map(Sender::Token).map_err(|bad| match bad {
+            BadToken::Unknown => not_a_token(repo.name.as_str()),
+            BadToken::Suspended => SUSPENDED.to_owned(),
+        }));
     };
     let claims = match verifier.verify(token).await? {
         Ok(claims) => claims,

@@ -67,8 +67,8 @@ pub async fn with_token(
     let repo = named_repo(&app, &owner, &name).await?.ok_or_else(|| unknown(&owner, &name))?;
     let (root, token) = (format!("/{}", repo.name), form.token.trim());
     let back = own_page(&form.back).unwrap_or(&root);
-    if app.bot.store.scope_of(repo.id, token).await?.is_none() {
-        return Err(locked(&app, &repo, "That is not one of this repository's tokens.", back));
+    if app.bot.store.scope_of(repo.id, token).await?.is_err() {
+        return Err(locked(&app, &repo, "That is not one of this repository's tokens, or is suspended.", back));
     }
     start(&app, &headers, Grant::Token(token), back).await
 }

@@ -98,6 +98,11 @@ impl Task {
         }
     }
 
+    /// Has it tried again at once, if it waits after a fault. That fault may have gone with the commit that it was about.
+    pub async fn hasten(&self, write: &mut Write, repo: RepoId) -> Result<()> {
+        write.hasten(repo, &serde_json::to_string(self)?).await
+    }
+
     /// Adds this task to its queue, as part of the transaction.
     pub async fn enqueue(&self, write: &mut Write, repo: RepoId) -> Result<()> {
         write.enqueue(repo, self.queue(), &serde_json::to_string(self)?).await

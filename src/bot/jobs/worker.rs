@@ -59,22 +59,30 @@ pub async fn keep_up(bot: Arc<Bot>) {
 /// Leases and runs one job. Returns false when none is due.
 pub async fn run_next_job(bot: &Arc<Bot>, queue: Queue) -> Result<bool> {
     let job = {
-        let mut last_served = bot.last_served.lock().await;
-        let last = last_served.entry(queue).or_default();
-        let Some(job) = bot.store.lease(queue, *last).await? else { return Ok(false) };
-        *last = job.repo;
+        let mut last_jobs = bot.last_jobs.lock().await;
+        let last = last_jobs.entry(queue).or_default();
+        // Or a database that was down would pass for a job that kills the process.
+        if let Some(job) = &last.unrecorded {
+            bot.store.mark_survived(job).await?;
+            last.unrecorded = None;
+        }
+        let Some(job) = bot.store.lease(queue, last.repo).await? else { return Ok(false) };
+        last.repo = job.repo;
         job
     };
     let (run, attempt) = job.trigger.map(|trigger| (trigger.run.0, trigger.attempt)).unzip();
     let span = tracing::info_span!("job", repo = field::Empty, run, attempt, task = %shorten(&job.task, 200));
-    run_leased(bot, queue, job).instrument(span).await?;
-    Ok(true)
+    let recorded = run_leased(bot, queue, &job).instrument(span).await;
+    if recorded.is_err() {
+        bot.last_jobs.lock().await.entry(queue).or_default().unrecorded = Some(job);
+    }
+    recorded.map(|()| true)
 }
 
 /// Runs a job while renewing its lease, and records how it ended.
-async fn run_leased(bot: &Arc<Bot>, queue: Queue, job: Job) -> Result<()> {
+async fn run_leased(bot: &Arc<Bot>, queue: Queue, job: &Job) -> Result<()> {
     if job.unfinished_tries >= Job::MOST_UNFINISHED_TRIES {
-        return bot.containment().set_aside(&job).await;
+        return bot.containment().set_aside(job).await;
     }
     // In a task of its own, so that a panic fails the job and not the worker.
     let mut running = tokio::task::JoinSet::new();
@@ -82,7 +90,12 @@ async fn run_leased(bot: &Arc<Bot>, queue: Queue, job: Job) -> Result<()> {
     let outcome = loop {
         match tokio::time::timeout(Job::LEASE / 3, running.join_next()).await {
             Ok(ended) => break ended.unwrap_or(Ok(Ok(None))).unwrap_or_else(|panic| Err(panic.into())),
-            Err(_) => bot.store.renew(&job).await?,
+            // Any job may run twice, so it goes on without its lease.
+            Err(_) => {
+                if let Err(error) = bot.store.renew(job).await {
+                    tracing::warn!(error = bot.store.explain(&error), "cannot renew the lease");
+                }
+            }
         }
     };
     // To lose a race is no failure: the job starts again, from what the winner wrote.
@@ -91,21 +104,21 @@ async fn run_leased(bot: &Arc<Bot>, queue: Queue, job: Job) -> Result<()> {
     match outcome {
         Ok(run_again_at) => {
             tracing::debug!("job done");
-            bot.store.finish(&job, run_again_at).await?
+            bot.store.finish(job, run_again_at).await?
         }
         Err(error) if bot.containment().contain_damage(&error).await => {
-            bot.store.finish(&job, Some(bot.store.now())).await?
+            bot.store.finish(job, Some(bot.store.now())).await?
         }
         Err(error) => {
             let message = bot.store.explain(&error);
             tracing::warn!(failures = job.failures + 1, error = message, "job failed");
             match retry_time(&error, job.failures, bot.store.now()) {
-                Some(until) => bot.store.postpone(&job, until, &message).await?,
+                Some(until) => bot.store.postpone(job, until, &message).await?,
                 None => {
                     let mut write = bot.store.write_in(job.repo).await?;
                     write.set_notice(job.repo, &NoticeKey::Job(shorten(&job.task, 200)), None, &message).await?;
                     write.commit().await?;
-                    bot.store.finish(&job, None).await?;
+                    bot.store.finish(job, None).await?;
                 }
             }
         }

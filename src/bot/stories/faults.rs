@@ -2,10 +2,13 @@
 
 use super::reading::*;
 use super::*;
+use crate::bot::Sender;
 use crate::bot::jobs::task::Task;
-use crate::bot::jobs::worker::run_next_job;
-use crate::model::{IssueId, LaneId, RepoId};
-use crate::store::{Queue, RepoChanges};
+use crate::bot::jobs::worker::{self, run_next_job};
+use crate::formats::bundle;
+use crate::model::{Conclusion, Flags, IssueId, LaneId, Manifest, PostKey, RepoId, Scope};
+use crate::store::{Job, Queue, RepoChanges};
+use std::io::{Cursor, Write};
 
 fn notices(project: &Project) -> String {
     let notices = project.administer(async |bot, repo| bot.store.notices(repo.id).await).unwrap();
@@ -116,4 +119,90 @@ fn old_events_notices_and_ended_requests_go_but_not_what_holds_a_check_back() {
         [project.sql(kept), project.sql("DELETE FROM events; DELETE FROM requests; DELETE FROM notices")],
         [3, 0]
     );
+}
+
+#[test]
+fn a_job_that_is_set_aside_holds_up_no_later_push() {
+    let project = Project::new();
+    project.ran("h100 main@a", "add");
+    project.settle();
+    project.ran("h100 pr7@b^a", "add");
+    project.sql("UPDATE jobs SET leases = 3 WHERE task LIKE '%\"pr\"%'");
+    project.meanwhile(async |bot| worker::work_off(bot).await);
+    project.sql("UPDATE jobs SET due = due + 86400000000");
+    let check = |project: &Project| {
+        project.meanwhile(async |bot| {
+            worker::work_off(bot).await?;
+            Ok(bot.store.post(RepoId(1), &PostKey::Check { pr: 7 }).await?.unwrap().wanted.conclusion)
+        })
+    };
+    project.ran("arc pr7@b^a", "add");
+    assert_eq!(check(&project), Some(Conclusion::Incomplete));
+    project.ran("h100 pr7@c^a", "add fail");
+    assert_eq!(check(&project), Some(Conclusion::Failure));
+}
+
+#[test]
+fn a_database_that_takes_neither_a_renewal_nor_an_ending_is_no_crash_of_the_job() {
+    let project = Project::new();
+    project.ran("h100 main@a", "add");
+    project.settle();
+    project.meanwhile(async |bot| bot.outbox().enqueue(RepoId(1), vec![Task::Issues]).await);
+    project.sql(
+        "CREATE TRIGGER no_renewal BEFORE UPDATE OF leased_until ON jobs WHEN NEW.leases = OLD.leases BEGIN SELECT RAISE(FAIL, 'down'); END;
+         CREATE TRIGGER no_ending BEFORE DELETE ON jobs BEGIN SELECT RAISE(FAIL, 'down'); END",
+    );
+    let reviews = project.repo().issue_revision;
+    // The job waits for longer than its lease lasts without a renewal.
+    let slow = project.meanwhile(async |bot| {
+        let alone = bot.running.write().await;
+        let let_go = async {
+            tokio::time::sleep(Job::LEASE / 3 + Job::LEASE / 30).await;
+            drop(alone)
+        };
+        Ok(tokio::join!(run_next_job(bot, Queue::Judging), let_go).0)
+    });
+    assert!(slow.is_err() && project.repo().issue_revision == reviews + 1);
+    for _ in 0..Job::MOST_UNFINISHED_TRIES {
+        project.tick();
+        assert!(project.meanwhile(async |bot| Ok(run_next_job(bot, Queue::Judging).await)).is_err());
+    }
+    project.sql("DROP TRIGGER no_renewal; DROP TRIGGER no_ending");
+    project.tick();
+    project.settle();
+    assert_eq!(project.sql("DELETE FROM jobs"), 0);
+}
+
+#[test]
+fn a_bundle_is_stored_with_all_of_its_trials_or_not_at_all() {
+    let project = Project::new();
+    let bundle = |commit: &str, report: &str, trials: &[Vec<u8>]| {
+        let mut manifest = Manifest::default();
+        project::apply_flags(notation::flags(&format!("h100 pr7@{commit}^a"), 0), &mut manifest);
+        let mut writer = bundle::Writer::new(Cursor::new(Vec::new()), &manifest, None).unwrap();
+        writer.report("report.xml").unwrap().write_all(report.as_bytes()).unwrap();
+        for (number, trial) in trials.iter().enumerate() {
+            writer.file(&format!("trials/{number}.zip")).unwrap().write_all(trial).unwrap();
+        }
+        writer.finish().unwrap().into_inner()
+    };
+    let (red, repo) = (notation::junit("add fail"), project.repo());
+    let send = |last_trial: Vec<u8>| {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&bundle("b", &red, &[bundle("b", &red, &[]), last_trial])).unwrap();
+        project.meanwhile(async |bot| {
+            let (sender, flags) = (Sender::Token(Scope::All), Flags::default());
+            Ok(bot.intake().take_upload(&repo, &sender, "bundle".to_owned(), &flags, file).await)
+        })
+    };
+    let (whole, runs) = (bundle("c", &red, &[]), || project.sql("UPDATE runs SET pr = pr"));
+    for damaged in [whole[..whole.len() / 2].to_vec(), bundle("c", "<html></html>", &[])] {
+        assert!(send(damaged).is_err());
+        assert_eq!(runs(), 0);
+    }
+    project.sql("CREATE TRIGGER full BEFORE INSERT ON runs WHEN (SELECT COUNT(*) FROM runs) = 2 BEGIN SELECT RAISE(FAIL, 'full'); END");
+    assert!(send(whole.clone()).is_err() && runs() == 0);
+    project.sql("DROP TRIGGER full");
+    assert_eq!([send(whole.clone()).unwrap(), send(whole).unwrap()].concat().len(), 2);
+    assert_eq!(runs(), 3);
 }

@@ -2,6 +2,7 @@
 
 use super::follow::unless_refused;
 use super::installations::Installations;
+use super::lost_issues::note_lost_issues;
 use super::webhook::Webhooks;
 use crate::bot::jobs::outbox::Outbox;
 use crate::bot::jobs::task::Task;
@@ -10,7 +11,7 @@ use crate::bot::uploads::workflow_runs::WorkflowRuns;
 use crate::bot::uploads::workflow_runs::ending;
 use crate::github::app::undelivered;
 use crate::github::{GitHub, Repository};
-use crate::model::{PostKind, PostState};
+use crate::model::{EventKey, PostKind, PostState};
 use crate::store::Store;
 use crate::store::{Repo, RepoChanges};
 use anyhow::Result;
@@ -70,10 +71,16 @@ impl CatchUp<'_> {
                 .await;
         }
         let repo = self.installations.follow_repo(repo).await?;
+        let restored = self.store.event_time(repo.id, &EventKey::Restored).await?;
+        if restored > repo.caught_up {
+            note_lost_issues(self.store, &repo, &github).await?;
+        }
         let mut tasks = self.overdue_posts(&repo, now).await?;
         // With room for two clocks that differ.
         if let Some(since) = repo.caught_up.map(|time| time - SignedDuration::from_mins(2)) {
-            tasks.extend(self.missed_tasks(&repo, &github, since.max(now - 7 * DAY), now).await?);
+            // Nobody still waits for a command that is older than a day. One from before a restore may have been obeyed.
+            let commands_since = since.max(now - DAY).max(restored.unwrap_or(since));
+            tasks.extend(self.missed_tasks(&repo, &github, since.max(now - 7 * DAY), commands_since).await?);
         }
         tasks.push(Task::Requests);
         self.outbox.enqueue(repo.id, tasks).await?;
@@ -102,7 +109,7 @@ impl CatchUp<'_> {
         repo: &Repo,
         github: &Repository,
         since: Timestamp,
-        now: Timestamp,
+        commands_since: Timestamp,
     ) -> Result<Vec<Task>> {
         let mut tasks = Vec::new();
         for thread in unless_refused(github.active_threads(since).await)? {
@@ -114,8 +121,7 @@ impl CatchUp<'_> {
                 }
                 None => continue,
             }
-            // Nobody still waits for a command that is older than a day.
-            for comment in unless_refused(github.new_comments(thread.number, since.max(now - DAY)).await)? {
+            for comment in unless_refused(github.new_comments(thread.number, commands_since).await)? {
                 self.webhooks.receive_comment(repo, &thread, comment).await?;
             }
         }

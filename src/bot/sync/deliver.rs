@@ -2,13 +2,15 @@
 
 use super::follow::Follower;
 use super::follow::Sighting;
+use super::lost_issues::{best_match, lost_issues};
 use crate::bot::issues::records::IssueRecords;
 use crate::bot::jobs::outbox::Outbox;
 use crate::bot::setup::Setup;
 use crate::bot::uploads::authorize::check_owner;
 use crate::github::markdown::prose;
-use crate::github::{Error, Repository};
-use crate::model::{IssueState, Post, PostKey, PostKind, PostState};
+use crate::github::subjects::Subjects;
+use crate::github::{Error, OwnIssue, Repository};
+use crate::model::{IssueState, NoticeKey, Post, PostKey, PostKind, PostState};
 use crate::store::Store;
 use crate::store::{Repo, StoredPost};
 use anyhow::{Context, Result};
@@ -145,12 +147,36 @@ impl Delivery<'_> {
         self.mark_sent(post, &post.wanted, Some(id)).await
     }
 
+    /// The issue that GitHub has for a post, though its reply was lost or the record of it.
+    async fn find_issue(
+        &self,
+        repo: &Repo,
+        github: &Repository,
+        post: &StoredPost,
+        subjects: &Subjects,
+    ) -> Result<Option<u64>> {
+        if let Some(tried) = post.tried
+            && let Some(number) = github.find_issue(&OwnIssue::marker(&post.marker), tried).await?
+        {
+            return Ok(Some(number));
+        }
+        let Some(number) = best_match(&lost_issues(self.store, repo, github).await?, post, subjects) else {
+            return Ok(None);
+        };
+        let mut write = self.store.write_in(repo.id).await?;
+        write.set_remote(post.id, number).await?;
+        write.clear_notice(repo.id, &NoticeKey::LostIssue(number)).await?;
+        write.commit().await.map(|()| Some(number))
+    }
+
     async fn send_issue(&self, repo: &Repo, github: &Repository, post: &StoredPost) -> Result<()> {
         let wanted = &post.wanted;
-        let marker = format!("<!-- kernelwatch issue {} -->", post.marker);
-        let existing = match (post.remote, post.tried) {
-            (None, Some(tried)) => github.find_issue(&marker, tried).await?,
-            (remote, _) => remote,
+        let subjects =
+            self.issue_records.issue_of(repo, &post.key).await?.as_ref().map(Subjects::of).unwrap_or_default();
+        let marker = format!("{}\n{}", OwnIssue::marker(&post.marker), subjects.line());
+        let existing = match post.remote {
+            Some(number) => Some(number),
+            None => self.find_issue(repo, github, post, &subjects).await?,
         };
         let number = match existing {
             Some(number) => number,

@@ -69,6 +69,9 @@ impl Follower<'_> {
         if after != before {
             write.save_pull(repo.id, pr, &after).await?;
             Task::Pr(pr).enqueue(&mut write, repo.id).await?;
+            if after.heads.last() != before.heads.last() {
+                Task::Pr(pr).hasten(&mut write, repo.id).await?;
+            }
             if write.requests(repo.id, None).await?.iter().any(|request| request.thread == Thread::Pr(pr)) {
                 Task::Requests.enqueue(&mut write, repo.id).await?;
             }

@@ -4,5 +4,6 @@ pub mod catch_up;
 pub mod deliver;
 pub mod follow;
 pub mod installations;
+mod lost_issues;
 pub mod readers;
 pub mod webhook;

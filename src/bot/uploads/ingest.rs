@@ -44,8 +44,40 @@ pub struct Ingestion<'a> {
 }
 
 impl Ingestion<'_> {
-    /// Stores an upload, and returns one run for each device. One that has come before gives the same runs.
-    pub async fn ingest(&self, repo: &Repo, mut upload: Upload, raw: Raw) -> Result<Vec<RunId>, Refusal> {
+    /// Stores an upload and the trials inside it, or nothing. Returns one run for each device.
+    pub async fn ingest(
+        &self,
+        repo: &Repo,
+        (upload, raw): (Upload, Raw),
+        trials: Vec<(Upload, Raw)>,
+    ) -> Result<Vec<RunId>, Refusal> {
+        let mut write = self.store.write_in(repo.id).await?;
+        let mut results = 0;
+        let runs = self.store_upload(&mut write, repo, upload, &raw, &mut results).await?;
+        for (trial, raw) in trials {
+            for run in &runs {
+                let mut trial = trial.clone();
+                trial.manifest.trial_of = Some(*run);
+                self.store_upload(&mut write, repo, trial, &raw, &mut results).await?;
+            }
+        }
+        self.outbox.commit(write).await?;
+        self.metrics.results.inc_by(results as u64);
+        let run = runs.first().map(|run| run.0);
+        Span::current().record("run", run);
+        tracing::info!(repo = %repo.name, run, results, "upload stored");
+        Ok(runs)
+    }
+
+    /// One that has come before gives the same runs. Any other adds to the count of `results`.
+    async fn store_upload(
+        &self,
+        write: &mut Write,
+        repo: &Repo,
+        mut upload: Upload,
+        raw: &Raw,
+        results: &mut usize,
+    ) -> Result<Vec<RunId>, Refusal> {
         let mut run = Run::new(&upload.manifest, self.store.now())?;
         run.touches_environment = run.role.base().is_some()
             && upload.manifest.changed.iter().any(|path| repo.policy.decides_environment(path));
@@ -54,18 +86,22 @@ impl Ingestion<'_> {
         if devices.is_empty() {
             devices.push((None, Cases::default()));
         }
-        let upload = Arc::new(upload);
+        let (digest, upload) = (upload.digest(), Arc::new(upload));
         let tried = match run.role.tried() {
-            Some(tried) => Some(self.tried_run(repo, tried).await?),
+            Some(tried) => Some(tried_run(write.run(tried).await?, repo, tried)?),
             None => None,
         };
 
-        let mut write = self.store.write_in(repo.id).await?;
-        let mut runs = write.uploaded_runs(repo.id, &upload.digest).await?;
+        let mut runs = write.uploaded_runs(repo.id, &digest).await?;
         if !runs.is_empty() {
             return Ok(runs);
         }
-        let results: usize = devices.iter().map(|(_, cases)| cases.len()).sum();
+        *results += devices.iter().map(|(_, cases)| cases.len()).sum::<usize>();
+        if let Some(pr) = run.role.pr()
+            && !write.has_pr_run_at(repo.id, pr, &run.commit).await?
+        {
+            Task::Pr(pr).hasten(write, repo.id).await?;
+        }
         let stored_lanes = write.lanes(repo.id).await?;
         let (has_several_devices, mut stored_runs) = (devices.len() > 1, Vec::new());
         for (device, cases) in devices {
@@ -77,8 +113,8 @@ impl Ingestion<'_> {
                 },
                 None => lane,
             };
-            self.ledger.answer_requests(&mut write, repo, &lane, &run, upload.manifest.job).await?;
-            let stored = self.store_run(&mut write, repo, lane, run.clone(), &upload, cases).await?;
+            self.ledger.answer_requests(write, repo, &lane, &run, upload.manifest.job).await?;
+            let stored = self.store_run(write, repo, lane, run.clone(), &upload, cases).await?;
             if tried.is_some()
                 && write.touch_tried(run.role.tried().unwrap_or_default(), stored.revision).await?
                     > limits::TRIALS as i64
@@ -96,36 +132,24 @@ impl Ingestion<'_> {
             };
             let search = self.setup.github_for_reading(repo).and(job_ids::search_for(stored.run.id, &upload.manifest));
             for task in tasks.into_iter().chain(search) {
-                task.enqueue(&mut write, repo.id).await?;
+                task.enqueue(write, repo.id).await?;
             }
             runs.push(stored.run.id);
             stored_runs.push(stored);
         }
         runs.sort();
         runs.dedup();
-        write.add_upload(repo.id, &upload.digest, &upload.manifest, &runs, raw).await?;
+        write.add_upload(repo.id, &digest, &upload.manifest, &runs, raw).await?;
         if tried.is_none() {
-            self.record_ancestry(&mut write, repo, &run, &upload.manifest).await?;
+            self.record_ancestry(write, repo, &run, &upload.manifest).await?;
         }
         if run.role.branch() == Some(&repo.default_branch) {
-            let is_new_policy = offer_policy(&mut write, repo, &stored_runs, &upload).await?;
+            let is_new_policy = offer_policy(write, repo, &stored_runs, &upload).await?;
             for lane in if is_new_policy { write.lanes(repo.id).await? } else { Vec::new() } {
-                Task::Lane(lane.id).enqueue(&mut write, repo.id).await?;
+                Task::Lane(lane.id).enqueue(write, repo.id).await?;
             }
         }
-        self.outbox.commit(write).await?;
-        self.metrics.results.inc_by(results as u64);
-        let run = runs.first().map(|run| run.0);
-        Span::current().record("run", run);
-        tracing::info!(repo = %repo.name, run, results, "upload stored");
         Ok(runs)
-    }
-
-    /// The run that a trial says that it is for.
-    pub async fn tried_run(&self, repo: &Repo, id: RunId) -> Result<StoredRun, Refusal> {
-        let stored =
-            self.store.run(id).await?.filter(|stored| stored.repo == repo.id && stored.run.role.tried().is_none());
-        Ok(stored.ok_or_else(|| Invalid(format!("there is no run {id} to add a trial to")))?)
     }
 
     /// Stores one device's cases as a run, or as a shard of the run that awaits them.
@@ -215,6 +239,12 @@ impl Ingestion<'_> {
         }
         write.add_ancestry(repo.id, &ancestry).await.map(drop)
     }
+}
+
+/// The run that a trial says that it is for, which is `stored` under that id.
+pub fn tried_run(stored: Option<StoredRun>, repo: &Repo, id: RunId) -> Result<StoredRun, Invalid> {
+    let stored = stored.filter(|stored| stored.repo == repo.id && stored.run.role.tried().is_none());
+    stored.ok_or_else(|| Invalid(format!("there is no run {id} to add a trial to")))
 }
 
 /// A report's own name for a device, such as `CUDA0`, means something on one machine only, so it

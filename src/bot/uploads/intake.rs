@@ -2,11 +2,12 @@
 
 use super::authorize::authorize_trial;
 use super::authorize::{Sender, authorize};
-use super::ingest::Ingestion;
-use super::ingest::Refusal;
+use super::ingest::{Ingestion, Refusal, tried_run};
+use crate::formats::ReadError;
 use crate::formats::bundle::{self, Upload};
 use crate::formats::secrets::Masker;
-use crate::model::{Flags, Invalid, Manifest, RunId};
+use crate::model::limits::{self, Limit};
+use crate::model::{Cases, Flags, Invalid, Manifest, RunId};
 use crate::store::Store;
 use crate::store::{Raw, Repo, StoredRun};
 use std::fs::File;
@@ -42,7 +43,7 @@ impl Intake<'_> {
         };
         let manifest = match manifest.trial_of {
             Some(tried) => {
-                let StoredRun { run, lane, .. } = self.ingestion.tried_run(repo, tried).await?;
+                let StoredRun { run, lane, .. } = tried_run(self.store.run(tried).await?, repo, tried)?;
                 authorize_trial(&run, sender, request.as_ref())?;
                 if !run.fits_trial(&self.store.lane(repo.id, lane).await?, &manifest) {
                     return Err(Invalid(format!("run {tried} is not the one that this trial was made for")).into());
@@ -66,31 +67,26 @@ impl Intake<'_> {
         let span = tracing::info_span!("upload", repo = %repo.name, run = field::Empty, attempt);
         let store = async {
             let _turn = self.readers.acquire().await.map_err(anyhow::Error::from)?;
-            let trials = tokio::task::block_in_place(|| bundle::trials(&name, &mut file))?;
-            let (upload, raw) = self.read_upload(name, manifest.clone(), file).await?;
-            let runs = self.ingestion.ingest(repo, upload, raw).await?;
-            if manifest.trial_of.is_none() {
-                for trial in trials.iter() {
-                    self.take_inner_trial(repo, &manifest, &runs, trial).await?;
-                }
-            }
-            Ok::<_, Refusal>(runs)
+            let read = tokio::task::spawn_blocking(move || {
+                let trials =
+                    if manifest.trial_of.is_none() { read_trials(&name, &manifest, &mut file)? } else { Vec::new() };
+                Ok::<_, Refusal>((read_upload(&name, manifest, file)?, trials))
+            });
+            let (upload, trials) = read.await.map_err(anyhow::Error::from)??;
+            self.ingestion.ingest(repo, upload, trials).await
         };
         let stored = store.instrument(span.clone()).await;
         stored.inspect_err(|refusal| tracing::info!(parent: &span, %refusal, "upload not stored"))
     }
+}
 
-    /// Stores a trial that came inside its run's bundle. It has that run's word on all but its own commit and ending.
-    async fn take_inner_trial(
-        &self,
-        repo: &Repo,
-        outer: &Manifest,
-        runs: &[RunId],
-        trial: &File,
-    ) -> Result<(), Refusal> {
-        const NAME: &str = "a trial in the bundle";
+/// The trials inside a bundle. Each has its run's word on all but its own commit and ending.
+fn read_trials(bundle_name: &str, outer: &Manifest, file: &mut File) -> Result<Vec<(Upload, Raw)>, Refusal> {
+    let (mut trials, mut bytes) = (Vec::new(), 0);
+    for (number, file) in (1..).zip(bundle::trials(bundle_name, file)?) {
+        let name = format!("trial {number} in the bundle");
         let Manifest { commit, started, filtered, problems, exit_code, timed_out_after, log_tail, .. } =
-            tokio::task::block_in_place(|| bundle::manifest(NAME, trial))?;
+            bundle::manifest(&name, &file)?;
         let manifest = Manifest {
             commit,
             started,
@@ -100,46 +96,37 @@ impl Intake<'_> {
             timed_out_after,
             log_tail,
             health_failure: None,
+            // Its run has no id yet.
+            trial_of: Some(RunId::default()),
             ..outer.clone()
         };
-        for run in runs {
-            let manifest = Manifest { trial_of: Some(*run), ..manifest.clone() };
-            let (upload, raw) =
-                self.read_upload(NAME.to_owned(), manifest, trial.try_clone().map_err(anyhow::Error::from)?).await?;
-            self.ingestion.ingest(repo, upload, raw).await?;
+        let (trial, raw) = read_upload(&name, manifest, file)?;
+        bytes += trial.report.devices.values().map(Cases::bytes).sum::<usize>();
+        if bytes > limits::TRIAL_RESULT_BYTES {
+            return Err(ReadError::new(bundle_name, Limit::TrialResults).into());
         }
-        Ok(())
+        trials.push((trial, raw));
     }
+    Ok(trials)
+}
 
-    async fn read_upload(
-        &self,
-        name: String,
-        mut manifest: Manifest,
-        mut file: File,
-    ) -> Result<(Upload, Raw), Refusal> {
-        // Before the reports are read, which may take a while.
-        manifest.commit().and(manifest.role())?;
-        Masker::default().mask_manifest(&mut manifest);
-
-        let read = tokio::task::spawn_blocking(move || {
-            let read = |file: &mut File| {
-                bundle::read(&name, file, |claimed| {
-                    claimed.clone_from(&manifest);
-                    Ok::<(), Refusal>(())
-                })
-            };
-            // Reading comes first, since it refuses what is over a limit.
-            let mut upload = read(&mut file)?;
-            if let Some(masked) = Masker::default().upload(&name, &mut file)? {
-                drop(upload);
-                file = masked;
-                upload = read(&mut file)?;
-            }
-            let raw = bundle::is_bundle(&mut file)
-                .and_then(|is_bundle| Raw::compress(file, is_bundle))
-                .map_err(anyhow::Error::from)?;
-            Ok::<_, Refusal>((upload, raw))
-        });
-        read.await.map_err(anyhow::Error::from)?
+fn read_upload(name: &str, mut manifest: Manifest, mut file: File) -> Result<(Upload, Raw), Refusal> {
+    // Before the reports are read, which may take a while.
+    manifest.commit().and(manifest.role())?;
+    Masker::default().mask_manifest(&mut manifest);
+    let read = |file: &mut File| {
+        bundle::read(name, file, |claimed| {
+            claimed.clone_from(&manifest);
+            Ok::<(), Refusal>(())
+        })
+    };
+    // Reading comes first, since it refuses what is over a limit.
+    let mut upload = read(&mut file)?;
+    if let Some(masked) = Masker::default().upload(name, &mut file)? {
+        drop(upload);
+        file = masked;
+        upload = read(&mut file)?;
     }
+    let raw = bundle::is_bundle(&mut file).and_then(|is_bundle| Raw::compress(file, is_bundle));
+    Ok((upload, raw.map_err(anyhow::Error::from)?))
 }

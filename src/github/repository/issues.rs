@@ -1,5 +1,6 @@
 //! Issues, comments and reactions.
 
+use crate::github::client::encoded;
 use crate::github::webhook::{Comment, Thread, User};
 use crate::github::{Error, Repository};
 use http::Method;
@@ -18,6 +19,24 @@ pub struct Written {
     user: Option<User>,
     pub state: Option<String>,
     closed_by: Option<User>,
+    closed_at: Option<Timestamp>,
+}
+
+/// An issue that the bot has opened.
+pub struct OwnIssue {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    pub closed: Option<Timestamp>,
+}
+
+impl OwnIssue {
+    const OPENING: &str = "<!-- kernelwatch issue ";
+
+    /// The first line of its body.
+    pub fn marker(id: &str) -> String {
+        format!("{}{id} -->", Self::OPENING)
+    }
 }
 
 impl Written {
@@ -119,6 +138,24 @@ impl Repository {
             .find(&format!("{}/issues?state=all&since={since}", self.root), marker)
             .await?
             .and_then(|issue| issue.number))
+    }
+
+    /// Those among the last few hundred threads that our account has opened, newest first.
+    pub async fn own_issues(&self) -> Result<Vec<OwnIssue>, Error> {
+        let path = format!("{}/issues?state=all&creator={}", self.root, encoded(self.github.login().await?));
+        let mut own = Vec::new();
+        for written in self.client.list_until::<Written>(&path, None, |got| got.len() >= 500).await? {
+            if let Written { number: Some(number), title: Some(title), body: Some(body), pull_request: None, .. } =
+                written
+                && body.starts_with(OwnIssue::OPENING)
+                && self.is_us(written.user.as_ref()).await?
+            {
+                let closed =
+                    (written.state.as_deref() == Some("closed")).then(|| written.closed_at.unwrap_or(Timestamp::MAX));
+                own.push(OwnIssue { number, title, body, closed });
+            }
+        }
+        Ok(own)
     }
 
     pub async fn create_issue(&self, title: &str, body: &str, labels: &[String]) -> Result<u64, Error> {

@@ -58,6 +58,10 @@ impl Details {
         &mut self.list[position.get() as usize - 1]
     }
 
+    pub fn bytes(&self) -> usize {
+        self.list.len() * size_of::<Detail>() + self.message_bytes + self.output_bytes.min(limits::OUTPUT_BYTES)
+    }
+
     pub fn is_measured(&self) -> bool {
         self.list.iter().any(|detail| !detail.measurements.is_empty())
     }

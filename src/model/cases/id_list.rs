@@ -84,6 +84,10 @@ fn split(id: &str) -> (&str, &str) {
 }
 
 impl IdList {
+    pub fn bytes(&self) -> usize {
+        self.stems.joined.len() + self.leaves.joined.len() + size_of_val(&self.rows[..])
+    }
+
     /// A row's stem and leaf.
     pub fn parts(&self, row: usize) -> [&str; 2] {
         [self.stems.get(self.rows[row].0), self.leaves.get(self.rows[row].1)]

@@ -13,6 +13,8 @@ pub const TRIALS: usize = 500;
 /// Of the trials inside a bundle.
 pub const INNER_TRIALS: usize = 100;
 pub const TRIAL_BYTES: u64 = 128 << 20;
+/// Of their results, which are all held until the bundle is stored.
+pub const TRIAL_RESULT_BYTES: usize = 512 << 20;
 pub const DEVICES: usize = 256;
 /// Of one run's messages. Later ones are condensed.
 pub const WHOLE_MESSAGE_BYTES: usize = 32 << 20;
@@ -35,6 +37,8 @@ pub enum Limit {
     XmlTag,
     #[error("over the limit of 1 MiB for a manifest or settings file")]
     Metadata,
+    #[error("its trials are over the limit of 512 MiB of results")]
+    TrialResults,
     #[error("over the limit of 256 devices")]
     Devices,
 }

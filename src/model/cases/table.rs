@@ -35,6 +35,11 @@ impl Cases {
         self.rows.is_empty()
     }
 
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.ids.bytes() + size_of_val(&self.rows[..]) + self.details.bytes()
+    }
+
     pub fn id(&self, row: usize) -> String {
         self.ids.parts(row).concat()
     }

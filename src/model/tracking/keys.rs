@@ -180,6 +180,8 @@ pub enum NoticeKey {
         workflow_run: u64,
     },
     DamagedRun(RunId),
+    /// An issue of ours, by its number, that was opened after the backup.
+    LostIssue(u64),
     /// The stored policy cannot be read whole.
     Policy,
 }
@@ -202,6 +204,8 @@ pub enum EventKey {
     NamesOffered(u64, Option<Sha>),
     /// A replay has stored the history of the lane with this id, up to its own day.
     BackfillEnded(i64),
+    /// The database was restored from a backup.
+    Restored,
 }
 
 #[cfg(test)]

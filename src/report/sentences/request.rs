@@ -68,6 +68,7 @@ impl Display for NoticeKey {
             Self::DamagedRun(id) => write!(f, "run {id}"),
             Self::Job(task) => write!(f, "job {task}"),
             Self::Post(key) => f.write_str(&key.external_id()),
+            Self::LostIssue(number) => write!(f, "issue #{number}"),
             Self::Policy => f.write_str("the policy"),
         }
     }

@@ -53,6 +53,7 @@ pub fn restore(release: &Release, source: Source) -> World {
             let url = database.create(world.dir.path());
             let export = world.file("old.export", ageing.export(&release.read(EXPORT)));
             run(world.admin(&["import", "--database", &url]).arg(export)).ok();
+            world.command(&format!("token confirm --database {url}")).ok();
             url
         }
     };

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::process::Stdio;
 
 on_both_databases!(
     everything_goes_to_this_engine_and_back,
@@ -102,9 +103,13 @@ fn everything_goes_to_this_engine_and_back(database: Database) {
     }
 
     let (there, back) = (database.create(&dir), Database::Sqlite.create(&dir));
-    assert_has(&world.command(&format!("restore first --database {there}")).ok().out, &["17 runs"]);
-    world.command(&format!("export second --database {there}")).ok();
-    world.command(&format!("import second --database {back}")).ok();
+    let move_between = |from: &str, to: &str| {
+        let mut export = world.admin(&["export", "-", "--database", from]).stdout(Stdio::piped()).spawn().unwrap();
+        let said = run(world.admin(&["import", "-", "--database", to]).stdin(export.stdout.take().unwrap())).ok().out;
+        assert!(export.wait().unwrap().success() && said.contains("17 runs") && !said.contains("token"), "{said}");
+    };
+    move_between(&world.database, &there);
+    move_between(&there, &back);
     world.command(&format!("export third --database {back}")).ok();
     assert!(lines(&dir.join("first")) == lines(&dir.join("third")));
 
@@ -125,9 +130,7 @@ fn a_backup_under_load_is_of_one_moment(database: Database) {
         let backups = (0..).take_while(|at| *at == 0 || !load.is_finished());
         backups.inspect(|at| _ = world.command(&format!("backup {at}")).ok()).count()
     });
-    let restored = database.create(world.dir.path());
-    world.command(&format!("restore {} --database {restored}", backups / 2)).ok();
-    world.move_to(restored);
+    world.restore(&(backups / 2).to_string(), database);
     ledger::audit_and_complete(&world, &acknowledged, 40);
 }
 
@@ -261,6 +264,7 @@ fn every_release_s_export_opens_whole(database: Database) {
     every_release(|world, release| {
         let new = database.create(world.dir.path());
         run(world.admin(&["import", "--database", &new]).arg(release.join("kernelwatch.export"))).ok();
+        world.command(&format!("token confirm --database {new}")).ok();
         new
     });
 }

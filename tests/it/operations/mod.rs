@@ -6,4 +6,5 @@ mod crashes;
 mod ledger;
 mod log;
 mod requests;
+mod restores;
 mod upkeep;
