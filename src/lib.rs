@@ -6,13 +6,16 @@
 
 /// Declares regular expressions that are compiled on first use.
 macro_rules! patterns {
-    ($($(#[$doc:meta])* $name:ident = $source:expr;)*) => {$(
+    ($($(#[$doc:meta])* $visibility:vis $name:ident = $source:expr;)*) => {$(
         $(#[$doc])*
-        static $name: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| {
+        $visibility static $name: crate::model::pattern::Pattern = {
+            static COMPILED: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
                 // A Unicode word boundary sends any text that is not ASCII to a far slower engine.
                 regex::Regex::new(&$source.replace(r"\b", r"(?-u:\b)")).expect("a fixed pattern")
             });
+            thread_local!(static CLONE: regex::Regex = COMPILED.clone());
+            crate::model::pattern::Pattern(&CLONE)
+        };
     )*};
 }
 

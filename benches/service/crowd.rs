@@ -12,7 +12,7 @@ const RUNNERS: usize = 50;
 pub async fn measure(database: &Database) -> Result<()> {
     println!(" {RUNNERS} runners upload 20,000 cases at once; any error ends the benchmark");
     let (suite, server) = (Suite::new(20_000), Server::start(database).await?);
-    let place = |device: usize, pr: Option<usize>| Place { suite: 0, device, commit: 1, pr };
+    let place = |device: usize, pr: Option<usize>| Place { device, commit: 1, pr, ..Place::default() };
     for device in 0..RUNNERS {
         server.upload(place(device, None), suite.junit(0, false)).await?;
     }

@@ -72,6 +72,22 @@ pub fn failure(test: usize, seed: u64) -> String {
     }
 }
 
+/// A message of the size that real harnesses give: a failure among the lines of cases that held, in another order each time.
+pub fn long_log(test: usize, seed: u64) -> String {
+    let (mut random, topics, numbers) = (Rng::with_seed(test as u64 ^ seed << 32), words(TOPICS), words(NUMBERS));
+    let mut log = failure(test, seed);
+    while log.len() < 16 << 10 {
+        let (topic, number) = (&topics[random.usize(..topics.len())], &numbers[random.usize(..numbers.len())]);
+        let (rows, time) = (random.u16(..), random.f64());
+        _ = write!(
+            log,
+            "\n  {topic}(type={number},ne=[{rows},4,1,1]): dispatched to queue {} in {time:.4} ms",
+            random.u8(..4)
+        );
+    }
+    log
+}
+
 impl Suite {
     pub fn new(size: usize) -> Self {
         let (random, mut cases) = (&mut Rng::with_seed(0), Vec::new());
@@ -106,9 +122,8 @@ impl Suite {
         Self(cases)
     }
 
-    /// The name of a test in the middle.
-    pub fn a_test(&self) -> String {
-        let case = &self.0[self.0.len() / 2];
+    pub fn name_of(&self, test: usize) -> String {
+        let case = &self.0[test];
         format!("{}.{}", case.class, case.name)
     }
 

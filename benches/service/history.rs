@@ -51,7 +51,8 @@ pub async fn measure(database: &Database) -> Result<()> {
     server.upload(Place { pr: Some(1), ..at(RUNS) }, suite.junit(0, false)).await?;
     server.settle().await?;
 
-    let (path, mut times) = (format!("/api/v1/repos/{REPO}/test?name={}&runs={RUNS}", suite.a_test()), Vec::new());
+    let (path, mut times) =
+        (format!("/api/v1/repos/{REPO}/test?name={}&runs={RUNS}", suite.name_of(MILLION / 2)), Vec::new());
     for _ in 0..21 {
         let (body, time) = server.timed(&path).await?;
         ensure!(body.matches("\"status\":\"").count() > RUNS, "the history is not whole");

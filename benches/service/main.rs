@@ -4,6 +4,7 @@
 
 mod bad_days;
 mod crowd;
+mod fleet;
 mod generate;
 mod history;
 mod ingest;
@@ -17,7 +18,8 @@ use server::Database;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [&str; 8] = ["bad-days", "tenfold", "small", "million", "thousandth", "crowd", "pages", "history"];
+const PARTS: [&str; 9] =
+    ["fleet", "bad-days", "tenfold", "small", "million", "thousandth", "crowd", "pages", "history"];
 
 /// Prints a figure, and whether it is within its target.
 fn figure(what: &str, value: f64, unit: &str, target: Option<f64>) {
@@ -32,6 +34,9 @@ fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
 }
 
 async fn uploads(database: &Database, wanted: impl Fn(&str) -> bool) -> Result<()> {
+    if wanted("fleet") {
+        fleet::measure(database).await?;
+    }
     if wanted("bad-days") || wanted("tenfold") {
         bad_days::measure(database, wanted("tenfold")).await?;
     }

@@ -51,8 +51,9 @@ pub async fn measure(database: &Database) -> Result<()> {
     for (commit, pr) in (1..=COMMITS).map(|commit| (commit, None)).chain([(COMMITS, Some(1))]) {
         // Half the devices agree with each other, and half with the other half.
         let reports = [0, 1].map(|half| suite.junit((2 * (commit + pr.unwrap_or(0)) + half) as u64, false));
-        let each = (0..DEVICES)
-            .map(|device| server.upload(Place { suite: 0, device, commit, pr }, reports[device % 2].clone()));
+        let each = (0..DEVICES).map(|device| {
+            server.upload(Place { suite: 0, device, commit, pr, host: None }, reports[device % 2].clone())
+        });
         runs.push(try_join_all(each).await?[0]);
     }
     server.settle().await?;

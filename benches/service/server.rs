@@ -9,7 +9,6 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_kernelwatch");
 pub const REPO: &str = "bench/cts";
 
 #[derive(Clone)]
@@ -28,6 +27,8 @@ pub struct Place {
     pub commit: usize,
     /// The run is of this PR, on top of `commit`.
     pub pr: Option<usize>,
+    /// A runner that has a driver of its own.
+    pub host: Option<usize>,
 }
 
 pub fn sha(commit: usize) -> String {
@@ -40,13 +41,14 @@ impl Place {
     }
 
     fn flags(self) -> Vec<String> {
-        let Self { suite, device, commit, pr } = self;
+        let Self { suite, device, commit, pr, host } = self;
         let role = match pr {
             Some(pr) => format!("commit={}&pr={pr}&base={}", sha(1_000_000 + pr), sha(commit)),
             None => format!("commit={}&branch=main&parent={}", sha(commit), sha(commit - 1)),
         };
         let lane = format!("suite=cts{suite}&device=gpu{device}&env=toolkit=12.{}", commit / 120);
-        format!("{lane}&{role}&started={}", self.started()).split('&').map(str::to_owned).collect()
+        let host = host.map(|host| format!("&runner=host{host}&env=driver=500.{host}")).unwrap_or_default();
+        format!("{lane}{host}&{role}&started={}", self.started()).split('&').map(str::to_owned).collect()
     }
 }
 
@@ -68,7 +70,8 @@ async fn sql(database: &str, statement: &str) -> Result<Option<i64>> {
 
 /// It has none of this shell's variables, so it has no credentials to send anything with.
 fn kernelwatch(dir: &Path) -> Command {
-    let mut command = Command::new(BINARY);
+    let other_build = std::env::var_os("KERNELWATCH_BIN");
+    let mut command = Command::new(other_build.unwrap_or(env!("CARGO_BIN_EXE_kernelwatch").into()));
     command.current_dir(dir).env_clear().env("TMPDIR", dir).env("KERNELWATCH_LOG", "warn");
     command
 }

@@ -49,6 +49,9 @@ pub fn stated_in(message: &str) -> BTreeMap<&'static str, Measurement> {
     let mut greatest = BTreeMap::new();
     let with = |signs: &[&str]| if signs.iter().any(|sign| message.contains(sign)) { message } else { "" };
     let (differences, bounds) = (with(&[" difference"]), with(&[" not less than ", " < ", " <= "]));
+    if differences.is_empty() && bounds.is_empty() && !message.contains('±') {
+        return greatest;
+    }
     let of_libraries = torch(differences).chain(numpy(differences)).chain(gtest(differences));
     let of_harnesses = almost_equal(differences).chain(approx(with(&["±"]))).chain(over_bound(bounds));
     for (name, measured) in of_libraries.chain(of_harnesses) {

@@ -2,7 +2,7 @@
 //! adds the measurements that its message states.
 
 use super::differences;
-use crate::model::text::excerpt;
+use crate::model::text::{KEPT, excerpt};
 use crate::model::{Case, Status};
 use std::borrow::Cow;
 
@@ -57,7 +57,9 @@ pub fn tidy(mut case: Case) -> Case {
             detail.message = message;
         }
         clean(&mut detail.message);
-        detail.message = excerpt(detail.message.trim());
+        if detail.message.len() > KEPT || detail.message.trim().len() < detail.message.len() {
+            detail.message = excerpt(detail.message.trim());
+        }
     }
     let output = detail.output.take();
     if case.status.is_failing() {

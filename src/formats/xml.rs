@@ -13,14 +13,27 @@ use std::io::BufRead;
 pub trait Visitor {
     fn open(&mut self, name: &str, attributes: &Attributes<'_>) -> Result<(), Fault>;
     fn close(&mut self) -> Result<(), Fault>;
+    /// Takes whole elements from the start of `ahead`, if it has a quicker way. Returns how many bytes they had.
+    fn take_elements(&mut self, _ahead: &[u8]) -> Result<usize, Fault> {
+        Ok(0)
+    }
     /// Where text at this point goes, if it is wanted.
     fn text(&mut self) -> Option<&mut Excerpt>;
 }
 
 /// An element's attributes, unescaped.
+#[derive(Default)]
 pub struct Attributes<'a>(Vec<(&'a str, Cow<'a, str>)>);
 
-impl Attributes<'_> {
+impl<'a> Attributes<'a> {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn push(&mut self, key: &'a str, value: &'a str) {
+        self.0.push((key, value.into()));
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| value.as_ref())
     }
@@ -42,6 +55,11 @@ pub fn walk(input: &mut Input<'_>, visitor: &mut impl Visitor) -> Result<Option<
         // quick-xml holds each event whole, so text, which can be a gigabyte of log, never reaches it.
         if !take_text(reader.get_mut(), visitor.text()) {
             return Ok(Some("the file is cut short, inside CDATA".to_owned()));
+        }
+        let taken = visitor.take_elements(reader.get_mut().peek(1))?;
+        if taken > 0 {
+            reader.get_mut().consume(taken);
+            continue;
         }
         buffer.clear();
         reader.get_mut().allowance = limits::XML_TAG_BYTES;

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::{fmt, str::FromStr};
 
 /// A value that a user gave cannot be used; the text says why.
@@ -67,6 +68,11 @@ checked_text!(Sha, RepoName);
 pub struct Sha(String);
 
 impl Sha {
+    /// For sets of many commits. It is never stored.
+    pub fn digest(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self)
+    }
+
     pub fn short(&self) -> &str {
         &self.0[..self.0.len().min(7)]
     }

@@ -4,6 +4,7 @@ mod cases;
 mod failures;
 mod hosts;
 mod ids;
+pub mod pattern;
 mod runs;
 mod settings;
 pub mod text;

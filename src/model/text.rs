@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 /// A message is kept to this many bytes at each end.
-const KEPT: usize = 8192;
+pub const KEPT: usize = 8192;
 const LONG_LINE: usize = 512;
 /// Stands where the middle of a message was.
 pub const GAP: &str = "\n[… cut …]\n";

@@ -24,11 +24,15 @@ pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
     })
 }
 
+/// How many bytes `compress` was given, if the blob tells.
+pub fn size(blob: &[u8]) -> Option<usize> {
+    zstd_safe::get_frame_content_size(blob).ok().flatten().filter(|size| *size < 1 << 32).map(|size| size as usize)
+}
+
 /// The bytes that `compress` was given, or an error if the blob is damaged.
 pub fn decompress(blob: &[u8]) -> Result<Vec<u8>> {
-    let size = zstd_safe::get_frame_content_size(blob).ok().flatten().filter(|size| *size < 1 << 32);
-    let size = size.context("a stored value is damaged")?;
-    DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(blob, size as usize)).context("a stored value is damaged")
+    let size = size(blob).context("a stored value is damaged")?;
+    DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(blob, size)).context("a stored value is damaged")
 }
 
 /// `value` as compressed JSON.

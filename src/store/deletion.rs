@@ -91,6 +91,10 @@ impl Write {
         ))
         .await?;
         self.once(format!(
+            "UPDATE lanes SET changes = changes + 1 WHERE id IN (SELECT lane FROM runs WHERE id IN ({ids}))"
+        ))
+        .await?;
+        self.once(format!(
             "DELETE FROM uploads WHERE id IN (SELECT upload FROM upload_runs WHERE run IN ({ids}))
              AND NOT EXISTS (SELECT 1 FROM upload_runs WHERE upload = uploads.id AND run NOT IN ({ids}))"
         ))

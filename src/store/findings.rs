@@ -6,7 +6,7 @@ use crate::model::{Finding, FindingId, IssueId, Onset};
 use anyhow::Result;
 use sqlx::AssertSqlSafe;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 /// How many rows one statement adds.
@@ -16,13 +16,13 @@ const BATCH: usize = 500;
 pub(super) struct FindingRows {
     /// By digest.
     pub onsets: BTreeMap<String, OnsetJson>,
-    /// Each finding's id, unless it is new, and its JSON.
+    /// Of each finding that differs from what is stored: its id, unless it is new, and its JSON.
     pub rows: Vec<(Option<FindingId>, String)>,
 }
 
 impl FindingRows {
-    /// A row of JSON for each finding, and their distinct onsets by digest.
-    pub fn of(findings: &[Finding]) -> Result<Self> {
+    pub fn of(findings: &[Finding], stored: &[Finding]) -> Result<Self> {
+        let stored: HashMap<Option<FindingId>, &Finding> = stored.iter().map(|finding| (finding.id, finding)).collect();
         let (mut onsets, mut rows) = (BTreeMap::new(), Vec::new());
         // Findings share their onset, which is digested once.
         let mut digests: HashMap<*const Onset, String> = HashMap::new();
@@ -36,39 +36,54 @@ impl FindingRows {
                     digest
                 }
             };
-            let json = FindingJson::new(finding.clone(), digest);
-            rows.push((finding.id, serde_json::to_string(&json)?));
+            if stored.get(&finding.id) != Some(&finding) {
+                rows.push((finding.id, serde_json::to_string(&FindingJson::new(finding.clone(), digest))?));
+            }
         }
         Ok(Self { onsets, rows })
     }
 }
 
 impl Write {
-    /// Makes an issue's rows equal to `rows`, and writes only those that differ.
-    pub(super) async fn save_findings(&mut self, issue: IssueId, rows: Vec<(Option<FindingId>, String)>) -> Result<()> {
-        let select = sqlx::query_as::<_, (i64, String)>("SELECT id, data FROM findings WHERE issue = $1");
-        let mut stored: HashMap<i64, String> = select.bind(issue.0).fetch_all(self.db()).await?.into_iter().collect();
-        let mut new = Vec::new();
-        for (id, json) in rows {
-            match id {
-                None => new.push(json),
-                Some(id) if stored.remove(&id.0).as_ref() == Some(&json) => {}
-                Some(id) => {
-                    let update = sqlx::query("UPDATE findings SET issue = $1, data = $2 WHERE id = $3");
-                    update.bind(issue.0).bind(json).bind(id.0).execute(self.db()).await?;
-                }
-            }
+    /// Makes an issue's rows those of `findings`, which get their ids and the order that they are loaded in.
+    pub(super) async fn save_findings(
+        &mut self,
+        issue: IssueId,
+        rows: Vec<(Option<FindingId>, String)>,
+        findings: &mut [Finding],
+        stored: &[Finding],
+    ) -> Result<()> {
+        let (changed, new): (Vec<_>, Vec<_>) = rows.into_iter().partition(|(id, _)| id.is_some());
+        for batch in changed.chunks(BATCH) {
+            let ids = batch.iter().filter_map(|(id, _)| *id);
+            let values =
+                Vec::from_iter((1..).zip(ids).map(|(number, id)| format!("({id}, {issue}, ${number})"))).join(", ");
+            let update = format!(
+                "INSERT INTO findings (id, issue, data) VALUES {values}
+                 ON CONFLICT (id) DO UPDATE SET issue = excluded.issue, data = excluded.data"
+            );
+            let update = sqlx::query(AssertSqlSafe(update)).persistent(false);
+            batch.iter().fold(update, |update, (_, json)| update.bind(json)).execute(self.db()).await?;
         }
-        if !stored.is_empty() {
-            let delete = format!("DELETE FROM findings WHERE id IN ({})", list(stored.into_keys()));
+        let kept: HashSet<FindingId> = findings.iter().filter_map(|finding| finding.id).collect();
+        let gone = Vec::from_iter(stored.iter().filter_map(|finding| finding.id).filter(|id| !kept.contains(id)));
+        if !gone.is_empty() {
+            let delete = format!("DELETE FROM findings WHERE id IN ({})", list(gone.iter().map(|id| id.0)));
             sqlx::query(AssertSqlSafe(delete)).persistent(false).execute(self.db()).await?;
         }
+        let mut ids: Vec<i64> = Vec::new();
         for batch in new.chunks(BATCH) {
             let values: Vec<String> = (1..=batch.len()).map(|number| format!("({issue}, ${number})")).collect();
-            let insert =
-                sqlx::query(AssertSqlSafe(format!("INSERT INTO findings (issue, data) VALUES {}", values.join(", "))));
-            batch.iter().fold(insert.persistent(false), |insert, json| insert.bind(json)).execute(self.db()).await?;
+            let insert = format!("INSERT INTO findings (issue, data) VALUES {} RETURNING id", values.join(", "));
+            let insert = sqlx::query_scalar::<_, i64>(AssertSqlSafe(insert)).persistent(false);
+            ids.extend(batch.iter().fold(insert, |insert, (_, json)| insert.bind(json)).fetch_all(self.db()).await?);
         }
+        // Ids rise from row to row, in whichever order they are returned.
+        ids.sort_unstable();
+        for (finding, id) in findings.iter_mut().filter(|finding| finding.id.is_none()).zip(ids) {
+            finding.id = Some(FindingId(id));
+        }
+        findings.sort_by_key(|finding| finding.id);
         Ok(())
     }
 }

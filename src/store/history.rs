@@ -30,6 +30,12 @@ impl LaneHistory {
 }
 
 impl Store {
+    /// It rises whenever ancestry is added.
+    pub async fn ancestry_revision(&self, repo: RepoId) -> Result<i64> {
+        let query = sqlx::query_scalar("SELECT COALESCE(MAX(id), 0) FROM commits WHERE repo = $1");
+        Ok(query.bind(repo.0).fetch_one(&self.pool).await?)
+    }
+
     /// The lane's history as it is now. Only what is not cached yet is loaded.
     pub async fn history(&self, repo: RepoId, lane: LaneId) -> Result<LaneHistory> {
         let query = sqlx::query_as(

@@ -3,7 +3,7 @@
 use super::findings::FindingRows;
 use super::json::issue::{FindingJson, IssueJson};
 use super::{Store, Write, blob};
-use crate::model::Card;
+use crate::model::{Card, Finding};
 use crate::model::{FindingId, Issue, IssueId, IssueState, Lane, LaneId, Onset, QuarantinedTests, RepoId, TestId};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
@@ -48,13 +48,18 @@ impl Store {
         rows.into_iter().map(|(id, outline)| Ok((IssueId(id), blob::to_value(&outline)?))).collect()
     }
 
-    /// The quarantines that are in force on a lane.
+    /// The quarantines that are in force.
+    pub async fn all_quarantines(&self, repo: RepoId) -> Result<Vec<QuarantinedTests>> {
+        let all = self.outlines(repo).await?.into_iter().flat_map(|(_, outline)| outline.quarantined);
+        Ok(all.filter(|quarantined| !quarantined.term.is_over(self.now())).collect())
+    }
+
+    /// Those on one lane.
     pub async fn quarantines(&self, repo: RepoId, lane: LaneId) -> Result<Vec<QuarantinedTests>> {
-        let mut all =
-            Vec::from_iter(self.outlines(repo).await?.into_iter().flat_map(|(_, outline)| outline.quarantined));
+        let mut all = self.all_quarantines(repo).await?;
         if !all.is_empty() {
-            let (lane, now) = (self.lane(repo, lane).await?, self.now());
-            all.retain(|quarantined| quarantined.lane == lane && !quarantined.term.is_over(now));
+            let lane = self.lane(repo, lane).await?;
+            all.retain(|quarantined| quarantined.lane == lane);
         }
         Ok(all)
     }
@@ -79,6 +84,24 @@ impl Store {
     /// Oldest first, leaving out those that the bot closed before a time.
     pub async fn issues(&self, repo: RepoId, closed_since: Timestamp) -> Result<Vec<Issue>> {
         load(&mut *self.pool.acquire().await?, repo, closed_since).await
+    }
+
+    /// The same, from memory if they were last remembered at this revision.
+    pub async fn issues_at(&self, repo: RepoId, revision: i64, closed_since: Timestamp) -> Result<Vec<Issue>> {
+        let is_live = |issue: &&Issue| !matches!(issue.state, IssueState::Closed(at) if at < closed_since);
+        match self.memos.issues.get(&repo).as_deref() {
+            Some((remembered, issues)) if *remembered == revision => {
+                Ok(issues.iter().filter(is_live).cloned().collect())
+            }
+            _ => self.issues(repo, closed_since).await,
+        }
+    }
+
+    /// `issues` are the live ones, as they have been committed at this revision.
+    pub fn remember_issues(&self, repo: RepoId, revision: i64, issues: Vec<Issue>) {
+        let bytes = |finding: &Finding| 1000 + finding.excerpt.len() + size_of_val(&finding.unnamed[..]);
+        let bytes = issues.iter().flat_map(|issue| &issue.findings).map(bytes).sum();
+        self.memos.issues.put(repo, Arc::new((revision, issues)), bytes);
     }
 }
 
@@ -143,14 +166,14 @@ impl Write {
             let mut issue = before.clone();
             amend(&mut issue);
             if issue != before {
-                self.save_issue(repo, &issue).await?;
+                self.save_issue(repo, &mut issue, Some(&before)).await?;
             }
         }
         Ok(())
     }
 
-    /// Inserts or updates an issue and its findings, and returns its id.
-    pub async fn save_issue(&mut self, repo: RepoId, issue: &Issue) -> Result<IssueId> {
+    /// Inserts an issue, or updates one that is `stored`. What is new in it gets its id, and its own is returned.
+    pub async fn save_issue(&mut self, repo: RepoId, issue: &mut Issue, stored: Option<&Issue>) -> Result<IssueId> {
         let closed = match issue.state {
             IssueState::Closed(at) => Some(at.as_microsecond()),
             IssueState::Open | IssueState::ClosedByPerson(_) => None,
@@ -164,7 +187,8 @@ impl Write {
                 repo.0,
             ),
         };
-        let FindingRows { onsets, rows } = FindingRows::of(&issue.findings)?;
+        let stored = stored.map_or(&[][..], |stored| &stored.findings);
+        let FindingRows { onsets, rows } = FindingRows::of(&issue.findings, stored)?;
         let outages = issue.outages.iter().cloned().map(Into::into).collect();
         let json = IssueJson {
             opened: issue.opened,
@@ -182,7 +206,8 @@ impl Write {
             .bind(blob::from_value(&Outline::of(issue))?)
             .bind(serde_json::to_string(&Card::of(issue))?);
         let id = IssueId(save.fetch_one(self.db()).await?);
-        self.save_findings(id, rows).await?;
+        self.save_findings(id, rows, &mut issue.findings, stored).await?;
+        issue.id = Some(id);
         Ok(id)
     }
 }

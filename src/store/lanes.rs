@@ -13,6 +13,8 @@ pub struct StoredLane {
     pub lane: Lane,
     /// Raised when the lane's trunk history changes.
     pub revision: i64,
+    /// Raised when any of its runs changes, also a PR's.
+    pub changes: i64,
     /// The revision that issues are up to date with.
     pub reviewed: i64,
     /// It is no longer run, and so is left out wherever lanes are gathered.
@@ -20,17 +22,19 @@ pub struct StoredLane {
 }
 
 async fn load(db: impl AnyExecutor<'_>, repo: RepoId) -> Result<Vec<StoredLane>> {
-    let query =
-        sqlx::query_as("SELECT id, suite, device, variant, revision, reviewed, retired FROM lanes WHERE repo = $1");
-    let rows: Vec<(i64, String, String, String, i64, i64, i64)> = query.bind(repo.0).fetch_all(db).await?;
+    let query = sqlx::query_as(
+        "SELECT id, suite, device, variant, revision, reviewed, retired, changes FROM lanes WHERE repo = $1",
+    );
+    let rows: Vec<(i64, String, String, String, i64, i64, i64, i64)> = query.bind(repo.0).fetch_all(db).await?;
     let mut lanes: Vec<StoredLane> = rows
         .into_iter()
-        .map(|(id, suite, device, variant, revision, reviewed, retired)| StoredLane {
+        .map(|(id, suite, device, variant, revision, reviewed, retired, changes)| StoredLane {
             retired: retired != 0,
             id: LaneId(id),
             lane: Lane { suite, device, variant },
             revision,
             reviewed,
+            changes,
         })
         .collect();
     // The two databases collate differently.

@@ -1,6 +1,7 @@
 //! The database. Each query is written once, for SQLite and PostgreSQL alike.
 
 mod blob;
+mod brief;
 mod cache;
 mod deleted_runs;
 mod deletion;
@@ -11,7 +12,9 @@ mod history;
 mod issues;
 mod jobs;
 mod json;
+mod lane_summary;
 mod lanes;
+mod memo;
 mod names;
 mod notices;
 mod open;
@@ -29,6 +32,8 @@ mod results;
 mod runs;
 mod sessions;
 mod stored_run;
+mod summaries;
+mod tables;
 mod tokens;
 mod trigger;
 mod trouble;
@@ -52,11 +57,13 @@ pub use pulls::KnownPull;
 pub use repos::{Facts, Repo, RepoChanges};
 pub use sessions::{Grant, Person, Session};
 pub use stored_run::StoredRun;
+
+pub use brief::{Brief, Tail, VerdictRow};
+pub use lane_summary::LaneSummary;
 pub use tokens::{BadToken, Token, random_hex};
 pub use trigger::Trigger;
 pub use trouble::Trouble;
 pub use uploads::{Raw, StoredUpload};
-pub use verdicts::Brief;
 
 use crate::model::RepoId;
 use anyhow::Result;
@@ -88,6 +95,7 @@ pub struct Store {
     /// By repository; SQLite has one writer in all, under `None`.
     turns: Arc<Mutex<HashMap<Option<RepoId>, Turn>>>,
     cache: Arc<Mutex<cache::Cache>>,
+    pub memos: Arc<memo::Memos>,
     clock: Clock,
 }
 

@@ -78,6 +78,7 @@ impl Store {
             name: "SQLite".into(),
             turns: Arc::default(),
             cache: Arc::default(),
+            memos: Arc::default(),
             clock,
         };
         store.migrate(latest_schema()).await.unwrap();
@@ -87,6 +88,7 @@ impl Store {
     /// Runs a test's own SQL. Returns how many rows it changed.
     #[cfg(test)]
     pub async fn execute(&self, statement: &'static str) -> u64 {
+        self.memos.clear();
         self.pool.execute(statement).await.unwrap().rows_affected()
     }
 
@@ -128,6 +130,7 @@ impl Store {
             name: name_of(url, engine).into(),
             turns: Arc::default(),
             cache: Arc::default(),
+            memos: Arc::default(),
             clock: Arc::new(jiff::Timestamp::now),
         })
     }

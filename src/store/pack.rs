@@ -10,6 +10,7 @@ use anyhow::Result;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// One test's history reads one chunk of each run, not the whole run.
 pub(super) const CHUNK: usize = 1 << 15;
@@ -27,7 +28,7 @@ pub(super) const LIKENESSES: i64 = 4;
 pub(super) const WRITTEN_OFF: i64 = 100;
 
 /// How much of a run to load. Each has all of the one before, but only the judge's two have the likenesses.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Want {
     Statuses,
     Likenesses,
@@ -82,6 +83,9 @@ pub(super) struct Likenesses {
     offsets: Vec<u16>,
     /// Each test's place in `distinct`.
     of: Vec<u16>,
+    /// The place in `offsets` that was last found. Tests are mostly asked for in order.
+    #[serde(skip)]
+    last: AtomicUsize,
 }
 
 impl Likenesses {
@@ -114,8 +118,11 @@ impl Likenesses {
     }
 
     pub(super) fn get(&self, offset: usize) -> Option<Likeness> {
-        let place = self.of.get(self.offsets.binary_search(&(offset as u16)).ok()?)?;
-        self.distinct.get(usize::from(*place)).copied()
+        let (offset, last) = (offset as u16, self.last.load(Relaxed));
+        let near = (last..=last + 1).find(|at| self.offsets.get(*at) == Some(&offset));
+        let at = near.or_else(|| self.offsets.binary_search(&offset).ok())?;
+        self.last.store(at, Relaxed);
+        self.distinct.get(usize::from(*self.of.get(at)?)).copied()
     }
 }
 

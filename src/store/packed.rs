@@ -9,10 +9,11 @@ use crate::model::{Detail, Outcomes, Results, RunId, Status, StatusSet, Statuses
 use crate::model::{Failure, Likeness, Timing};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use std::borrow::Borrow;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::sync::{Arc, LazyLock, OnceLock};
 
 /// The error for a run whose stored results cannot be unpacked.
@@ -162,7 +163,6 @@ impl Chunk {
 /// A run's results, or some chunks of them, as stored.
 #[derive(Debug, Default)]
 pub struct Packed {
-    was_asked_for_details: AtomicBool,
     run: RunId,
     chunks: Vec<Chunk>,
 }
@@ -173,9 +173,18 @@ impl Packed {
         Self { run, ..Self::default() }
     }
 
-    /// Whether code inside `read_all` has read any, or has tried to.
-    pub fn was_asked_for_details(&self) -> bool {
-        self.was_asked_for_details.load(Ordering::Relaxed)
+    /// Roughly what it takes once all of it has been unpacked and parsed.
+    pub(super) fn bytes(&self) -> usize {
+        let unpacked = |blob: &[u8]| blob::size(blob).unwrap_or(0);
+        let of_chunk = |chunk: &Chunk| {
+            let details = 3 * chunk.packed_details.as_deref().map_or(0, unpacked);
+            size_of::<Chunk>()
+                + chunk.statuses.len()
+                + chunk.durations.len()
+                + unpacked(&chunk.packed_likenesses)
+                + details
+        };
+        self.chunks.iter().map(of_chunk).sum()
     }
 
     /// Statuses alone, for the tests below `span`.
@@ -183,7 +192,6 @@ impl Packed {
         let code = |test: usize| status(TestId::at(test)).map_or(0, |status| status as u8);
         let bytes = Vec::from_iter((0..span).step_by(2).map(|test| code(test) | code(test + 1) << 4));
         Self {
-            was_asked_for_details: AtomicBool::default(),
             run: RunId::default(),
             chunks: bytes.chunks(CHUNK / 2).map(|part| Chunk { statuses: part.to_vec(), ..Chunk::default() }).collect(),
         }
@@ -238,11 +246,20 @@ impl Packed {
     /// Lends the runs to pure code, which cannot fail, and returns its answer only if nothing that it read was damaged.
     /// There is no other way to get `Outcomes` from packed runs.
     pub fn read_all<T>(runs: &HashMap<RunId, Self>, read: impl FnOnce(&ResultsByRun<'_>) -> T) -> Result<T, Damaged> {
+        Self::read_watched(runs, read).map(|(answer, _)| answer)
+    }
+
+    /// The same, with the runs whose details it has read or has tried to.
+    pub fn read_watched<T>(
+        runs: &HashMap<RunId, impl Borrow<Self>>,
+        read: impl FnOnce(&ResultsByRun<'_>) -> T,
+    ) -> Result<(T, Vec<RunId>), Damaged> {
         let damage = Cell::new(Ok(()));
-        let lent: Vec<(RunId, Lent<'_>)> =
-            runs.iter().map(|(run, packed)| (*run, Lent { packed, damage: &damage })).collect();
+        let lend = |packed| Lent { packed, damage: &damage, was_asked_for_details: Cell::new(false) };
+        let lent: Vec<(RunId, Lent<'_>)> = runs.iter().map(|(run, packed)| (*run, lend(packed.borrow()))).collect();
         let answer = read(&lent.iter().map(|(run, lent)| (*run, lent as &dyn Outcomes)).collect());
-        damage.get().map(|()| answer)
+        let asked = lent.iter().filter(|(_, lent)| lent.was_asked_for_details.get()).map(|(run, _)| *run);
+        damage.get().map(|()| (answer, asked.collect()))
     }
 
     /// For each test, the statuses that it has in any of `runs`. Absence is one of them.
@@ -315,12 +332,13 @@ impl Statuses for Packed {
 struct Lent<'a> {
     packed: &'a Packed,
     damage: &'a Cell<Result<(), Damaged>>,
+    was_asked_for_details: Cell<bool>,
 }
 
 impl Lent<'_> {
     /// Every reading of details ends here.
     fn unless_damaged<T>(&self, read: Result<T, Damaged>) -> Option<T> {
-        self.packed.was_asked_for_details.store(true, Ordering::Relaxed);
+        self.was_asked_for_details.set(true);
         read.inspect_err(|damaged| self.damage.set(Err(*damaged))).ok()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::Write;
-use super::export::{describe, set_last_id};
+use super::tables::{describe, set_last_id};
 use crate::model::EventKey;
 use anyhow::Result;
 

@@ -1,21 +1,23 @@
 //! Packed results in the database.
 
+use super::memo::ResultsKey;
 use super::pack::{DETAILS, WRITTEN_OFF};
 use super::pack::{chunk_of, within_chunk};
 use super::{Packed, Piece, Store, Want, Write, list};
-use crate::model::{Case, RunId, Statuses, TestId};
+use crate::model::{Case, Run, RunId, Statuses, TestId};
 use anyhow::Result;
 use rayon::prelude::*;
 use sqlx::{AnyExecutor, AssertSqlSafe};
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 async fn load(
     db: impl AnyExecutor<'_>,
     runs: &[RunId],
     level: Want,
-    chunks: Option<BTreeSet<i64>>,
+    chunks: Option<&[i64]>,
 ) -> Result<HashMap<RunId, Packed>> {
-    let only = chunks.map(|chunks| format!("AND chunk IN ({})", list(chunks))).unwrap_or_default();
+    let only = chunks.map(|chunks| format!("AND chunk IN ({})", list(chunks.iter().copied()))).unwrap_or_default();
     let (ids, kinds) = (list(runs.iter().map(|run| run.0)), list(level.kinds().iter().copied()));
     let sql = format!("SELECT run, kind, chunk, data FROM results WHERE run IN ({ids}) AND kind IN ({kinds}) {only}");
     let rows: Vec<(i64, i64, i64, Vec<u8>)> =
@@ -40,6 +42,11 @@ async fn load(
     .await?
 }
 
+fn chunks_of(tests: &[TestId]) -> Arc<[i64]> {
+    let chunks = tests.chunk_by(|a, b| chunk_of(*a) == chunk_of(*b)).map(|same| chunk_of(same[0]));
+    BTreeSet::from_iter(chunks).into_iter().collect()
+}
+
 impl Store {
     /// Has an entry for every run asked for.
     pub async fn results(&self, runs: &[RunId], level: Want) -> Result<HashMap<RunId, Packed>> {
@@ -48,8 +55,41 @@ impl Store {
 
     /// Loads only the chunks that hold `tests`; tests in other chunks read as absent.
     pub async fn results_of(&self, runs: &[RunId], level: Want, tests: &[TestId]) -> Result<HashMap<RunId, Packed>> {
-        let chunks = tests.chunk_by(|a, b| chunk_of(*a) == chunk_of(*b)).map(|same| chunk_of(same[0]));
-        load(&self.pool, runs, level, Some(chunks.collect())).await
+        load(&self.pool, runs, level, Some(&chunks_of(tests))).await
+    }
+
+    /// Like `results`, or with `tests` like `results_of`, for runs that the next upload is likely to need too.
+    pub async fn shared_results(
+        &self,
+        runs: &[&Run],
+        level: Want,
+        tests: Option<&[TestId]>,
+    ) -> Result<HashMap<RunId, Arc<Packed>>> {
+        let chunks = tests.map(chunks_of);
+        let (mut found, mut missing) = (HashMap::with_capacity(runs.len()), HashMap::new());
+        for run in runs {
+            let key = ResultsKey {
+                run: run.id,
+                shards: run.parts.len(),
+                executed: run.counts.executed(),
+                level,
+                chunks: chunks.clone(),
+            };
+            match self.memos.results.get(&key) {
+                Some(packed) => _ = found.insert(run.id, packed),
+                None => _ = missing.insert(run.id, key),
+            }
+        }
+        if !missing.is_empty() {
+            for (run, packed) in
+                load(&self.pool, &Vec::from_iter(missing.keys().copied()), level, chunks.as_deref()).await?
+            {
+                let packed = Arc::new(packed);
+                self.memos.results.put(missing[&run].clone(), packed.clone(), packed.bytes());
+                found.insert(run, packed);
+            }
+        }
+        Ok(found)
     }
 
     /// One test's result in each run that has it, with its message and measurements in the runs `with_details`.

@@ -95,6 +95,12 @@ impl Store {
         parse(select!("repo = $1 AND pr = $2 ORDER BY id").bind(repo.0).bind(pr as i64).fetch_all(&self.pool).await?)
     }
 
+    /// Those on one lane.
+    pub async fn pr_runs_on(&self, lane: LaneId, pr: u64) -> Result<Vec<StoredRun>> {
+        let query = select!("repo = (SELECT repo FROM lanes WHERE id = $1) AND pr = $2 AND lane = $1 ORDER BY id");
+        parse(query.bind(lane.0).bind(pr as i64).fetch_all(&self.pool).await?)
+    }
+
     /// A lane's last few runs of PRs, newest first.
     pub async fn latest_pr_runs(&self, lane: LaneId) -> Result<Vec<StoredRun>> {
         parse(select!("lane = $1 AND role = 'pr' ORDER BY id DESC LIMIT 20").bind(lane.0).fetch_all(&self.pool).await?)
@@ -174,6 +180,7 @@ impl Write {
     /// Adds a run, or replaces the one whose id it has.
     pub async fn save_run(&mut self, StoredRun { repo, lane, revision, received, run }: &StoredRun) -> Result<RunId> {
         let info = serde_json::to_string(&RunJson::from(run.clone()))?;
+        sqlx::query("UPDATE lanes SET changes = changes + 1 WHERE id = $1").bind(lane.0).execute(self.db()).await?;
         if run.id != RunId::default() {
             let update = sqlx::query("UPDATE runs SET revision = $1, info = $2 WHERE id = $3");
             update.bind(revision).bind(info).bind(run.id.0).execute(self.db()).await?;

@@ -1,51 +1,38 @@
 //! The cache of verdicts. A row that cannot be read is a miss, so the types in it are free to change.
 
-use super::{Store, blob, list};
-use crate::model::Cause;
-use crate::model::Gist;
-use crate::model::stored_changes;
-use crate::model::{Change, Kind, RunId, Tally, Verdict};
+use super::{Brief, Store, Tail, VerdictRow, blob, list};
+use crate::model::{Gist, RunId, Verdict};
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
-use std::collections::HashMap;
-
-/// A verdict without its long, quiet tail: the tests that are still failing, or added.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Brief {
-    pub verdict: Verdict,
-    /// Counts the tail too.
-    pub tally: Tally,
-}
-
-/// The changes that a brief leaves out.
-#[derive(Serialize, Deserialize)]
-struct Tail(#[serde(with = "stored_changes")] Vec<Change>);
-
-impl Brief {
-    /// Whether a cause is unknown, or a failure is taken to be old on the word of another environment.
-    fn has_unknown(&self) -> bool {
-        let is_assumed_old = self.tally.of(Kind::StillFailing) > 0 && !self.verdict.environment_changes.is_empty();
-        is_assumed_old || self.verdict.changes.iter().any(|change| change.cause() == Some(Cause::Unknown))
-    }
-
-    pub fn gist(&self) -> Gist {
-        Gist::of(&self.verdict, self.tally.clone())
-    }
-}
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 impl Store {
     /// The verdicts that are cached under the fingerprints given.
-    pub async fn briefs(&self, wanted: &HashMap<RunId, Vec<String>>) -> Result<HashMap<RunId, Brief>> {
-        let sql = format!(
-            "SELECT run, fingerprint, brief FROM verdicts WHERE run IN ({})",
-            list(wanted.keys().map(|run| run.0))
-        );
+    pub async fn briefs(&self, wanted: &HashMap<RunId, Vec<String>>) -> Result<HashMap<RunId, Arc<Brief>>> {
+        let remembered = |(run, fingerprints): (&RunId, &Vec<String>)| {
+            let (fingerprint, brief) = &*self.memos.briefs.get(run)?;
+            fingerprints.contains(fingerprint).then(|| (*run, brief.clone()))
+        };
+        let mut found: HashMap<RunId, Arc<Brief>> = wanted.iter().filter_map(remembered).collect();
+        let missing = list(wanted.keys().filter(|run| !found.contains_key(run)).map(|run| run.0));
+        let sql = format!("SELECT run, fingerprint, brief FROM verdicts WHERE run IN ({missing})");
         let rows: Vec<(i64, String, Vec<u8>)> =
             sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.pool).await?;
-        let fresh = rows.into_iter().filter(|(run, fingerprint, _)| wanted[&RunId(*run)].contains(fingerprint));
-        Ok(fresh.filter_map(|(run, _, brief)| Some((RunId(run), blob::to_value(&brief).ok()?))).collect())
+        for (run, fingerprint, packed) in rows {
+            if wanted[&RunId(run)].contains(&fingerprint)
+                && let Ok(brief) = blob::to_value(&packed).map(Arc::new)
+            {
+                self.remember_brief(RunId(run), fingerprint, &brief, &packed);
+                found.insert(RunId(run), brief);
+            }
+        }
+        Ok(found)
+    }
+
+    fn remember_brief(&self, run: RunId, fingerprint: String, brief: &Arc<Brief>, packed: &[u8]) {
+        let bytes = 2 * blob::size(packed).unwrap_or(0) + size_of_val(&brief.verdict.changes[..]);
+        self.memos.briefs.put(run, Arc::new((fingerprint, brief.clone())), bytes);
     }
 
     /// The same, for their gists.
@@ -73,33 +60,37 @@ impl Store {
         Ok(tokio::task::spawn_blocking(unpack).await?)
     }
 
-    /// Caches a verdict in place of the run's last one. Returns its brief, and the changes that the brief leaves out.
-    pub async fn save_verdict(&self, run: RunId, fingerprint: &str, mut verdict: Verdict) -> (Brief, Vec<Change>) {
-        let tally = verdict.tally();
-        let tail = Tail(verdict.changes.split_off(verdict.changes.partition_point(|change| change.kind.is_eventful())));
-        let brief = Brief { verdict, tally };
+    /// Caches verdicts in place of their runs' last ones.
+    pub async fn save_verdicts(&self, rows: &[VerdictRow]) {
+        rows.iter()
+            .for_each(|row| self.remember_brief(row.run, row.fingerprint.clone(), &row.brief, &row.packed_brief));
         // Pages judge too, and must work on a full disk.
-        if let Err(error) = self.write_verdict(run, fingerprint, &brief, &tail).await {
-            tracing::warn!(run = run.0, error = format!("{error:#}"), "cannot cache a verdict");
+        if !rows.is_empty()
+            && let Err(error) = self.write_verdicts(rows).await
+        {
+            tracing::warn!(run = rows[0].run.0, error = format!("{error:#}"), "cannot cache a verdict");
         }
-        (brief, tail.0)
     }
 
-    async fn write_verdict(&self, run: RunId, fingerprint: &str, brief: &Brief, tail: &Tail) -> Result<()> {
-        let blobs = tokio::task::block_in_place(|| anyhow::Ok((blob::from_value(brief)?, blob::from_value(tail)?)))?;
+    async fn write_verdicts(&self, rows: &[VerdictRow]) -> Result<()> {
         let mut write = self.write().await?;
-        let upsert = sqlx::query(
-            "INSERT INTO verdicts (run, fingerprint, brief, rest) VALUES ($1, $2, $3, $4)
-             ON CONFLICT (run) DO UPDATE SET fingerprint = excluded.fingerprint, brief = excluded.brief,
-                 rest = excluded.rest",
-        );
-        upsert.bind(run.0).bind(fingerprint).bind(blobs.0).bind(blobs.1).execute(write.db()).await?;
-        let upsert = sqlx::query(
-            "INSERT INTO gists (run, has_unknown, gist) VALUES ($1, $2, $3)
-             ON CONFLICT (run) DO UPDATE SET has_unknown = excluded.has_unknown, gist = excluded.gist",
-        );
-        let gist = serde_json::to_string(&brief.gist())?;
-        upsert.bind(run.0).bind(i64::from(brief.has_unknown())).bind(gist).execute(write.db()).await?;
+        // In one order, or two replicas could wait for each other.
+        for VerdictRow { run, fingerprint, brief, packed_brief, packed_tail } in
+            BTreeMap::from_iter(rows.iter().map(|row| (row.run, row))).into_values()
+        {
+            let upsert = sqlx::query(
+                "INSERT INTO verdicts (run, fingerprint, brief, rest) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT (run) DO UPDATE SET fingerprint = excluded.fingerprint, brief = excluded.brief,
+                     rest = excluded.rest",
+            );
+            upsert.bind(run.0).bind(fingerprint).bind(packed_brief).bind(packed_tail).execute(write.db()).await?;
+            let upsert = sqlx::query(
+                "INSERT INTO gists (run, has_unknown, gist) VALUES ($1, $2, $3)
+                 ON CONFLICT (run) DO UPDATE SET has_unknown = excluded.has_unknown, gist = excluded.gist",
+            );
+            let gist = serde_json::to_string(&brief.gist())?;
+            upsert.bind(run.0).bind(i64::from(brief.has_unknown())).bind(gist).execute(write.db()).await?;
+        }
         write.commit().await
     }
 }

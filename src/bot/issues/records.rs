@@ -7,6 +7,7 @@ use crate::model::clock::days;
 use crate::model::{Issue, IssueId, IssueState, PostKey, PostState};
 use crate::store::{Repo, Store};
 use anyhow::Result;
+use jiff::Timestamp;
 
 pub struct IssueRecords<'a> {
     pub store: &'a Store,
@@ -17,7 +18,11 @@ pub struct IssueRecords<'a> {
 impl IssueRecords<'_> {
     /// All issues but those that the bot closed too long ago to reopen.
     pub async fn live_issues(&self, repo: &Repo) -> Result<Vec<Issue>> {
-        self.store.issues(repo.id, self.store.now() - days(repo.policy.reopen_days) - days(1)).await
+        self.store.issues(repo.id, self.live_since(repo)).await
+    }
+
+    pub fn live_since(&self, repo: &Repo) -> Timestamp {
+        self.store.now() - days(repo.policy.reopen_days) - days(1)
     }
 
     /// The live issue that has this number on GitHub, or has its home there.
@@ -55,11 +60,12 @@ impl IssueRecords<'_> {
         if !is_closed_or_reopened {
             return Ok(());
         }
+        let stored = issue.clone();
         issue.state = state;
         post.wanted.state = if state == IssueState::Open { PostState::Open } else { PostState::Closed };
         let mut write = self.store.write_in(repo.id).await?;
         write.claim_issues(repo.id, repo.issue_revision).await?;
-        write.save_issue(repo.id, &issue).await?;
+        write.save_issue(repo.id, &mut issue, Some(&stored)).await?;
         write.set_wanted_post(repo.id, key, &post.wanted).await?;
         write.mark_sent(post.id, &post.wanted, post.remote).await?;
         Task::Issues.enqueue(&mut write, repo.id).await?;

@@ -1,5 +1,6 @@
 //! Gathers the verdicts that speak for one commit of a PR or merge group.
 
+use crate::bot::judging::pull_judge::PullJudge;
 use crate::bot::judging::verdicts::Verdicts;
 use crate::github::posts::annotation;
 use crate::judge::decide::pull::{Pull, deciding, is_made_up_for, newest_commit};
@@ -12,7 +13,8 @@ use crate::store::Store;
 use crate::store::{KnownPull, Notice, Repo, StoredRun, Want};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 /// GitHub takes no more in one request.
 const MAX_ANNOTATIONS: usize = 50;
@@ -132,12 +134,13 @@ impl Proposals<'_> {
         let ended_well = self.store.event_time(repo.id, &EventKey::WorkflowsEndedWell(commit.clone())).await?.is_some();
         let awaits_green_lanes = !deciding.is_empty() && !ended_well;
         let (mut judgements, mut unsettled, mut lacks_deleted_run) = (Vec::new(), Vec::new(), false);
+        let judge = PullJudge::new(&self.verdicts, repo).await?;
+        let deciding: HashSet<RunId> = deciding.iter().map(|(_, run)| run.id).collect();
         for lane in self.store.lanes(repo.id).await? {
             let on_lane: Vec<&StoredRun> = stored.iter().filter(|stored| stored.lane == lane.id).collect();
-            let mut judged = Vec::new();
-            for stored in on_lane.iter().filter(|stored| deciding.iter().any(|(_, run)| run.id == stored.run.id)) {
-                judged.push(self.verdicts.judgement(repo, &lane.lane, stored).await?);
-            }
+            let deciding_here =
+                Vec::from_iter(on_lane.iter().copied().filter(|stored| deciding.contains(&stored.run.id)));
+            let judged = judge.judgements(&lane, &deciding_here).await?;
             let is_binding = !lane.retired && !repo.policy.is_advisory(&lane.lane);
             if is_binding && deleted.contains(&lane.id) {
                 lacks_deleted_run = true;
@@ -145,7 +148,8 @@ impl Proposals<'_> {
             } else if let Some(last) = on_lane.iter().max_by_key(|stored| stored.run.order_in_commit())
                 && is_binding
                 && judged.is_empty()
-                && (awaits_green_lanes || self.verdicts.verdict(repo, last).await?.conclusion != Conclusion::Success)
+                && (awaits_green_lanes
+                    || judge.judgements(&lane, &[last]).await?[0].verdict.conclusion != Conclusion::Success)
             {
                 unsettled.push(lane.lane.to_string());
             }
@@ -204,8 +208,8 @@ impl Proposals<'_> {
             );
         }
         let tests: Vec<TestId> = failing.keys().map(|(_, test)| *test).collect();
-        let runs: Vec<RunId> = judgements.iter().map(|judgement| judgement.run.id).collect();
-        let results = self.store.results_of(&runs, Want::Statuses, &tests).await?;
+        let runs: Vec<&Run> = judgements.iter().map(|judgement| &judgement.run).collect();
+        let results = self.store.shared_results(&runs, Want::Statuses, Some(&tests)).await?;
         for judgement in judgements {
             let in_suite = failing.iter().filter(|((suite, _), _)| *suite == judgement.lane.suite);
             judgement.statuses = in_suite
@@ -225,7 +229,11 @@ impl Proposals<'_> {
             if tests.is_empty() || annotations.len() == MAX_ANNOTATIONS {
                 continue;
             }
-            let results = self.store.results_of(&runs, Want::Details, &tests).await?;
+            let mut results = self.store.shared_results(&[&judgement.run], Want::Details, Some(&tests)).await?;
+            if runs.iter().any(|run| *run != judgement.run.id) {
+                let of_attempts = self.store.results_of(&runs, Want::Details, &tests).await?;
+                results.extend(of_attempts.into_iter().map(|(run, own)| (run, Arc::new(own))));
+            }
             for (run, test) in runs.iter().zip(tests) {
                 let Some(new) = annotation(judgement.name(test), results[run].detail(test)?, &repo.name) else {
                     continue;

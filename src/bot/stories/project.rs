@@ -121,12 +121,16 @@ impl Project {
         (first..).zip(runs).map(ran).fold(0, |_, run| run)
     }
 
-    /// Runs every job that is due. One that fails, fails the story.
+    /// Runs every job that is due. One that fails, fails the story, and so does a memory of issues that is not true.
     pub fn settle(&self) {
         RUNTIME.block_on(async {
             while worker::run_next_job(&self.bot, Queue::Judging).await.unwrap() {}
             let errors = self.bot.store.queued(self.repo).await.unwrap().into_iter().filter_map(|job| job.error);
             assert_eq!(Vec::from_iter(errors), [""; 0]);
+            let (store, repo) = (&self.bot.store, self.bot.store.repo(self.repo).await.unwrap());
+            let since = self.bot.issue_records().live_since(&repo);
+            let remembered = store.issues_at(repo.id, repo.issue_revision, since).await.unwrap();
+            assert_eq!(remembered, store.issues(repo.id, since).await.unwrap());
         });
     }
 

@@ -102,7 +102,9 @@ impl Ingestion<'_> {
         {
             Task::Pr(pr).hasten(write, repo.id).await?;
         }
-        let stored_lanes = write.lanes(repo.id).await?;
+        // They may be hundreds, and only these two need them.
+        let needs_lanes = tried.is_some() || devices.iter().any(|(label, _)| label.is_some());
+        let stored_lanes = if needs_lanes { write.lanes(repo.id).await? } else { Vec::new() };
         let (has_several_devices, mut stored_runs) = (devices.len() > 1, Vec::new());
         for (device, cases) in devices {
             let lane = lane_of(&upload.manifest, device.as_deref(), has_several_devices, &stored_lanes)?;

@@ -1,5 +1,6 @@
 //! Where NVRTC and its headers are, in a toolkit, a distribution's packages or PyPI's.
 
+use crate::model::pattern::Pattern;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,7 @@ fn toolkits() -> impl Iterator<Item = PathBuf> {
     named.map(PathBuf::from).chain(["/usr/local/cuda".into()])
 }
 
-fn files(folder: &Path, name: &regex::Regex) -> Vec<PathBuf> {
+fn files(folder: &Path, name: &Pattern) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     entries.filter(|entry| name.is_match(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
 }

@@ -13,14 +13,17 @@ pub struct Suite {
     pub device: Option<String>,
 }
 
-#[derive(Debug)]
+pub const MAY_FAIL: &str = "TEST_CASE tagged with !mayfail";
+
+#[derive(Debug, Default)]
 pub struct Aside {
     pub suite: Rc<Suite>,
     /// The longest part of a case. junit-parser would copy it three times, for a joined name that no harness takes.
     pub class: Option<String>,
     /// What the `status` and `result` attributes say of a case with no result element.
     pub declared: Option<crate::model::Status>,
-    pub timed: bool,
+    /// junit-parser refuses `1,5` and `2s`, and takes no time for zero.
+    pub seconds: Option<f32>,
     /// Catch2's mark on a failure that was expected.
     pub may_fail: bool,
     /// The sanitizers' reports in its output.

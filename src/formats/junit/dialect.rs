@@ -100,7 +100,7 @@ pub fn id(case: &TestCase, aside: &Aside) -> String {
         Harness::Kernelwatch | Harness::CTest | Harness::Catch2 => name.to_owned(),
         // A TAP subtest's class is the project, a dot, and the test that printed it.
         Harness::Meson if class == suite => match class.split_once('.') {
-            Some((_, parent)) if !aside.timed => format!("{parent} {name}"),
+            Some((_, parent)) if aside.seconds.is_none() => format!("{parent} {name}"),
             _ => name.to_owned(),
         },
         Harness::Nextest => format!("{class} {name}"),

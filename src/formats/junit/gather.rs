@@ -33,8 +33,10 @@ impl Gatherer {
         };
         let mut case =
             Case::new(dialect::id(parsed, aside), status).with_message(status::message(parsed, suite.harness));
-        case.seconds = aside.timed.then_some(parsed.time as f32);
-        measure(&mut case.detail, &parsed.properties.vec, &mut self.report);
+        case.seconds = aside.seconds;
+        if !parsed.properties.vec.is_empty() {
+            measure(&mut case.detail, &parsed.properties.vec, &mut self.report);
+        }
         if status.is_red() {
             // pytest counts lines from zero.
             let line = parsed.line.map(|line| line + u64::from(suite.harness == Harness::Pytest));

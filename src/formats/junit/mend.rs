@@ -4,9 +4,10 @@
 //! numbers, misses cases outside a suite and recurses without bound. So each case goes to it with
 //! one result and plain numbers, and what it has no field for goes beside it, in an `Aside`.
 
-use super::aside::{Aside, Suite};
+use super::aside::{Aside, MAY_FAIL, Suite};
 use super::dialect;
 use super::gather::Gatherer;
+use super::plain::{Parsed, PlainCase, seconds};
 use crate::formats::native::pytest;
 use crate::formats::sanitizer::Findings;
 use crate::formats::tidy::with_line_feeds;
@@ -54,8 +55,7 @@ struct OpenCase {
 
 impl OpenCase {
     fn new(start: usize, suite: Rc<Suite>, of_suite: bool) -> Self {
-        let aside =
-            Aside { suite, class: None, declared: None, timed: false, may_fail: false, findings: Findings::default() };
+        let aside = Aside { suite, ..Aside::default() };
         Self { start, aside, outcome: Outcome::default(), flaky: None, properties: 0, of_suite }
     }
 }
@@ -86,7 +86,10 @@ pub struct Mender {
     property: (String, Excerpt),
     batch: String,
     asides: Vec<Aside>,
+    plain: Parsed,
     gatherer: Gatherer,
+    /// For the test that both ways give the same.
+    pub has_no_short_cut: bool,
 }
 
 fn attribute(xml: &mut String, key: &str, value: &str) {
@@ -101,11 +104,6 @@ fn attribute(xml: &mut String, key: &str, value: &str) {
         xml.push_str(value)
     }
     xml.push('"');
-}
-
-fn is_plain_number(text: &str) -> bool {
-    let digits = text.bytes().filter(u8::is_ascii_digit).count();
-    (digits > 0 && text.len() == digits + usize::from(text.as_bytes().contains(&b'.'))) || text.parse::<f64>().is_ok()
 }
 
 /// junit-parser joins CDATA faithfully in these two elements only, so all text travels in them.
@@ -208,12 +206,7 @@ impl Mender {
             if let Ok(line) = attributes.text("line").trim().parse::<u32>() {
                 attribute(&mut self.batch, "line", &line.to_string());
             }
-            let time = attributes.text("time");
-            let plain = is_plain_number(time).then(|| time.into());
-            if let Some(time) = plain.or_else(|| Some(std::borrow::Cow::from(number::seconds(time)?.to_string()))) {
-                attribute(&mut self.batch, "time", &time);
-                case.aside.timed = true;
-            }
+            case.aside.seconds = seconds(attributes);
             case.aside.declared = dialect::declared_status(case.aside.suite.harness, attributes);
         }
         self.case = Some(case);
@@ -223,7 +216,7 @@ impl Mender {
     fn open_result(&mut self, rank: usize, attributes: &Attributes<'_>) -> Element {
         let Some(case) = &mut self.case else { return Element::Ignored };
         let message = attributes.text("message");
-        case.aside.may_fail |= rank == 1 && message == "TEST_CASE tagged with !mayfail";
+        case.aside.may_fail |= rank == 1 && message == MAY_FAIL;
         let is_further_failure = rank > 1 && case.outcome.rank > 1;
         if is_further_failure {
             if pytest::only_counts_subtests(message) {
@@ -385,6 +378,28 @@ impl Mender {
 }
 
 impl Visitor for Mender {
+    fn take_elements(&mut self, ahead: &[u8]) -> Result<usize, Fault> {
+        let is_in_group = self.path.last() == Some(&Element::Group) && self.path.len() + 2 < limits::XML_DEPTH;
+        if !is_in_group || self.case.is_some() || self.has_no_short_cut || !ahead.starts_with(b"<testcase") {
+            return Ok(0);
+        }
+        // So no id in it is too long.
+        let ahead = &ahead[..ahead.len().min(limits::TEST_ID_BYTES)];
+        let text = str::from_utf8(ahead).or_else(|cut| str::from_utf8(&ahead[..cut.valid_up_to()])).unwrap_or_default();
+        let (mut rest, mut plain) = (text, PlainCase::default());
+        while let Some(after) = plain.read(rest) {
+            self.flush()?;
+            let Some(group) = self.groups.last_mut() else { break };
+            let (case, aside) = self.plain.fill(&plain, &group.suite);
+            group.cases += 1;
+            group.seen_failures =
+                group.seen_failures.saturating_add(usize::from(aside.declared.is_some_and(|status| status.is_red())));
+            self.gatherer.add(case, aside)?;
+            rest = after;
+        }
+        Ok(text.len() - rest.len())
+    }
+
     fn open(&mut self, name: &str, attributes: &Attributes<'_>) -> Result<(), Fault> {
         let element = match self.path.last() {
             // Markup inside a message is part of the message.

@@ -1,5 +1,11 @@
+use super::aside::MAY_FAIL;
+use super::mend::Mender;
+use super::plain::PlainCase;
 use crate::formats::input::{Budget, Input};
 use crate::model::{Case, Status, signature};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 
 fn cases(xml: &str) -> Vec<Case> {
     let (_, report) = super::read(&mut Input::new(xml.as_bytes(), &Budget::default())).unwrap();
@@ -73,4 +79,74 @@ fn an_exit_code_is_explained_by_the_output() {
             format!("<testcase name='a'><failure message='{failure}'/><system-err>no device</system-err></testcase>");
         assert_eq!(message(&read(&xml), "a"), expected);
     }
+}
+
+fn attributes(keys: &'static [&'static str], values: &'static [&'static str]) -> impl Strategy<Value = String> {
+    let space = prop_oneof![20 => Just(" "), 1 => select(&["", "  ", "\n", "\t"][..])];
+    let value = prop_oneof![9 => select(values).prop_map(str::to_owned), 1 => "[aé'<>/ \n\r\t\u{1b}.]{0,4}|&amp;|&x|[b]{4090,4100}"];
+    let one = (space, select(keys), prop_oneof![20 => Just('"'), 1 => Just('\'')], value);
+    let one = one.prop_map(|(space, key, quote, value)| format!("{space}{key}={quote}{value}{quote}"));
+    vec(one, 0..6).prop_map(|all| all.concat())
+}
+
+fn any_case() -> impl Strategy<Value = String> {
+    let own = attributes(
+        &["name", "name", "classname", "time", "file", "line", "status", "result", "disabled", "timestamp", "x:y"],
+        &["a", "b.C", "", "0.5", "1,5", "2s", "7", "nan", "failed", "notrun", "true", "1970-01-01T", "b.py"],
+    );
+    let skip =
+        attributes(&["message", "type"], &["no fp64", "", "pytest.xfail", "User interrupt", "Disabled", MAY_FAIL]);
+    let ending = select(
+        &[
+            "/>",
+            "/>",
+            " />",
+            "></testcase>",
+            "><skipped@/></testcase>",
+            ">\n <skipped@ />\n</testcase>",
+            "><skipped@>why</skipped></testcase>",
+            "><failure@/></testcase>",
+            "><skipped@/><error/></testcase>",
+            "><system-out>x</system-out></testcase>",
+            "s/>",
+            ">",
+            "></testcases>",
+        ][..],
+    );
+    (own, skip, ending).prop_map(|(own, skip, ending)| format!("<testcase{own}{}\n", ending.replace('@', &skip)))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(1000))]
+    #[test]
+    fn the_short_cut_gives_what_junit_parser_does(
+        suite in select(&[
+            r#"<testsuite name="s" failures="1">"#, r#"<testsuite name="pytest">"#, r#"<testsuite name="piglit">"#,
+            r#"<testsuite hostname="tbd">"#, r#"<testsuites name="AllTests"><testsuite>"#, r#"<testsuites name="kernelwatch"><testsuite device="d">"#,
+            r#"<testsuite name="" tests="" failures="" disabled="" skipped="" hostname="">"#, "",
+        ][..]),
+        cases in vec(any_case(), 0..12),
+        end in select(&["</testsuite>", "<system-out>late</system-out></testsuite>", "", "<testcase name=\"a"][..]),
+    ) {
+        let xml = format!("{suite}{}{end}", cases.concat());
+        let [short, long] = [false, true].map(|has_no_short_cut| {
+            let mut mender = Mender::default();
+            mender.has_no_short_cut = has_no_short_cut;
+            let read = super::read_with(mender, &mut Input::new(xml.as_bytes(), &Budget::default()));
+            format!("{:?}", read.map(|(harness, mut report)| {
+                let devices = std::mem::take(&mut report.devices).into_iter();
+                (harness, Vec::from_iter(devices.map(|(device, cases)| (device, Vec::from_iter(cases.as_reported())))), report)
+            }))
+        });
+        prop_assert_eq!(short, long, "{}", xml);
+    }
+}
+
+#[test]
+fn passes_and_bare_skips_take_the_short_cut() {
+    let xml =
+        r#"<testcase name="a" time="1"/> <testcase name="b"><skipped message="c" /></testcase><testcase><failure/>"#;
+    let mut case = PlainCase::default();
+    let rest = case.read(xml).and_then(|rest| case.read(rest)).unwrap();
+    assert_eq!((rest, case.read(rest)), ("<testcase><failure/>", None));
 }

@@ -44,8 +44,8 @@ struct Section {
 impl Verdicts {
     pub fn new(settings: &ReadSettings) -> Self {
         Self {
-            pass: settings.pass.clone().unwrap_or_else(|| PASS.clone()),
-            fail: settings.fail.clone().unwrap_or_else(|| FAIL.clone()),
+            pass: settings.pass.clone().unwrap_or_else(|| PASS.regex()),
+            fail: settings.fail.clone().unwrap_or_else(|| FAIL.regex()),
             custom: settings.pass.is_some() || settings.fail.is_some(),
             recognised: false,
             count: 0,

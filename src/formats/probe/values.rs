@@ -1,6 +1,6 @@
 //! Finds values in a probe's output.
 
-use regex::Regex;
+use crate::model::pattern::Pattern;
 use serde_json::Value;
 
 /// `None` for the ways in which tools say that they do not know.
@@ -12,7 +12,7 @@ pub fn known(value: &str) -> Option<String> {
 }
 
 /// The first group of a pattern's first match.
-pub fn first(pattern: &Regex, text: &str) -> Option<String> {
+pub fn first(pattern: &Pattern, text: &str) -> Option<String> {
     known(pattern.captures(text)?.get(1)?.as_str())
 }
 

@@ -1,6 +1,7 @@
 //! Finds the sanitizers' reports among other output.
 
 use super::reports::{REPORT_BYTES, Reports};
+use crate::model::pattern::Pattern;
 use aho_corasick::AhoCorasick;
 use std::sync::LazyLock;
 
@@ -86,7 +87,7 @@ impl Scanner {
         if let Some(found) = compute_line(line) {
             return self.compute(&found, &line[found.name("line").map_or(0, |own| own.start())..]);
         }
-        let start = |layout, pattern: &regex::Regex| Some((layout, pattern.find(line)?.start()));
+        let start = |layout, pattern: &Pattern| Some((layout, pattern.find(line)?.start()));
         if let Some((layout, at)) = start(Layout::Long, &LONG).or_else(|| start(Layout::Short, &SHORT)) {
             return self.begin(layout, &line[at..]);
         }

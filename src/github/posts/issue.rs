@@ -17,10 +17,11 @@ use crate::report::reproduce::Setup;
 use crate::report::title;
 use crate::report::topic::{Item, topics};
 use askama::Template;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// The other devices' lanes that ran the code of the findings in their suite, and passed.
 fn spared<'a>(findings: &[&Finding], witnesses: &'a [Witness<'_>]) -> Vec<&'a Lane> {
+    let broken: HashSet<&Lane> = findings.iter().map(|finding| &finding.onset.lane).collect();
     let is_spared = |witness: &&Witness<'_>| {
         let mut in_suite = findings.iter().filter(|finding| finding.onset.lane.suite == witness.lane.suite).peekable();
         let is_opposite = |finding: &Finding, status: Status| match finding.kind {
@@ -28,16 +29,16 @@ fn spared<'a>(findings: &[&Finding], witnesses: &'a [Witness<'_>]) -> Vec<&'a La
             Kind::Slower => false,
             _ => status.is_passing(),
         };
-        in_suite.peek().is_some()
+        !broken.contains(witness.lane)
+            && in_suite.peek().is_some()
             && in_suite.all(|finding| {
-                finding.onset.lane != witness.lane
-                    && witness.commits.contains(&finding.onset.first_bad.1)
+                witness.commits.contains(&finding.onset.first_bad.1.digest())
                     && finding
                         .tests()
                         .all(|test| witness.results.status(test).is_some_and(|status| is_opposite(finding, status)))
             })
     };
-    witnesses.iter().filter(is_spared).map(|witness| &witness.lane).collect()
+    witnesses.iter().filter(is_spared).map(|witness| witness.lane).collect()
 }
 
 #[derive(Template)]
@@ -293,7 +294,7 @@ fn marker(findings: &[&Finding], witnesses: &[Witness<'_>], room: usize) -> Opti
         witness.lane.suite == *suite
             && statuses.into_iter().any(|status| status == Status::Xfail || status.is_failing())
     };
-    let keep: BTreeSet<&Lane> = witnesses.iter().filter(fails).map(|witness| &witness.lane).collect();
+    let keep: BTreeSet<&Lane> = witnesses.iter().filter(fails).map(|witness| witness.lane).collect();
     let names = |lanes: &mut dyn Iterator<Item = &&Lane>| {
         lanes.take(room.max(1)).map(|lane| code(&lane.short_name())).collect::<Vec<String>>().join(", ")
     };

@@ -6,7 +6,7 @@ use super::explain::Explainer;
 use super::kind::change_kind;
 use crate::judge::infer::{Citation, Inference, Missing, Presence, RunnerEvidence};
 use crate::judge::observe::{Face, FailureId, Fault, HEAD, Observer, TestHistory, TestResult};
-use crate::judge::runs::context::Mode;
+use crate::judge::runs::position::Mode;
 use crate::judge::thresholds::REPEATED;
 use crate::model::{Cause, Evidence, Flips, Kind, Reason, Stage, Status, TestId};
 use hashbrown::HashSet;

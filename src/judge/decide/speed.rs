@@ -7,7 +7,7 @@ use crate::judge::infer::Inference;
 use crate::judge::observe::timings::{Contrast, Timings};
 use crate::judge::observe::{FailureId, HEAD, Observer, RunIndex, TestHistory, TestResult};
 use crate::judge::runs::code::Code;
-use crate::judge::runs::context::Mode;
+use crate::judge::runs::position::Mode;
 use crate::judge::speed::duel::Duel;
 use crate::judge::speed::ranks::median;
 use crate::judge::speed::screen::Usual;

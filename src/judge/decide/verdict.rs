@@ -5,7 +5,8 @@ use super::outcome::{Outcome, TestJudge};
 use super::{measurement, nested, notes, quarantine, speed};
 use crate::judge::observe::renames::Renames;
 use crate::judge::observe::{HEAD, Observer, ResultsByRun, RunIndex, RunResults, TestResult};
-use crate::judge::runs::context::{Context, Mode, red_count};
+use crate::judge::runs::context::{Context, red_count};
+use crate::judge::runs::position::Mode;
 use crate::model::{
     Cause, Change, Conclusion, Evidence, Kind, Outcomes, Policy, Run, Status, TestId, Verdict, gist, is_added,
 };

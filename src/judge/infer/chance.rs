@@ -98,14 +98,23 @@ impl<'s> Scales<'s> {
 
     /// The longest row that a commit's failures are part of: in their environment, or through all environments.
     pub fn row(&self, code: Code, environment: EnvironmentId) -> Option<Row<'s>> {
-        let is_own = |sample: &&Sample| (sample.code, sample.environment) == (code, environment);
+        let from = self.samples.partition_point(|sample| sample.code < code);
+        let of_code = (from..self.samples.len()).take_while(|at| self.samples[*at].code == code);
+        let is_run = |sample: &Sample| sample.is_run_of_commit() && !sample.shows_nothing();
+        let is_own_failure =
+            |sample: &Sample| is_run(sample) && sample.environment == environment && sample.shows(self.failure);
         let longest = |is_counted: &dyn Fn(&Sample) -> bool| {
-            let runs = self.samples.iter().filter(|sample| sample.is_run_of_commit() && !sample.shows_nothing());
-            let runs = Vec::from_iter(runs.filter(|sample| is_counted(sample)));
-            let rows = Vec::from_iter(runs.chunk_by(|a, b| a.shows(self.failure) && b.shows(self.failure)));
-            let own = (0..rows.len()).filter(|at| rows[*at][0].shows(self.failure) && rows[*at].iter().any(is_own));
-            let at = own.max_by_key(|at| rows[*at].len())?;
-            Some(Row { failures: rows[at].to_vec(), next: rows.get(at + 1).map(|next| next[0]) })
+            let row_through = |at: usize| {
+                let [before, after] = [&self.samples[..at], &self.samples[at..]]
+                    .map(|side| side.iter().filter(|sample| is_run(sample) && is_counted(sample)));
+                let mut failures = Vec::from_iter(before.rev().take_while(|sample| sample.shows(self.failure)));
+                failures.reverse();
+                let mut after = after.peekable();
+                failures.extend(std::iter::from_fn(|| after.next_if(|sample| sample.shows(self.failure))));
+                Row { failures, next: after.next() }
+            };
+            let own = of_code.clone().filter(|at| is_own_failure(&self.samples[*at]));
+            own.map(row_through).max_by_key(|row| row.failures.len())
         };
         if code.is_proposed() {
             return None;

@@ -1,11 +1,12 @@
 //! Whether two failures are one.
 
+use super::lesson::Lesson;
 use super::results::{RunResults, TestResult};
 use super::sample::FailureId;
 use crate::judge::thresholds::{NEAREST, REPEATS, STEADY_REPEATS, SWITCHES};
-use crate::model::{Extent, Failure, Noise, Numbers, Status, count_parts};
+use crate::model::{Extent, Failure, Numbers, Status, count_parts};
 use std::cell::OnceCell;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 /// What a failure says: its status, and the digest of its `Failure`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,8 +42,8 @@ fn may_be_one(a: Status, b: Status) -> bool {
 
 /// Whether two failures say the same once the noise is gone, or one is the other with some of its parts mended.
 /// `parts` is asked only where that decides.
-fn say_the_same(failures: [&Failure; 2], noise: &Noise, parts: impl FnOnce() -> [usize; 2]) -> bool {
-    let [Some(a), Some(b)] = failures.map(|failure| failure.lines.as_ref().map(|lines| noise.remove(lines))) else {
+fn say_the_same(failures: [&Failure; 2], lesson: &Lesson, parts: impl FnOnce() -> [usize; 2]) -> bool {
+    let [Some(a), Some(b)] = failures.map(|failure| lesson.bare_lines(failure)) else {
         return false;
     };
     let is_fewer = |fewer: usize, more: usize| (1..more).contains(&fewer);
@@ -61,7 +62,7 @@ pub fn are_alike([a, b]: [(Status, &str); 2]) -> bool {
     let failures = [a, b].map(|(_, message)| Failure::of(message));
     let parts = || [a, b].map(|(_, message)| count_parts(message));
     Face(a.0, failures[0].digest).is_alike(Face(b.0, failures[1].digest))
-        || (may_be_one(a.0, b.0) && say_the_same(failures.each_ref(), &Noise::default(), parts))
+        || (may_be_one(a.0, b.0) && say_the_same(failures.each_ref(), &Lesson::default(), parts))
 }
 
 /// The old code's failures that teach what varies in a judged one, nearest first.
@@ -93,13 +94,13 @@ pub struct FailureIds<'r, 'a> {
     /// The failures of the old code, oldest first.
     earlier: Vec<(TestResult, Face)>,
     /// Found on first use: most failures repeat word for word, and their messages are never unpacked.
-    lesson: OnceCell<Lesson>,
+    taught: OnceCell<Taught>,
     is_far: OnceCell<bool>,
 }
 
 /// What the nearest repeats teach.
-struct Lesson {
-    noise: Noise,
+struct Taught {
+    lesson: Arc<Lesson>,
     /// Those of them that say what the judged failure does. Older ones are not read.
     alike: Vec<Face>,
 }
@@ -109,8 +110,8 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         let reported = results.earlier.clone().filter_map(|run| results.reported(run, judged.test));
         let failures = reported.filter(|result| result.status.is_failing());
         let earlier = failures.map(|failure| (failure, Face::of(results, failure))).collect();
-        let (lesson, is_far) = Default::default();
-        Self { results, judged, faces: vec![Face::of(results, judged)], earlier, lesson, is_far }
+        let (taught, is_far) = Default::default();
+        Self { results, judged, faces: vec![Face::of(results, judged)], earlier, taught, is_far }
     }
 
     pub fn id(&mut self, failure: TestResult) -> FailureId {
@@ -133,21 +134,21 @@ impl<'r, 'a> FailureIds<'r, 'a> {
 
     fn differs_by_noise(&self, failure: TestResult, face: Face) -> bool {
         let results = self.results;
-        let is_alike = |other: TestResult, noise: &Noise| {
+        let is_alike = |other: TestResult, lesson: &Lesson| {
             let both = [self.judged, other];
             let parts = || both.map(|one| count_parts(&results.detail(one).message));
-            say_the_same(both.map(|one| results.failure(one)).each_ref().map(|one| &**one), noise, parts)
+            say_the_same(both.map(|one| results.failure(one)).each_ref().map(|one| &**one), lesson, parts)
         };
         let learn = || {
             let repeats = repeats(results, self.judged);
             let failures = Vec::from_iter(repeats.iter().map(|old| results.failure(*old)));
-            let noise = Noise::learn(&Vec::from_iter(failures.iter().map(|failure| &**failure)), SWITCHES);
-            let alike = repeats.into_iter().filter(|old| is_alike(*old, &noise)).map(|old| Face::of(results, old));
-            Lesson { alike: alike.collect(), noise }
+            let lesson = Lesson::of(&failures);
+            let alike = repeats.into_iter().filter(|old| is_alike(*old, &lesson)).map(|old| Face::of(results, old));
+            Taught { alike: alike.collect(), lesson }
         };
         may_be_one(failure.status, self.judged.status) && {
-            let Lesson { noise, alike } = self.lesson.get_or_init(learn);
-            alike.contains(&face) || (!results.earlier.contains(&failure.run) && is_alike(failure, noise))
+            let Taught { lesson, alike } = self.taught.get_or_init(learn);
+            alike.contains(&face) || (!results.earlier.contains(&failure.run) && is_alike(failure, lesson))
         }
     }
 

@@ -11,9 +11,13 @@ use hashbrown::HashSet;
 pub fn bad_runners<'a>(results: &RunResults<'a>, run: RunIndex, leader: impl Fn(TestId) -> TestId) -> Vec<&'a str> {
     let runners = |run: RunIndex| results.run(run).parts.iter().filter_map(|part| part.runner.as_deref());
     let trunk = || results.by_time.iter().copied().filter(|other| results.entries[*other].is_on_trunk);
+
     let can_be_told = |name: &&str| {
-        trunk().filter(|other| runners(*other).any(|own| own == *name)).count() >= results.policy.bad_runner_failures
-            && trunk().any(|other| runners(other).any(|own| own != *name))
+        trunk()
+            .filter(|other| may_share_environment(results, run, *other))
+            .any(|other| runners(other).any(|own| own != *name))
+            && trunk().filter(|other| runners(*other).any(|own| own == *name)).count()
+                >= results.policy.bad_runner_failures
     };
     let mut names = Vec::from_iter(runners(run).filter(can_be_told));
     names.sort_unstable();
@@ -26,6 +30,12 @@ pub fn bad_runners<'a>(results: &RunResults<'a>, run: RunIndex, leader: impl Fn(
             .any(|failure| case_against_runner(results, failure).is_some())
     });
     names
+}
+
+/// Shards can have environments of their own.
+fn may_share_environment(results: &RunResults<'_>, a: RunIndex, b: RunIndex) -> bool {
+    let [a, b] = [a, b].map(|run| &results.entries[run]);
+    a.environment == b.environment || a.run.parts.len() > 1 || b.run.parts.len() > 1
 }
 
 /// The result of a test that ran, and in no incident.
@@ -60,7 +70,8 @@ fn passes_around(results: &RunResults<'_>, failure: TestResult) -> Vec<bool> {
     };
     let stretch = |runs: &mut dyn Iterator<Item = &RunIndex>| {
         let on_trunk = runs.filter(|run| results.entries[**run].is_on_trunk);
-        let here = on_trunk.filter_map(|run| tested(results, *run, test));
+        let may_be_here = |run: &&RunIndex| may_share_environment(results, failure.run, **run);
+        let here = on_trunk.filter(may_be_here).filter_map(|run| tested(results, *run, test));
         let here = here.filter(|result| results.environment(result.run, test) == environment);
         Vec::from_iter(here.take_while(fits).map(|result| result.status.is_passing()))
     };

@@ -9,6 +9,7 @@ mod device_loss;
 mod evidence;
 pub mod expectations;
 pub mod incident;
+mod lesson;
 mod matcher;
 mod observer;
 mod outgrown;

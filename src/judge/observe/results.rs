@@ -7,7 +7,7 @@ use crate::judge::runs::context::Context;
 use crate::judge::runs::coverage::UsualCount;
 use crate::judge::runs::environment::{EnvironmentId, EnvironmentIds};
 use crate::judge::thresholds::NEAREST;
-use crate::model::{Detail, Environment, Failure, Likeness, Outcomes, Part, Policy, Run, RunId, Status, TestId};
+use crate::model::{Detail, Environment, Failure, Likeness, Outcomes, Part, Policy, Run, RunId, Sha, Status, TestId};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -70,6 +70,8 @@ impl<'a> RunResults<'a> {
             true => by_time.reverse(),
             false => by_time.sort_by_key(|index| all[*index].order_in_commit()),
         }
+        let mut by_commit: hashbrown::HashMap<&Sha, Vec<RunIndex>> = hashbrown::HashMap::new();
+        by_time.iter().for_each(|index| by_commit.entry(&all[*index].commit).or_default().push(*index));
         let entry = |(index, run): (RunIndex, &&'a Run)| {
             let is_rerun = |other: &RunIndex| !context.is_pair() && *other != index && all[*other].same_code(run);
             Entry {
@@ -77,7 +79,7 @@ impl<'a> RunResults<'a> {
                 results: results[&run.id],
                 environment: environments.id(&run.environment),
                 is_on_trunk: context.on_trunk.contains(&run.id),
-                reruns: by_time.iter().rev().copied().filter(is_rerun).collect(),
+                reruns: by_commit[&run.commit].iter().rev().copied().filter(is_rerun).collect(),
                 usual_count: context.usual_counts.get(&run.id).copied(),
                 incidents: OnceCell::new(),
             }

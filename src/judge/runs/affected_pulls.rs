@@ -1,6 +1,6 @@
 //! Whether a new trunk run can change a PR's verdict. With a thousand PRs open, it changes few.
 
-use super::context::CONTEMPORARIES;
+use super::position::CONTEMPORARIES;
 use super::timeline::Timeline;
 use crate::model::{Conclusion, Gist, Kind, Policy, Run, Sha};
 use jiff::Timestamp;

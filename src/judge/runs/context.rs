@@ -2,44 +2,12 @@
 
 use super::code::{Code, Line};
 use super::coverage::UsualCount;
-use super::environment::window;
-use super::timeline::{Anchor, Timeline};
+use super::position::{LONGEST_RANGE, Mode, Position};
+use super::timeline::Timeline;
 use crate::judge::thresholds::NEAREST;
-use crate::model::{Policy, QuarantinedTests, Role, Run, RunId, Sha, Status};
+use crate::model::{Policy, QuarantinedTests, Run, RunId, Sha, Status};
 use hashbrown::HashSet;
-use std::collections::{BTreeMap, BTreeSet};
-
-/// How many runs of each environment but the head's are looked at, beyond the lane's latest.
-const ELSEWHERE: usize = 5;
-/// How many later runs can revise a failure's cause.
-pub const LATER: usize = 10;
-/// A nightly on a quiet branch adds an attempt every day; the latest are evidence enough.
-const RERUNS: usize = 60;
-const PEERS: usize = 20;
-/// Small changes of speed add up over months. Of so many runs before the window, one in so many is looked at.
-const DISTANT: [usize; 2] = [400, 8];
-/// No walk along trunk goes past so many runs or commits.
-const FARTHEST: usize = 1000;
-/// The most commits that a range lists.
-pub const LONGEST_RANGE: usize = 250;
-/// How many commits a peer's base can be after the head's, or before the last one that was tested.
-pub const NEAR_BASE: usize = 10;
-/// How many trunk runs, on each side of a PR's own time, tell how the runners were then.
-pub(super) const CONTEMPORARIES: usize = 15;
-
-/// What kind of run is judged.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Mode<'a> {
-    Trunk,
-    /// Code that is not on trunk yet: a PR, a merge group or an untracked branch.
-    Proposal {
-        base: Option<&'a Sha>,
-    },
-    /// Two runs compared by hand. Raw reports have no commits.
-    Local {
-        commits: bool,
-    },
-}
+use std::collections::BTreeMap;
 
 /// The runs that one verdict rests on.
 #[derive(Debug, Clone)]
@@ -77,15 +45,6 @@ pub struct Placement<'a> {
     pub first_known_ancestor: usize,
 }
 
-/// Where the head stands in the lane's history.
-struct Position<'t, 'a> {
-    head: &'a Run,
-    mode: Mode<'a>,
-    branch: &'a str,
-    anchor: Anchor<'a>,
-    timeline: &'t Timeline<'a>,
-}
-
 impl<'a> Context<'a> {
     /// `timeline` has the lane's branch and control runs. `proposals` has the runs of the head's own PR or merge
     /// group, and any of other ones that may bear on it.
@@ -101,9 +60,7 @@ impl<'a> Context<'a> {
         proposals.sort_by_key(|run| run.order_in_commit());
 
         let earlier = position.earlier(&proposals, policy);
-        let nearby = timeline.around(&position.anchor, [&head.commit]).iter().chain(&proposals).copied();
-        let mut others: Vec<&Run> =
-            nearby.rev().filter(|run| run.same_code(head) && run.id != head.id).take(RERUNS).collect();
+        let mut others = position.attempts(&earlier, &proposals, policy);
         let (mut later, mut peers, mut ancestry, mut descendants) = Default::default();
         // Nothing that comes afterwards can change a verdict with nothing red or timed in it.
         if head.is_timed || red_count(head) > 0 || others.iter().any(|run| red_count(run) > 0) {
@@ -238,13 +195,11 @@ impl<'a> Context<'a> {
     }
 
     /// The runs whose messages a verdict is likely to read, and the rest.
-    pub fn near_and_far_runs(&self) -> (Vec<RunId>, Vec<RunId>) {
+    pub fn near_and_far_runs(&self) -> (Vec<&'a Run>, Vec<&'a Run>) {
         let older = &self.earlier[..self.earlier.len().saturating_sub(NEAREST)];
-        let samples = BTreeSet::from_iter(self.quarantines.iter().map(|quarantine| quarantine.shown_in));
-        let far = older.iter().filter(|run| !run.device_trouble && !run.is_timed && !samples.contains(&run.id));
-        let far = Vec::from_iter(far.map(|run| run.id));
-        let near = self.runs().map(|run| run.id).filter(|run| !far.contains(run) && !samples.contains(run));
-        (near.chain(samples.iter().copied()).collect(), far)
+        let far: HashSet<RunId> =
+            older.iter().filter(|run| !run.device_trouble && !run.is_timed).map(|run| run.id).collect();
+        self.runs().partition(|run| !far.contains(&run.id))
     }
 
     /// The runs whose trials can bear on the verdict. A PR's trials are evidence for that PR alone.
@@ -279,15 +234,24 @@ impl<'a> Context<'a> {
     }
 
     /// Equal for two contexts only if they give the same verdict under one policy.
-    pub fn fingerprint(&self) -> String {
-        let accepted = |run: &Run| (run.is_accepted, run.accepted_speeds.len());
-        let runs =
-            Vec::from_iter(self.runs().map(|run| (run.id.0, run.parts.len(), accepted(run), run.counts.executed())));
-        let usual: Vec<RunId> = self.usual_counts.values().map(|usual| usual.run).collect();
-        let lengths =
-            [self.earlier.len(), self.later.len(), self.peers.len(), self.ancestry.len(), self.descendants.len()];
-        let quarantines = String::from_iter(self.quarantines.iter().map(|quarantine| format!("{quarantine:?}")));
-        format!("{:?} {lengths:?} {runs:?} {:?} {usual:?}{quarantines}", self.mode, self.on_trunk)
+    pub fn fingerprint(&self) -> Vec<u8> {
+        let of_run = |run: &Run| {
+            [
+                run.id.0 as usize,
+                run.parts.len(),
+                usize::from(run.is_accepted),
+                run.accepted_speeds.len(),
+                run.counts.executed(),
+            ]
+        };
+        let lengths = [&self.earlier, &self.later, &self.peers].map(Vec::len);
+        let more_lengths = [self.runs().count(), self.ancestry.len(), self.descendants.len(), self.on_trunk.len()];
+        let ids =
+            self.on_trunk.iter().chain(self.usual_counts.values().map(|usual| &usual.run)).map(|run| run.0 as usize);
+        let numbers = lengths.into_iter().chain(more_lengths).chain(self.runs().flat_map(of_run)).chain(ids);
+        let mut bytes = format!("{:?} {:?}", self.mode, self.quarantines).into_bytes();
+        numbers.for_each(|number| bytes.extend((number as u64).to_le_bytes()));
+        bytes
     }
 
     /// Proposed code is held to the count that its old code left.
@@ -304,188 +268,4 @@ impl<'a> Context<'a> {
 
 pub fn red_count(run: &Run) -> usize {
     run.counts.matching(|status| status.is_red() || status == Status::Flaky)
-}
-
-impl<'t, 'a> Position<'t, 'a> {
-    fn of(
-        head: &'a Run,
-        timeline: &'t Timeline<'a>,
-        proposals: &[Run],
-        default_branch: &'a str,
-        policy: &Policy,
-    ) -> Self {
-        let (mode, branch, anchor) = match &head.role {
-            Role::Branch { branch } | Role::Control { branch } if policy.tracks(branch, default_branch) => {
-                (Mode::Trunk, branch.as_str(), timeline.anchor(&head.commit, &[], head.committed, head.time))
-            }
-            Role::Branch { .. } | Role::Control { .. } => {
-                let on_trunk: HashSet<&Sha> = timeline.branch(default_branch).map(|run| &run.commit).collect();
-                let base = timeline.line(&head.commit).find(|sha| on_trunk.contains(sha));
-                let anchor = timeline.anchor(base.unwrap_or(&head.commit), &[], None, head.time);
-                (Mode::Proposal { base }, default_branch, anchor)
-            }
-            Role::Trial { .. } => {
-                (Mode::Proposal { base: None }, default_branch, timeline.anchor(&head.commit, &[], None, head.time))
-            }
-            Role::Pr { base, .. } | Role::MergeGroup { base } => {
-                let on_this_base = proposals.iter().filter(|run| run.role == head.role);
-                let first_seen = on_this_base.map(|run| run.time).fold(head.time, Ord::min);
-                let anchor = timeline.anchor(base, &head.base_ancestors, head.base_committed, first_seen);
-                (Mode::Proposal { base: Some(base) }, target(head, base, timeline, default_branch, policy), anchor)
-            }
-        };
-        Self { head, mode, branch, anchor, timeline }
-    }
-
-    fn is_old_code(&self, run: &Run) -> bool {
-        if run.commit == self.head.commit && self.head.role.base().is_none() {
-            return self.mode == Mode::Trunk && run.order_in_commit() < self.head.order_in_commit();
-        }
-        // Times stand in for unknown ancestry on the branch itself only.
-        match run.role.branch() == Some(self.branch) {
-            true => self.timeline.precedes(&run.commit, &self.anchor),
-            false => self.timeline.is_ancestor(&run.commit, &self.anchor),
-        }
-    }
-
-    fn earlier(&self, proposals: &[&'a Run], policy: &'a Policy) -> Vec<&'a Run> {
-        let overall = policy.baseline_window.max(policy.flake_window);
-        let is_here = |run: &Run| {
-            self.head.environments().any(|own| policy.soft_environment.same_environment(own, &run.environment))
-        };
-        let newest_first = || self.timeline.runs().iter().rev().copied();
-        let on_branches = newest_first().filter(|run| run.role.branch().is_some() && self.is_old_code(run));
-        let on_branches = window(on_branches, overall, |run| if is_here(run) { overall } else { ELSEWHERE }, policy);
-
-        // A control run says nothing of its commit's place, so it needs a known commit.
-        let commits: HashSet<&Sha> = on_branches.iter().map(|run| &run.commit).chain([self.anchor.commit]).collect();
-        let chosen: HashSet<RunId> = on_branches.iter().map(|run| run.id).collect();
-        let is_control = |run: &Run| {
-            let is_placed = self.is_old_code(run) || (commits.contains(&run.commit) && run.commit != self.head.commit);
-            matches!(run.role, Role::Control { .. }) && is_placed
-        };
-        let span = self.timeline.around(&self.anchor, commits.iter().copied());
-        let mut earlier: Vec<&Run> =
-            span.iter().copied().filter(|run| chosen.contains(&run.id) || is_control(run)).collect();
-        earlier.sort_by_key(|run| run.commit == *self.anchor.commit);
-
-        // The base can be a merge group's commit, or the head of the PR that this one is stacked on.
-        if self.head.role.base().is_some() && earlier.last().is_none_or(|last| last.commit != *self.anchor.commit) {
-            let of_base =
-                |run: &&&Run| run.is_trusted && run.commit == *self.anchor.commit && !run.same_code(self.head);
-            earlier.extend(proposals.iter().filter(of_base).take(RERUNS));
-        }
-        earlier
-    }
-
-    fn distant(&self, earlier: &[&'a Run]) -> Vec<&'a Run> {
-        let oldest = earlier.iter().find(|run| run.role.branch() == Some(self.branch));
-        let (Some(oldest), Mode::Trunk, true) = (oldest, self.mode, self.head.is_timed) else { return Vec::new() };
-        let before = self.timeline.branch(self.branch).rev().skip_while(|run| run.id != oldest.id).skip(1);
-        // By a hash of its id, so that a run stays in the sample, and no runner or lane falls out of step with it.
-        let hash = |run: &Run| ((run.id.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize;
-        let is_sampled = |run: &&Run| hash(run).is_multiple_of(DISTANT[1]);
-        let mut runs = Vec::from_iter(before.take(DISTANT[0]).filter(is_sampled).filter(|run| self.is_old_code(run)));
-        runs.reverse();
-        runs
-    }
-
-    fn later(&self, earlier: &[&'a Run], policy: &Policy) -> Vec<&'a Run> {
-        let same = |a: &Run, b: &Run| policy.soft_environment.same_environment(&a.environment, &b.environment);
-        let is_later = |run: &&Run| match run.commit == self.head.commit {
-            true => self.mode == Mode::Trunk && run.order_in_commit() > self.head.order_in_commit(),
-            false => run.role.branch() == Some(self.branch) && self.timeline.follows(&run.commit, &self.anchor),
-        };
-        let is_current = self
-            .timeline
-            .tip(Some(self.branch))
-            .is_some_and(|tip| self.timeline.follows(&tip.commit, &self.anchor) || tip.commit == *self.anchor.commit);
-        let following = self.timeline.around(&self.anchor, []).iter().copied().filter(is_later);
-        let mut following = following.filter(|run| !(is_current && self.timeline.was_dropped(run)));
-        // A lane with old failures and no news would otherwise be judged again after each of the next runs.
-        let previous = earlier.iter().rev().filter(|run| same(run, self.head) && !run.same_code(self.head));
-        let like_head = previous.take(LATER).take_while(|run| run.counts == self.head.counts).count();
-        let is_steady = self.mode == Mode::Trunk && !self.head.is_timed && like_head == LATER;
-        let mut later: Vec<&Run> = following.by_ref().take(if is_steady { 1 } else { LATER }).collect();
-        // An environment that runs seldom still gets its next run.
-        if !later.iter().any(|run| same(run, self.head)) {
-            later.extend(following.take(FARTHEST).find(|run| same(run, self.head)));
-        }
-        later
-    }
-
-    /// The base's ancestors back to a little before the last one that was tested.
-    fn ancestry(&self, base: &'a Sha, earlier: &[&'a Run]) -> Vec<&'a Sha> {
-        let known = Vec::from_iter(self.timeline.line(base).take(FARTHEST));
-        let claimed = Vec::from_iter(std::iter::once(base).chain(&self.head.base_ancestors));
-        let mut line = if known.len() > claimed.len() { known } else { claimed };
-        let last_tested = earlier.last().and_then(|run| line.iter().position(|commit| **commit == run.commit));
-        line.truncate(last_tested.map_or(1, |distance| distance + NEAR_BASE));
-        line
-    }
-
-    fn descendants(&self, later: &[&'a Run]) -> Vec<&'a Sha> {
-        let line = Vec::from_iter(
-            later
-                .iter()
-                .take(LATER)
-                .next_back()
-                .into_iter()
-                .flat_map(|last| self.timeline.line(&last.commit))
-                .take(LONGEST_RANGE),
-        );
-        let end = line.iter().position(|commit| *commit == self.anchor.commit).unwrap_or(0);
-        line[..end].iter().rev().copied().collect()
-    }
-
-    fn peers(
-        &self,
-        ancestry: &[&Sha],
-        descendants: &[&Sha],
-        earlier: &[&'a Run],
-        proposals: &[&'a Run],
-    ) -> Vec<&'a Run> {
-        let distance = |base: &Sha| {
-            let after = descendants.iter().take(NEAR_BASE).position(|other| *other == base).map(|index| index + 1);
-            ancestry.iter().position(|other| *other == base).or(after)
-        };
-        let is_peer = |run: &&Run| match &run.role {
-            Role::Pr { pr, base } => {
-                run.is_trusted
-                    && Some(*pr) != self.head.role.pr()
-                    && run.commit != self.head.commit
-                    && distance(base).is_some()
-            }
-            _ => false,
-        };
-        let is_old_code = |run: &&Run| earlier.iter().any(|old| old.id == run.id);
-        let mut peers = Vec::from_iter(proposals.iter().rev().copied().filter(is_peer).filter(|run| !is_old_code(run)));
-        peers.sort_by_key(|run| run.role.base().and_then(distance));
-        peers.truncate(PEERS);
-        peers
-    }
-
-    fn contemporaries(&self) -> Vec<&'a Run> {
-        let (mut before, mut after) = (Vec::new(), Vec::new());
-        for run in self.timeline.branch(self.branch).rev() {
-            if run.time > self.head.time {
-                after.push(run)
-            } else {
-                before.push(run)
-            }
-            if before.len() == CONTEMPORARIES {
-                break;
-            }
-        }
-        before.extend(after.iter().rev().take(CONTEMPORARIES));
-        before
-    }
-}
-
-/// The trunk branch that a PR is judged against.
-fn target<'a>(head: &'a Run, base: &Sha, timeline: &Timeline<'a>, default_branch: &'a str, policy: &Policy) -> &'a str {
-    let tracked = |branch: &&str| policy.tracks(branch, default_branch);
-    let at_base = timeline.runs().iter().filter(|run| run.commit == *base).filter_map(|run| run.role.branch());
-    let found = at_base.filter(tracked).min_by_key(|branch| *branch != default_branch);
-    head.target.as_deref().filter(tracked).or(found).unwrap_or(default_branch)
 }

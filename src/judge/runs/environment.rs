@@ -6,6 +6,12 @@ use hashbrown::HashMap;
 use jiff::Timestamp;
 use std::cell::RefCell;
 
+/// So many of a lane's environments are looked at side by side. A fleet, or a lane that records something new with
+/// every build, has far more.
+pub const NEAR_ENVIRONMENTS: usize = 16;
+/// Every run in a window is loaded, so all environments together get no more than so many times the room of one.
+pub const MOST_WINDOWS: usize = 4;
+
 /// Equal for environments that differ in nothing but soft keys.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EnvironmentId(usize);
@@ -47,31 +53,51 @@ impl<'a> EnvironmentIds<'a> {
     }
 }
 
+/// The environment of each of a lane's runs, found once.
+pub struct RunEnvironments {
+    pub ids: Vec<EnvironmentId>,
+    by_hard_part: HashMap<Environment, EnvironmentId>,
+}
+
+impl RunEnvironments {
+    pub fn of(runs: &[&Run], policy: &Policy) -> Self {
+        let known = EnvironmentIds::new(policy);
+        Self {
+            ids: runs.iter().map(|run| known.id(&run.environment)).collect(),
+            by_hard_part: known.by_hard_part.take(),
+        }
+    }
+
+    /// `None` if none of the runs has it.
+    pub fn find(&self, environment: &Environment, policy: &Policy) -> Option<EnvironmentId> {
+        self.by_hard_part.get(&policy.soft_environment.hard_part(environment)).copied()
+    }
+}
+
 /// Whether an environment that was last used at `last_use` is retired by the time of a run that began at `now`.
 pub fn is_retired(last_use: Timestamp, now: Timestamp, policy: &Policy) -> bool {
     now.duration_since(last_use) > days(policy.retire_days)
 }
 
-/// A lane's latest runs, oldest first: the last `overall`, and for each environment that is not retired as many as
-/// `room` gives it. `runs` are newest first.
+/// A lane's latest runs, oldest first: the last `overall`, and for each environment that is not retired up to `room`.
+/// `runs` are newest first.
 pub fn window<'a>(
     runs: impl Iterator<Item = &'a Run>,
     overall: usize,
-    room: impl Fn(&Run) -> usize,
+    room: usize,
     policy: &'a Policy,
 ) -> Vec<&'a Run> {
-    // Every run in a window is loaded, so a lane with an environment for each run must not fill it.
-    const MOST_WINDOWS: usize = 4;
+    let most = (MOST_WINDOWS * overall).max(NEAR_ENVIRONMENTS * (policy.clean_runs + 1));
     let (ids, mut taken, mut newest) = (EnvironmentIds::new(policy), Vec::new(), Timestamp::MIN);
     let mut counts: HashMap<EnvironmentId, usize> = HashMap::new();
     for run in runs {
         newest = newest.max(run.time);
         let is_recent = taken.len() < overall;
-        if !is_recent && (is_retired(run.time, newest, policy) || taken.len() == MOST_WINDOWS * overall) {
+        if !is_recent && (is_retired(run.time, newest, policy) || taken.len() == most) {
             break;
         }
         let count = counts.entry(ids.id(&run.environment)).or_default();
-        if is_recent || *count < room(run) {
+        if is_recent || *count < room {
             *count += 1;
             taken.push(run);
         }

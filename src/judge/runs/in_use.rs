@@ -2,14 +2,12 @@
 
 use super::attempts::earlier_attempts;
 use super::coverage::{has_lost_device_key, may_lack_device};
-use super::environment::{EnvironmentId, EnvironmentIds, is_retired};
+use super::environment::{EnvironmentId, EnvironmentIds, NEAR_ENVIRONMENTS, is_retired};
 use crate::judge::thresholds::{REPEATED, UNUSUAL};
 use crate::model::{Policy, Run};
 use hashbrown::{HashMap, HashSet};
 use std::collections::BTreeSet;
-
-/// A lane that records something new with every build has an environment for each run.
-const MOST_ENVIRONMENTS: usize = 16;
+use std::ops::Range;
 
 /// One environment's runs, oldest first. Where shards land on unequal hosts, each mix is an environment.
 pub struct InEnvironment<'a> {
@@ -20,23 +18,26 @@ pub struct InEnvironment<'a> {
     pub is_replaced: bool,
 }
 
-/// The one that ran last is at the end. `runs` are a branch's, oldest first.
+/// Those in use and the latest others, with the one that ran last at the end.
+/// `runs` are a branch's, oldest first.
 pub fn environments<'a>(runs: &[&'a Run], policy: &Policy) -> Vec<InEnvironment<'a>> {
     let group_of = groups(runs, policy);
-    let mut seen = HashSet::new();
-    let latest_first = group_of.iter().rev().filter(|group| seen.insert(**group)).take(MOST_ENVIRONMENTS);
+    let times_left = times_left(runs, &group_of, policy);
+    let mut members: HashMap<usize, Vec<&Run>> = HashMap::new();
+    runs.iter().zip(&group_of).for_each(|(run, group)| members.entry(*group).or_default().push(run));
     let newest = runs.iter().map(|run| run.time).max().unwrap_or_default();
     let in_environment = |group: &usize| {
-        let is_own = Vec::from_iter(group_of.iter().map(|other| other == group));
-        let own = Vec::from_iter(runs.iter().zip(&is_own).filter(|(_, is_own)| **is_own).map(|(run, _)| *run));
+        let own = members.remove(group)?;
         let is_recent = own.iter().any(|run| !is_retired(run.time, newest, policy));
-        let times_left = if is_recent { times_left(runs, &group_of, *group, policy) } else { usize::MAX };
+        let times_left = if is_recent { times_left.get(group).copied().unwrap_or(0) } else { usize::MAX };
         let workflow_runs = [&own[..], runs].map(|runs| runs.last().and_then(|last| last.workflow_run));
         let is_in_matrix = workflow_runs[0].is_some() && workflow_runs[0] == workflow_runs[1];
         let is_in_use = times_left < policy.clean_runs;
-        InEnvironment { is_in_use, is_replaced: !is_in_use || (times_left > 0 && !is_in_matrix), runs: own }
+        Some(InEnvironment { is_in_use, is_replaced: !is_in_use || (times_left > 0 && !is_in_matrix), runs: own })
     };
-    let mut all = Vec::from_iter(latest_first.map(in_environment));
+    let latest_first = group_of.iter().rev().filter_map(in_environment).enumerate();
+    let mut all =
+        Vec::from_iter(latest_first.filter(|(age, one)| *age < NEAR_ENVIRONMENTS || one.is_in_use).map(|(_, one)| one));
     all.reverse();
     all
 }
@@ -74,9 +75,9 @@ fn groups(runs: &[&Run], policy: &Policy) -> Vec<usize> {
     group_of
 }
 
-/// How many times in a row each runner that ran an environment has run others since, for the same event.
+/// For each environment, how many times in a row each runner that ran it has run others since, for the same event.
 /// So a rollback ends an alarm, and a push does not end a nightly's.
-fn times_left<'a>(runs: &[&'a Run], group_of: &[usize], group: usize, policy: &Policy) -> usize {
+fn times_left<'a>(runs: &[&'a Run], group_of: &[usize], policy: &Policy) -> HashMap<usize, usize> {
     let runners = |run: &'a Run| BTreeSet::from_iter(run.parts.iter().map(|part| part.runner.as_deref()));
     // Containers have a new name for each job.
     let mut seen = HashSet::new();
@@ -87,25 +88,57 @@ fn times_left<'a>(runs: &[&'a Run], group_of: &[usize], group: usize, policy: &P
         let runners = if are_named { runners(run) } else { BTreeSet::from([None]) };
         runners.into_iter().for_each(|runner| by_user.entry((runner, event)).or_default().push(index));
     }
-    // A matrix runs many environments at one commit, and a quiet trunk runs one commit many times.
-    let count_times = |others: &[usize]| {
-        let of_one = |one: &usize| others.iter().filter(|other| group_of[**other] == group_of[*one]).count();
-        let commits: HashSet<_> = others.iter().map(|other| &runs[*other].commit).collect();
-        commits.len().max(others.last().map_or(0, of_one))
-    };
-    let of_user = |own: &Vec<usize>| {
-        let pauses = Vec::from_iter(own.split(|index| group_of[*index] == group).skip(1).map(count_times));
-        let (now, before) = pauses.split_last()?;
+    let mut least: HashMap<usize, (bool, usize)> = HashMap::new();
+    for ((_, event), own) in &by_user {
+        let turns = Turns::of(own.iter().map(|index| (runs[*index], group_of[*index])));
+        for group in turns.of_group.keys() {
+            // Nobody runs it again by hand to show that it is gone.
+            let times = (*event == Some("workflow_dispatch"), turns.times_left(*group, are_named, policy));
+            least.entry(*group).and_modify(|least| *least = times.min(*least)).or_insert(times);
+        }
+    }
+    least.into_iter().map(|(group, (_, times))| (group, times)).collect()
+}
+
+/// The runs of one runner for one event, oldest first.
+#[derive(Default)]
+struct Turns {
+    /// Each one's environment, and how many commits came before its own.
+    all: Vec<(usize, usize)>,
+    of_group: HashMap<usize, Vec<usize>>,
+}
+
+impl Turns {
+    fn of<'a>(runs: impl Iterator<Item = (&'a Run, usize)>) -> Self {
+        let (mut turns, mut commits, mut last) = (Self::default(), 0, None);
+        for (turn, (run, group)) in runs.enumerate() {
+            commits += usize::from(last.replace(&run.commit).is_some_and(|last| *last != run.commit));
+            turns.all.push((group, commits));
+            turns.of_group.entry(group).or_default().push(turn);
+        }
+        turns
+    }
+
+    /// A matrix runs many environments at one commit, and a quiet trunk runs one commit many times.
+    fn count_times(&self, pause: Range<usize>) -> usize {
+        let Some(((_, first), (group, last))) = self.all[pause.clone()].first().zip(self.all[pause.clone()].last())
+        else {
+            return 0;
+        };
+        let [start, end] = [pause.start, pause.end].map(|end| self.of_group[group].partition_point(|turn| *turn < end));
+        (last - first + 1).max(end - start)
+    }
+
+    fn times_left(&self, group: usize, are_named: bool, policy: &Policy) -> usize {
+        let own = &self.of_group[&group];
+        let now = self.count_times(own[own.len() - 1] + 1..self.all.len());
         // A pool comes back to each of its environments, so a pause counts once it is far longer than before.
-        let is_habit = !are_named || before.len() >= REPEATED;
-        let longest = before.iter().rev().take(policy.baseline_window).max();
-        let is_usual = is_habit && longest.is_some_and(|pause| *now <= usize::from(UNUSUAL) * pause);
-        Some(if is_usual { 0 } else { *now })
-    };
-    // Nobody runs it again by hand to show that it is gone.
-    let times =
-        by_user.iter().filter_map(|((_, event), own)| Some((*event == Some("workflow_dispatch"), of_user(own)?)));
-    times.min().map_or(0, |(_, times)| times)
+        let is_habit = !are_named || own.len() > REPEATED;
+        let before = own.windows(2).rev().take(policy.baseline_window);
+        let longest = before.map(|pair| self.count_times(pair[0] + 1..pair[1])).max();
+        let is_usual = is_habit && longest.is_some_and(|pause| now <= usize::from(UNUSUAL) * pause);
+        if is_usual { 0 } else { now }
+    }
 }
 
 /// The run of trunk that a PR's environment replaces, if the PR answers for its own: it touches a file that decides the

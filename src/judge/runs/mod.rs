@@ -7,4 +7,5 @@ pub mod context;
 pub mod coverage;
 pub mod environment;
 pub mod in_use;
+pub mod position;
 pub mod timeline;

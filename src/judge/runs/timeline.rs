@@ -1,8 +1,9 @@
 //! The order of commits and runs: by ancestry and, where that is unknown, by time.
 
 use super::coverage::UsualCount;
+use super::environment::RunEnvironments;
 use crate::model::clock::believed_date;
-use crate::model::{Commit, Role, Run, RunId, Sha};
+use crate::model::{Commit, Policy, Role, Run, RunId, Sha};
 use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
 use std::sync::OnceLock;
@@ -36,6 +37,7 @@ pub struct Timeline<'a> {
     usual_counts: OnceLock<HashMap<RunId, UsualCount>>,
     /// The index of a run of the commit that was last pushed, for each branch.
     tips: OnceLock<Vec<usize>>,
+    environments: OnceLock<RunEnvironments>,
 }
 
 /// A commit, with what is needed to tell the runs before it from those after.
@@ -127,12 +129,17 @@ impl<'a> Timeline<'a> {
         runs.sort_by_cached_key(|run| {
             (nodes[&run.commit].time, nodes[&run.commit].depth, &run.commit, run.order_in_commit())
         });
-        Self { nodes, runs, usual_counts: OnceLock::new(), tips: OnceLock::new() }
+        Self { nodes, runs, usual_counts: OnceLock::new(), tips: OnceLock::new(), environments: OnceLock::new() }
     }
 
     /// Every run, oldest first.
     pub fn runs(&self) -> &[&'a Run] {
         &self.runs
+    }
+
+    /// Those of the `runs`. A timeline is of one repository, and so is used under one policy.
+    pub(super) fn environments(&self, policy: &Policy) -> &RunEnvironments {
+        self.environments.get_or_init(|| RunEnvironments::of(&self.runs, policy))
     }
 
     /// The end of `runs` that has all those of `commits` and after `anchor`, without the years before them.

@@ -24,7 +24,7 @@ pub struct Service {
     proposals: Vec<Run>,
     trials: Vec<Run>,
     commits: Vec<Commit>,
-    verdicts: RefCell<HashMap<RunId, (String, Arc<Verdict>)>>,
+    verdicts: RefCell<HashMap<RunId, (Vec<u8>, Arc<Verdict>)>>,
     pub issues: Vec<Issue>,
 }
 
@@ -108,7 +108,8 @@ impl Service {
     pub fn review_issues(&mut self, news: RunId, now: Timestamp) {
         let mut issues = std::mem::take(&mut self.issues);
         let (lane, timeline) = (Lane::new("kernels", "h100", "").unwrap(), self.timeline());
-        let runs = review_window(&timeline.latest("main", usize::MAX), |run| run.id == news, &issues, &self.policy);
+        let runs =
+            review_window(&timeline.latest("main", usize::MAX), |run| run.id == news, &issues, &self.policy).runs;
         let verdicts = Vec::from_iter(runs.iter().map(|run| self.verdict(run.id, &timeline)));
         let results = |run: &Run| &self.results[run.id.0 as usize];
         let judged = runs.iter().zip(&verdicts).map(|(run, verdict)| Judged {

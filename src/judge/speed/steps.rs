@@ -2,7 +2,7 @@
 
 use super::ranks::{Shift, Stratum, median};
 use super::series::{Reading, by_rig, plateaus, spread, strata};
-use crate::judge::runs::context::LATER;
+use crate::judge::runs::position::LATER;
 use crate::judge::thresholds::{CHANCE_ON_TRUNK, DECISIVE, LASTING_RUNS, LEAST_CHANGE, STEP_SPREADS};
 use std::ops::Range;
 

@@ -56,6 +56,13 @@ pub struct Unfinished {
 impl Report {
     /// Adds a case and returns its row among its device's.
     pub fn push(&mut self, device: Option<&str>, case: Case) -> Result<usize, Limit> {
+        // With one device, as nearly always, its own cases keep to the limit.
+        if device.is_none()
+            && self.devices.len() == 1
+            && let Some(cases) = self.devices.get_mut(&None)
+        {
+            return cases.push(case);
+        }
         if self.len() >= limits::CASES {
             return Err(Limit::Cases);
         }

@@ -2,7 +2,7 @@
 
 use super::mask::{EQUALITY, VALUE};
 use super::parts::is_gtest_place;
-use regex::Regex;
+use crate::model::pattern::Pattern;
 
 patterns! {
     STATES_FAILURE = concat!(
@@ -44,7 +44,7 @@ pub fn claim<'a>(lines: &[&'a str]) -> Vec<&'a str> {
 }
 
 fn statement_at(lines: &[&str]) -> usize {
-    let first = |pattern: &Regex| lines.iter().position(|line| pattern.is_match(line) && !GENERIC.is_match(line));
+    let first = |pattern: &Pattern| lines.iter().position(|line| pattern.is_match(line) && !GENERIC.is_match(line));
     // What a GoogleTest binary printed before its first failure may come from cases that passed.
     let gtest_failure = lines.iter().position(|line| is_gtest_place(line));
     (gtest_failure.map(|place| place + 1).filter(|at| *at < lines.len()))

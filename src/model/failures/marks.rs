@@ -1,21 +1,16 @@
 //! Words that make a failure another failure, wherever the test reported them.
 
-use regex::{Match, Regex};
-use std::sync::LazyLock;
+use regex::Match;
 
 patterns! {
-    MARK = concat!(
-        r"(?-u)\b(?:(?i:nan|inf)|SIG(?:SEGV|ABRT|BUS|FPE|ILL|KILL)|Segmentation fault|SEGFAULT|Subprocess aborted",
-        r"|(?:cuda|hip)Error[A-Z]\w+|[A-Z_]+_ERROR_[A-Z_]+|CL_(?:INVALID|OUT_OF)_[A-Z_]+|Exit Code: (?:-\d+|1[3-9]\d)",
-        r"|returncode=-\d+)\b"
-    );
-}
-
+MARK = concat!(
+    r"(?-u)\b(?:(?i:nan|inf)|SIG(?:SEGV|ABRT|BUS|FPE|ILL|KILL)|Segmentation fault|SEGFAULT|Subprocess aborted",
+    r"|(?:cuda|hip)Error[A-Z]\w+|[A-Z_]+_ERROR_[A-Z_]+|CL_(?:INVALID|OUT_OF)_[A-Z_]+|Exit Code: (?:-\d+|1[3-9]\d)",
+    r"|returncode=-\d+)\b"
+);
 /// It means only that an expected value was zero.
-pub static RELATIVE_INFINITY: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"(?i-u)(?<keep>(?:\b|_)rel(?:ative)?[ ._]*(?:diff|err)\w*(?: among violations| is| of)?[ :=]*)inf\b";
-    Regex::new(words).expect("a fixed pattern")
-});
+pub RELATIVE_INFINITY = r"(?i-u)(?<keep>(?:\b|_)rel(?:ative)?[ ._]*(?:diff|err)\w*(?: among violations| is| of)?[ :=]*)inf\b";
+}
 
 pub fn marks(line: &str) -> impl Iterator<Item = &str> {
     occurrences(line).map(|found| match found.as_str() {

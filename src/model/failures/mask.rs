@@ -1,8 +1,9 @@
 //! Puts `#` for what differs between two runs of one fault.
 
 use super::marks::{RELATIVE_INFINITY, marks};
+use crate::model::pattern::Pattern;
 use crate::model::text::one_line;
-use regex::{Captures, Regex, RegexSet};
+use regex::{Captures, RegexSet};
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -85,7 +86,7 @@ patterns! {
 }
 
 /// What the general rule for numbers would miss or mistake, and what stands for each.
-static REWRITES: [(&LazyLock<Regex>, &str); 14] = [
+static REWRITES: [(&Pattern, &str); 14] = [
     (&DATA, "#"),
     (&HEAP, "heap corruption"),
     (&DATE, "#"),
@@ -103,8 +104,9 @@ static REWRITES: [(&LazyLock<Regex>, &str); 14] = [
 ];
 
 /// Most lines need none of them.
-static ANY_REWRITE: LazyLock<RegexSet> =
-    LazyLock::new(|| RegexSet::new(REWRITES.iter().map(|(pattern, _)| pattern.as_str())).expect("fixed patterns"));
+static ANY_REWRITE: LazyLock<RegexSet> = LazyLock::new(|| {
+    RegexSet::new(REWRITES.iter().map(|(pattern, _)| pattern.regex().to_string())).expect("fixed patterns")
+});
 
 pub fn without_colour(message: &str) -> Cow<'_, str> {
     COLOUR.replace_all(message, "")

@@ -1,6 +1,7 @@
 //! What the old code's own repeats of a failure show to mean nothing: a host's name, a seed, a model's chatter.
 
 use super::failure::{Failure, is_alarm};
+use hashbrown::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// With more lines that differ, two repeats are not lined up word by word.
@@ -78,12 +79,20 @@ fn may_vary(word: &str) -> bool {
 
 fn fits(pattern: &Pattern, line: &str) -> bool {
     let mut words = line.split(' ');
-    let fits = |own: &Option<String>, word: &str| own.as_ref().map_or_else(|| may_vary(word), |own| own == word);
-    pattern.iter().all(|own| words.next().is_some_and(|word| fits(own, word))) && words.next().is_none()
+    let has_its_words =
+        pattern.iter().all(|own| words.next().is_some_and(|word| own.as_ref().is_none_or(|own| own == word)));
+    has_its_words
+        && words.next().is_none()
+        && pattern.iter().zip(line.split(' ')).all(|(own, word)| own.is_some() || may_vary(word))
 }
 
 fn covers(wide: &Pattern, narrow: &Pattern) -> bool {
     wide.len() == narrow.len() && wide.iter().zip(narrow).all(|(wide, narrow)| wide.is_none() || wide == narrow)
+}
+
+struct Word<'a> {
+    text: &'a str,
+    may_vary: bool,
 }
 
 /// The pattern of each line that both have but for a few words.
@@ -92,21 +101,34 @@ fn changed_words(old: &Lines, new: &Lines) -> BTreeSet<Pattern> {
     if gone.len().max(come.len()) > MOST_CHANGED_LINES {
         return BTreeSet::new();
     }
-    let [gone, come] =
-        [gone, come].map(|lines| Vec::from_iter(lines.into_iter().map(|line| Vec::from_iter(line.split(' ')))));
-    let nearest = |old: &Vec<&str>| {
-        come.iter().filter_map(|new| line_up(old, new)).max_by_key(|pattern| pattern.iter().flatten().count())
+    let mut known: HashMap<&str, bool> = HashMap::new();
+    let mut word = |text| Word { text, may_vary: *known.entry(text).or_insert_with(|| may_vary(text)) };
+    let [gone, come] = [gone, come]
+        .map(|lines| Vec::from_iter(lines.into_iter().map(|line| Vec::from_iter(line.split(' ').map(&mut word)))));
+    let nearest = |old: &Vec<Word<'_>>| {
+        let (_, new) = come
+            .iter()
+            .filter_map(|new| Some((count_steady_words(old, new)?, new)))
+            .max_by_key(|(steady, _)| *steady)?;
+        Some(old.iter().zip(new).map(|(old, new)| (old.text == new.text).then(|| old.text.to_owned())).collect())
     };
     gone.iter().filter_map(nearest).collect()
 }
 
 /// `None` unless at least half of the words stay, and the others may vary.
-fn line_up(old: &[&str], new: &[&str]) -> Option<Pattern> {
-    let pairs = || old.iter().zip(new);
-    let is_one_line = old.len() == new.len()
-        && 2 * pairs().filter(|(old, new)| old == new).count() >= old.len()
-        && pairs().all(|(old, new)| old == new || (may_vary(old) && may_vary(new)));
-    is_one_line.then(|| pairs().map(|(old, new)| (old == new).then(|| (*old).to_owned())).collect())
+fn count_steady_words(old: &[Word<'_>], new: &[Word<'_>]) -> Option<usize> {
+    if old.len() != new.len() {
+        return None;
+    }
+    let mut steady = 0;
+    for (old, new) in old.iter().zip(new) {
+        if old.text == new.text {
+            steady += 1;
+        } else if !(old.may_vary && new.may_vary) {
+            return None;
+        }
+    }
+    (2 * steady >= old.len()).then_some(steady)
 }
 
 #[cfg(test)]

@@ -3,9 +3,12 @@
 use crate::model::text::{GAP, count, shorten, telling_lines};
 use std::collections::BTreeSet;
 
+const NAMES_SOME: &str = r"FAIL|ERROR[: ]|not ok |tests passed|[A-Z0-9_]\([^ =]+=";
+
 patterns! {
     /// Spares most messages the search of each line.
-    MAY_HAVE_ANY = r"FAIL|ERROR[: ]|not ok |tests passed|[A-Z0-9_]\([^ =]+=";
+    MAY_HAVE_ANY = NAMES_SOME;
+MAY_HAVE_PARTS = &format!(r"{NAMES_SOME}|___ |\nE   |: runtime error: |\.(?:cc|cpp|cxx|cuh?|h|hpp|hip):[0-9]+(?:[:\r\n]|$)");
     GTEST_FAILED = r"^\[  FAILED  \] ([^\s,]+\.[^\s,]+)";
     GTEST_TOTAL = r"^(\d+) FAILED TESTS?$";
     GTEST_PLACE = r"^(?:\S+:\d+|unknown file): Failure$";
@@ -51,6 +54,9 @@ pub fn is_gtest_place(line: &str) -> bool {
 
 /// How many things fail in a message. Zero where nothing marks them off. An assertion in a loop is one.
 pub fn count_parts(message: &str) -> usize {
+    if !MAY_HAVE_PARTS.is_match(message) {
+        return 0;
+    }
     let undefined = BTreeSet::from_iter(UNDEFINED.find_iter(message).map(|place| place.as_str()));
     count_assertions(message) + undefined.len()
 }

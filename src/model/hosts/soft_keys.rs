@@ -2,6 +2,7 @@
 
 use crate::model::Environment;
 use serde::Deserialize;
+use std::borrow::Cow;
 
 patterns! { PATCH_LEVEL = r"(\d+\.\d+)(?:\.\d+)+"; }
 
@@ -18,19 +19,19 @@ impl Default for SoftKeys {
 impl SoftKeys {
     /// The environment without what is soft.
     pub fn hard_part(&self, environment: &Environment) -> Environment {
-        let mut hard = environment.clone();
-        for key in &self.0 {
-            hard.0.remove(key);
-            if let Some(value) = key.strip_suffix(".patch").and_then(|key| hard.0.get_mut(key)) {
-                *value = PATCH_LEVEL.replace_all(value, "$1").into_owned();
-            }
-        }
-        hard
+        Environment(self.hard_entries(environment).map(|(key, value)| (key.clone(), value.into_owned())).collect())
+    }
+
+    fn hard_entries<'a>(&self, environment: &'a Environment) -> impl Iterator<Item = (&'a String, Cow<'a, str>)> {
+        environment.0.iter().filter(|(key, _)| !self.0.contains(key)).map(|(key, value)| {
+            let has_soft_patch = self.0.iter().any(|soft| soft.strip_suffix(".patch") == Some(key));
+            (key, if has_soft_patch { PATCH_LEVEL.replace_all(value, "$1") } else { value.into() })
+        })
     }
 
     /// Whether two environments differ in nothing but what is soft.
     pub fn same_environment(&self, a: &Environment, b: &Environment) -> bool {
-        a == b || self.hard_part(a) == self.hard_part(b)
+        a == b || self.hard_entries(a).eq(self.hard_entries(b))
     }
 }
 

@@ -2,11 +2,10 @@
 
 use crate::model::Case;
 use crate::model::benchmark_id::{self, GGML_PERF};
-use regex::Regex;
+use crate::model::pattern::Pattern;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
 /// With more, a filter saves little and can pass the limit of an argument.
 pub const MOST_FILTERED_TESTS: usize = 200;
@@ -27,7 +26,7 @@ patterns! {
     SCRIPT = r"\.(?:sh|bash|py|pl|bat|cmd|ps1)$|\s";
 }
 
-static INNER_CASES: [(&LazyLock<Regex>, Selector); 3] =
+static INNER_CASES: [(&Pattern, Selector); 3] =
     [(&GTEST_CASE, Selector::GoogleTest), (&PYTEST_CASE, Selector::Pytest), (&GGML_CASE, Selector::BackendOps)];
 
 /// A harness's way of choosing tests. It is stored with runs, by these names.
@@ -369,7 +368,7 @@ mod tests {
         assert_eq!(selected("./run.sh", reported, &ids), format!("BENCHMARK_FILTER={pattern} | ./run.sh"));
         // POSIX does not allow `\]`.
         assert!(pattern.starts_with(r"^(gemm<float\[2]>/64|sum)("), "{pattern}");
-        let runs = |name: &str| Regex::new(pattern).unwrap().is_match(name);
+        let runs = |name: &str| regex::Regex::new(pattern).unwrap().is_match(name);
         assert!(
             ["gemm<float[2]>/64/min_time:0.500", "sum/repeats:3", "scan/manual_time/threads:2"].into_iter().all(runs)
         );

@@ -1,7 +1,7 @@
 //! One card for each cause, as the overview and triage list them.
 
 use super::posts::{Heading, with_headings};
-use crate::judge::runs::context::LONGEST_RANGE;
+use crate::judge::runs::position::LONGEST_RANGE;
 use crate::model::{Card, Cause, Lane, Patch, PostKey, QuarantineTerm, RunId, Search, Sha, Status};
 use crate::report::stage::{Stage, Underway, stage};
 use crate::store::Want;

@@ -172,7 +172,7 @@ impl Triage {
         self.lanes
             .extend(Some(LaneState::load(visit, lane, timeline, branch, 1).await?).filter(LaneState::needs_attention));
         let newest_first = timeline.latest(branch, MOST_RUNS).into_iter().rev();
-        let mut runs = window(newest_first, repo.policy.flake_window, |_| RECENT, &repo.policy);
+        let mut runs = window(newest_first, repo.policy.flake_window, RECENT, &repo.policy);
         let remark = |run: &Run, text: String| Remark { lane: lane.clone(), run: run.id, text };
         let (stacks, mut seen) = (bot.states().stacks_in_use(repo, timeline, branch).await?, BTreeSet::new());
         for Layer { run, .. } in stacks.iter().rev().map(|stack| stack.unfiltered().unwrap_or(stack.top())) {

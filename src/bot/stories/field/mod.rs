@@ -4,6 +4,7 @@ mod clocks;
 mod crashes;
 mod environments;
 mod flakes;
+mod fleets;
 mod git;
 mod guards;
 mod lanes;

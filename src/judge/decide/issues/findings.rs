@@ -2,8 +2,8 @@
 
 use super::standing::{course, is_clean};
 use super::trunk::Trunk;
-use crate::judge::runs::context::LONGEST_RANGE;
 use crate::judge::runs::environment::EnvironmentId;
+use crate::judge::runs::position::LONGEST_RANGE;
 use crate::judge::thresholds::REPEATED;
 use crate::model::Narrowing;
 use crate::model::{
@@ -143,6 +143,17 @@ pub fn is_other_trouble(trunk: &Trunk<'_>, earlier: &Finding, next: &Finding) ->
         (Pattern::Flaky(_), Pattern::Always) => !is_alike,
         (Pattern::Always, Pattern::Always | Pattern::Flaky(_)) => !is_alike && has_repeated,
         (Pattern::Flaky(_), Pattern::Flaky(_)) | (Pattern::OnRunner(_), _) | (_, Pattern::OnRunner(_)) => false,
+    }
+}
+
+pub fn is_open_flake(finding: &Finding) -> bool {
+    matches!(finding.pattern, Pattern::Flaky(_)) && finding.standing == Standing::Open
+}
+
+/// Makes `held` the later of two findings of one flake.
+pub fn follow_flake(trunk: &Trunk<'_>, held: &mut Finding, other: Finding) {
+    if trunk.index_of(other.onset.first_bad.0) > trunk.index_of(held.onset.first_bad.0) {
+        *held = Finding { id: held.id, ..succeed(trunk, held.clone(), other) };
     }
 }
 

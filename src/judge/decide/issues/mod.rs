@@ -10,7 +10,7 @@ mod standing;
 mod trunk;
 
 use crate::model::{Finding, Issue, IssueState, Pattern, Standing, TestId};
-use findings::{Current, is_other_trouble};
+use findings::{Current, follow_flake, is_open_flake, is_other_trouble};
 use home::{add_unannounced, home, may_reopen, reopen};
 use jiff::Timestamp;
 use std::collections::HashMap;
@@ -37,6 +37,15 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
             own.any(|held| !is_other_trouble(trunk, held, &finding))
         };
         let owner = owners.get(&finding.test).copied().filter(has_same_trouble);
+        // A flake shows in any environment, so one finding follows it through all of them.
+        let is_its_flake =
+            |held: &&mut Finding| held.test == finding.test && trunk.has(&held.onset) && is_open_flake(held);
+        if is_open_flake(&finding)
+            && let Some(held) = owner.and_then(|index| issues[index].findings.iter_mut().find(is_its_flake))
+        {
+            follow_flake(trunk, held, finding);
+            continue;
+        }
         let has_come_back = |(index, held): &&(usize, usize)| {
             let issue = &issues[*index];
             owner.is_none_or(|owner| owner == *index)
@@ -76,7 +85,7 @@ fn revise_held(issues: &mut [Issue], current: &mut Current<'_, '_>, trunk: &Trun
             if trunk.has(&held.onset) {
                 trunk.follow_rename(held);
             }
-            if is_revised {
+            if is_revised && !trunk.is_dormant(&held.onset) {
                 current.revise(held);
             }
             // What looked like several breaks can turn out to be one runner.

@@ -6,8 +6,8 @@ use super::trunk::{Judged, Trunk};
 use crate::judge::thresholds::{RUNS_WITHOUT_COVERAGE, UNUSUAL};
 use crate::model::clock::days;
 use crate::model::{Finding, Issue, IssueState, Lane, Outage, Pattern, Policy, Problem, Run, Sha, Standing, Symptom};
+use hashbrown::HashMap;
 use jiff::{SignedDuration, Timestamp};
-use std::collections::HashMap;
 use std::mem::discriminant;
 
 /// Opens or closes the outage of a lane whose runs lack coverage.
@@ -29,6 +29,11 @@ pub(super) fn reconcile_coverage(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now
     let mut rows = [row_among(&|_| true)].into_iter().chain(in_each);
     match &rows.find(|row| row.len() >= RUNS_WITHOUT_COVERAGE).unwrap_or_default()[..] {
         [] if newest_first.first().is_none_or(|latest| !latest.verdict.has_coverage()) => {}
+        [] | [_]
+            if issues
+                .iter()
+                .flat_map(Issue::unsettled_outages)
+                .any(|held| trunk.dormant_runs.contains(&held.since.0)) => {}
         [] | [_] => end(issues, trunk.lane, trunk.branch, |symptom| matches!(symptom, Symptom::NoCoverage(_))),
         [latest, .., first] => {
             let tells_the_story = |finding: &Finding| {
@@ -58,10 +63,10 @@ pub fn reconcile_silence(
         first_run_of.entry(&run.commit).and_modify(|first| *first = run.time.min(*first)).or_insert(run.time);
     }
     let Some(newest) = all_runs().map(|run| run.time).max() else { return };
+    let last_commit = first_run_of.into_values().filter(|first| has_waited(*first, policy, now)).max();
     for (lane, runs) in lanes {
         let Some(last) = runs.last() else { continue };
-        let has_missed_a_commit =
-            first_run_of.values().any(|first| *first > last.time && has_waited(*first, policy, now));
+        let has_missed_a_commit = last_commit > Some(last.time);
         if has_missed_a_commit && newest.duration_since(last.time) >= longest_silence(runs, policy) {
             begin(issues, outage(lane, branch, Symptom::Silence, last), None, policy, now);
         } else {

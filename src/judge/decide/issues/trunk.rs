@@ -1,13 +1,14 @@
 //! One branch of one lane, as issues see it.
 
 use crate::judge::Timeline;
-use crate::judge::runs::context::LATER;
-use crate::judge::runs::environment::{EnvironmentId, EnvironmentIds, window};
-use crate::judge::runs::in_use::in_use;
+use crate::judge::runs::environment::{EnvironmentId, EnvironmentIds, NEAR_ENVIRONMENTS, window};
+use crate::judge::runs::in_use::{environments, in_use};
+use crate::judge::runs::position::LATER;
 use crate::model::{
     Case, Finding, Issue, Lane, Onset, Pattern, Policy, Rename, Run, RunId, Status, Statuses, TestId, Verdict,
 };
-use std::collections::{HashMap, HashSet};
+use hashbrown::HashSet;
+use std::collections::HashMap;
 
 /// A recent trunk run.
 #[derive(Clone, Copy)]
@@ -32,6 +33,10 @@ pub struct Trunk<'a> {
     pub(super) by_environment: Vec<Vec<&'a Run>>,
     pub(super) in_use: Vec<EnvironmentId>,
     same: EnvironmentIds<'a>,
+    pub(super) dormant_runs: HashSet<RunId>,
+    dormant: HashSet<EnvironmentId>,
+    /// Each run's place in `runs`.
+    indexes: hashbrown::HashMap<RunId, usize>,
     /// Each run's environment, and then those of its shards by their index.
     environments: Vec<Vec<(Option<u32>, EnvironmentId)>>,
     /// The outer test of each inner case that has a finding, or may get one.
@@ -40,29 +45,51 @@ pub struct Trunk<'a> {
     former_ids: HashMap<TestId, Vec<TestId>>,
 }
 
-/// The runs to review, oldest first: the latest in each environment, and all from the first that `is_unseen`.
-/// `runs` are the branch's, oldest first.
+/// What one review looks at.
+pub struct Window<'a> {
+    /// Oldest first.
+    pub runs: Vec<&'a Run>,
+    /// In a large fleet, the runs of the environments that have no news and wait for their next turn. So do their findings.
+    pub dormant: Vec<&'a Run>,
+}
+
+/// The latest runs in each environment, and all from the first that `is_unseen`. `runs` are the branch's, oldest first.
 pub fn review_window<'a>(
     runs: &[&'a Run],
     is_unseen: impl Fn(&Run) -> bool,
     issues: &[Issue],
     policy: &'a Policy,
-) -> Vec<&'a Run> {
+) -> Window<'a> {
     /// After an import of older history, what broke further back than this opens no issue.
     const MOST_UNSEEN: usize = 200;
+    let all = environments(runs, policy);
+    let far = all.iter().rev().skip(NEAR_ENVIRONMENTS).filter(|one| !one.runs.iter().any(|run| is_unseen(run)));
+    let dormant = Vec::from_iter(far.flat_map(|one| one.runs.iter().copied()));
+    let dormant_ids: HashSet<RunId> = dormant.iter().map(|run| run.id).collect();
+    let runs = Vec::from_iter(runs.iter().copied().filter(|run| !dormant_ids.contains(&run.id)));
     let mut findings = issues.iter().filter(|issue| issue.is_open()).flat_map(|issue| &issue.findings);
     let has_flakes = findings.any(|finding| matches!(finding.pattern, Pattern::Flaky(_)));
+    // An environment that nobody uses, and where nothing is left to settle, has no more to tell.
+    let unsettled = issues
+        .iter()
+        .flat_map(Issue::unsettled_findings)
+        .filter(|finding| !matches!(finding.pattern, Pattern::Flaky(_)));
+    let first_bad: HashSet<RunId> = unsettled.map(|finding| finding.onset.first_bad.0).collect();
+    let ended = all.iter().filter(|one| !one.is_in_use && !one.runs.iter().any(|run| first_bad.contains(&run.id)));
+    let ended: HashSet<RunId> = ended.flat_map(|one| &one.runs).map(|run| run.id).collect();
     let in_each_environment = policy.baseline_window.max(policy.clean_runs);
     // A flake's passes count in any environment, so its longer window is needed only once.
     let recent = in_each_environment.max(if has_flakes { policy.flake_window } else { 0 });
     let unseen = runs.iter().rev().take(MOST_UNSEEN).rposition(|run| is_unseen(run)).map_or(0, |age| age + 1 + LATER);
-    let latest = window(runs.iter().rev().copied(), recent.max(unseen), |_| in_each_environment, policy);
+    let overall = recent.max(unseen);
+    let newest_first = runs.iter().rev().enumerate().filter(|(age, run)| *age < overall || !ended.contains(&run.id));
+    let latest = window(newest_first.map(|(_, run)| *run), overall, in_each_environment, policy);
     // A control run can prove a culprit long after its break.
     let unproved = issues.iter().filter(|issue| issue.is_open()).flat_map(|issue| issue.findings.first());
     let unproved = unproved.filter(|finding| !finding.has_culprit && finding.onset.range.len() == 1);
     let wanted: HashSet<RunId> =
         latest.iter().map(|run| run.id).chain(unproved.map(|finding| finding.onset.first_bad.0)).collect();
-    runs.iter().copied().filter(|run| wanted.contains(&run.id)).collect()
+    Window { runs: runs.into_iter().filter(|run| wanted.contains(&run.id)).collect(), dormant }
 }
 
 impl<'a> Trunk<'a> {
@@ -83,6 +110,7 @@ impl<'a> Trunk<'a> {
             [None].into_iter().chain(shards).map(|shard| (shard, same.id(judged.run.environment_of(shard)))).collect()
         };
         let environments = runs.iter().map(of_run).collect();
+        let indexes = runs.iter().enumerate().map(|(index, judged)| (judged.run.id, index)).collect();
         let by_environment = in_use(&Vec::from_iter(runs.iter().map(|judged| judged.run)), policy);
         let in_use =
             by_environment.iter().flatten().flat_map(|run| run.environments()).map(|own| same.id(own)).collect();
@@ -110,6 +138,9 @@ impl<'a> Trunk<'a> {
             by_environment,
             in_use,
             same,
+            dormant_runs: HashSet::new(),
+            dormant: HashSet::new(),
+            indexes,
             environments,
             outer_of: HashMap::new(),
             present_id,
@@ -124,6 +155,17 @@ impl<'a> Trunk<'a> {
         Self { outer_of: self.names.iter().filter_map(|(test, name)| Some((*test, outer(name)?))).collect(), ..self }
     }
 
+    /// Leaves the findings of a `Window`'s dormant environments as they are.
+    pub fn without(self, dormant_runs: &[&Run]) -> Self {
+        let all = dormant_runs.iter().flat_map(|run| run.environments()).map(|own| self.same.id(own));
+        let dormant = all.filter(|environment| !self.in_use.contains(environment)).collect();
+        Self { dormant, dormant_runs: dormant_runs.iter().map(|run| run.id).collect(), ..self }
+    }
+
+    pub(super) fn is_dormant(&self, onset: &Onset) -> bool {
+        !self.dormant.is_empty() && self.dormant.contains(&self.environment_of(onset))
+    }
+
     /// Whether an onset is on this lane and branch.
     pub(super) fn has(&self, onset: &Onset) -> bool {
         onset.lane == *self.lane && onset.branch == self.branch
@@ -135,7 +177,7 @@ impl<'a> Trunk<'a> {
     }
 
     pub(super) fn index_of(&self, run: RunId) -> Option<usize> {
-        self.runs.iter().position(|judged| judged.run.id == run)
+        self.indexes.get(&run).copied()
     }
 
     /// The environment of a run's shard, or else of the run.

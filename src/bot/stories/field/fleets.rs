@@ -1,0 +1,74 @@
+//! More environments in one lane than a review looks at.
+
+use crate::bot::stories::Project;
+
+const FLEET: usize = 30;
+
+/// Every environment runs a commit, on a runner of its own or in a matrix with no names.
+fn round(project: &Project, commit: usize, are_named: bool, cases: impl Fn(usize) -> &'static str) {
+    for host in 0..FLEET {
+        let runner = if are_named { format!(" --runner=r{host}") } else { String::new() };
+        project.trunk(&format!("h100 toolkit={host}{runner}"), commit, &[cases(host)]);
+        // Reviews are slow, and these have an environment come and go among the nearest.
+        if host % 10 == 9 {
+            project.settle();
+        }
+    }
+}
+
+fn states(project: &Project) -> Vec<String> {
+    let state = |issue: &String| Vec::from_iter(issue.split_whitespace().take(2)).join(" ");
+    project.issues().iter().map(state).collect()
+}
+
+#[test]
+fn a_failure_in_one_environment_stays_open_and_red_while_a_break_everywhere_comes_and_goes() {
+    for are_named in [true, false] {
+        let project = Project::new();
+        let only_in_one = |host: usize| if host == 2 { "add fail; mul" } else { "add; mul" };
+        round(&project, 1, are_named, |_| "add; mul");
+        round(&project, 2, are_named, only_in_one);
+        round(&project, 3, are_named, |host| if host == 2 { "add fail; mul fail" } else { "add; mul fail" });
+        assert_eq!(states(&project), ["open add", "open mul"]);
+        (4..=6).for_each(|commit| round(&project, commit, are_named, only_in_one));
+        assert_eq!(states(&project), ["open add", "closed mul"]);
+        let red = project.administer(async |bot, repo| {
+            let history = bot.store.history(repo.id, crate::model::LaneId(1)).await?;
+            let state = bot.states().branch_state(repo, &history.timeline(), "main", false).await?;
+            Ok(Vec::from_iter(state.environments.iter().map(|one| one.red.executed())))
+        });
+        assert_eq!(red.unwrap(), Vec::from_iter((0..FLEET).map(|host| usize::from(host == 2))));
+        (7..=9).for_each(|commit| round(&project, commit, are_named, |_| "add; mul"));
+        assert_eq!(states(&project), ["closed add", "closed mul"]);
+    }
+}
+
+#[test]
+fn a_pr_is_judged_in_each_environment_against_that_environment() {
+    let project = Project::new();
+    let on_trunk = |host: usize| if host == 28 { "add fail; mul" } else { "add; mul" };
+    (1..=3).for_each(|commit| round(&project, commit, true, on_trunk));
+    let ran = |host: usize, attempt: usize, cases: &str| {
+        project.ran(&format!("h100 pr7@b^3f toolkit={host} --runner=r{host} --attempt={attempt}"), cases)
+    };
+    (0..FLEET).for_each(|host| _ = ran(host, 1, on_trunk(host)));
+    assert!(project.check(7).starts_with("success"));
+    let red = [2, 3].map(|attempt| ran(27, attempt, "add; mul fail"));
+    assert!(project.check(7).starts_with("failure"));
+    for stored in red.map(|run| project.run(run)) {
+        project.administer(async |bot, repo| bot.upkeep().delete_run(repo, &stored).await).unwrap();
+    }
+    assert!(!project.check(7).starts_with("failure"));
+}
+
+#[test]
+fn a_flake_has_one_finding_however_many_toolkits_it_has_seen() {
+    let project = Project::new();
+    for commit in 1..=40 {
+        let cases = if commit % 3 == 0 { "add fail; mul" } else { "add; mul" };
+        project.trunk(&format!("h100 toolkit={}", commit / 10), commit, &[cases]);
+        project.settle();
+    }
+    let issues = project.stored_issues();
+    assert_eq!(issues.iter().flat_map(|issue| issue.unsettled_findings()).count(), 1);
+}
