@@ -31,21 +31,6 @@ fn scan(path: &Path) -> Result<()> {
     }
 }
 
-/// junit-parser alone, on the cases in small batches and without their classes, as the server gives them to it.
-fn junit_parser_alone(report: &str) -> Result<f64> {
-    let cases = &report[report.find("<testcase").unwrap_or(0)..report.rfind("</testsuite>").unwrap_or(0)];
-    let cases = regex::Regex::new(r#" classname="[^"]*""#)?.replace_all(cases, "");
-    let (mut rest, mut total) = (&*cases, 0.0);
-    while !rest.is_empty() {
-        let least = rest.len().min(10 << 10);
-        let (batch, after) = rest.split_at(rest[least..].find("<testcase").map_or(rest.len(), |more| least + more));
-        let document = format!("<testsuite>{batch}</testsuite>");
-        total += milliseconds(|| Ok(black_box(junit_parser::from_reader(document.as_bytes())).map(drop)?))?;
-        rest = after;
-    }
-    Ok(total)
-}
-
 /// The mean CPU of some uploads, and of the bare scan of each, taken before and after it so that both meet the same noise.
 #[derive(Default)]
 struct Cost {
@@ -88,10 +73,9 @@ pub async fn measure(database: &Database, cases: usize, tenth: Option<f64>) -> R
     println!(" {cases} cases, {:.1} MB; means of {repeats} uploads", suite.junit(0, false).len() as f64 / 1e6);
 
     let base = first.add(&server, at(1), suite.junit(0, false), false).await?;
-    let (before, mut runs, mut parser) = (server.stored_bytes().await?, Vec::new(), 0.0);
+    let (before, mut runs) = (server.stored_bytes().await?, Vec::new());
     for commit in 2..2 + repeats {
         let report = suite.junit(commit as u64, false);
-        parser += junit_parser_alone(&report)?;
         runs.push(later.add(&server, at(commit), report, false).await?);
     }
     let (after, peak_in_order) = (server.stored_bytes().await?, server.peak_mib()?);
@@ -114,7 +98,6 @@ pub async fn measure(database: &Database, cases: usize, tenth: Option<f64>) -> R
     figure("bare scan", later.scan / later.uploads, "ms", None);
     later.show("later upload", target(4.0));
     figure("  peak server memory until then", peak_in_order, "MiB", target(100.0));
-    figure("  junit-parser alone, as a share of that", 100.0 * parser / later.server, "%", None);
     bundled.show("later upload, in a bundle", target(7.0));
     first.show("first upload", target(9.0));
     shuffled.show("shuffled upload", target(9.0));

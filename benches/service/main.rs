@@ -14,10 +14,6 @@ mod server;
 use anyhow::{Result, ensure};
 use server::Database;
 
-/// The server's, so that junit-parser is timed as it runs there.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const PARTS: [&str; 9] =
     ["fleet", "bad-days", "tenfold", "small", "million", "thousandth", "crowd", "pages", "history"];
 

@@ -13,6 +13,7 @@ mod export;
 mod files;
 mod github;
 mod lane;
+mod memory;
 mod mend;
 mod options;
 mod prune;
@@ -29,10 +30,8 @@ mod token;
 mod upload;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use std::cell::Cell;
 use std::process::ExitCode;
 use std::time::Duration;
-use std::time::Instant;
 
 /// Tells whether a GPU test changed because of the code, the driver or toolkit, the machine, or chance.
 #[derive(Parser)]
@@ -98,6 +97,7 @@ fn forget_empty_variables() {
 /// Runs the `kernelwatch` command with this process's arguments.
 pub fn main() -> ExitCode {
     forget_empty_variables();
+    memory::limit_arenas();
     let command = Cli::parse().command;
     // It fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc-rs adds minutes to every build")]
@@ -106,8 +106,7 @@ pub fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_keep_alive(Duration::from_millis(250))
-        .on_thread_stop(|| mimalloc::collect(true))
-        .on_thread_park(return_memory)
+        .on_thread_stop(memory::trim)
         .build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));
@@ -157,15 +156,4 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Upload(command) => command.run().await?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A thread that goes idle would otherwise keep what it has freed, and each would hold an upload's worth.
-fn return_memory() {
-    thread_local! {
-        static LAST: Cell<Instant> = Cell::new(Instant::now());
-    }
-    if LAST.get().elapsed() > Duration::from_millis(100) {
-        mimalloc::collect(true);
-        LAST.set(Instant::now());
-    }
 }

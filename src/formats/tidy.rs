@@ -34,6 +34,9 @@ fn clean(text: &mut String) {
 
 pub fn tidy(mut case: Case) -> Case {
     clean(&mut case.id);
+    if case.detail.is_empty() {
+        return case;
+    }
     let detail = &mut case.detail;
     if detail.measurements.keys().any(|name| name.contains(is_unprintable)) {
         let measured = std::mem::take(&mut detail.measurements).into_iter();

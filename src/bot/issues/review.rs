@@ -276,7 +276,8 @@ impl Issues<'_> {
                     is_unseen: unseen.contains(&run.id),
                 }))
             };
-            let named_tests = tokio::task::block_in_place(|| NamedTests::of(tests, &held, &judged(), &renames));
+            let named_tests =
+                tokio::task::block_in_place(|| NamedTests::of(tests, &held, &judged(), &renames, &repo.policy));
             let names = self.store.names_of(repo.id, &lane.lane.suite, named_tests.named.clone()).await?;
             let mut outer_tests = HashMap::new();
             let outer_names = names.values().flat_map(|name| Case::outer_ids(name));

@@ -68,7 +68,8 @@ impl<'a> PullJudge<'a> {
     async fn judgement(&self, lane: &StoredLane, context: &Context<'_>) -> Result<Arc<Judgement>> {
         let key = (context.head.id, fingerprint(context, self.repo));
         if let Some(known) = self.verdicts.store.memos.judgements.get(&key) {
-            return Ok(known);
+            // A run can change in ways that no verdict heeds, as when its job is found.
+            return Ok(Arc::new(Judgement { run: context.head.clone(), ..Judgement::clone(&known) }));
         }
         let verdict = self.verdicts.verdict_for_context(self.repo, context).await?;
         let judgement = Arc::new(self.verdicts.with_names(self.repo, &lane.lane, context.head, verdict).await?);

@@ -6,9 +6,8 @@ use hashbrown::HashMap;
 use jiff::Timestamp;
 use std::cell::RefCell;
 
-/// So many of a lane's environments are looked at side by side. A fleet, or a lane that records something new with
-/// every build, has far more.
-pub const NEAR_ENVIRONMENTS: usize = 16;
+/// So many of a lane's environments are looked at side by side. A fleet has far more.
+pub const NEAR_ENVIRONMENTS: usize = 12;
 /// Every run in a window is loaded, so all environments together get no more than so many times the room of one.
 pub const MOST_WINDOWS: usize = 4;
 

@@ -2,12 +2,15 @@
 
 use super::attempts::earlier_attempts;
 use super::coverage::{has_lost_device_key, may_lack_device};
-use super::environment::{EnvironmentId, EnvironmentIds, NEAR_ENVIRONMENTS, is_retired};
+use super::environment::{EnvironmentId, EnvironmentIds, is_retired};
 use crate::judge::thresholds::{REPEATED, UNUSUAL};
 use crate::model::{Policy, Run};
 use hashbrown::{HashMap, HashSet};
 use std::collections::BTreeSet;
 use std::ops::Range;
+
+/// A lane that records something new with every build has an environment for each run.
+const MOST_UNUSED: usize = 16;
 
 /// One environment's runs, oldest first. Where shards land on unequal hosts, each mix is an environment.
 pub struct InEnvironment<'a> {
@@ -37,7 +40,7 @@ pub fn environments<'a>(runs: &[&'a Run], policy: &Policy) -> Vec<InEnvironment<
     };
     let latest_first = group_of.iter().rev().filter_map(in_environment).enumerate();
     let mut all =
-        Vec::from_iter(latest_first.filter(|(age, one)| *age < NEAR_ENVIRONMENTS || one.is_in_use).map(|(_, one)| one));
+        Vec::from_iter(latest_first.filter(|(age, one)| *age < MOST_UNUSED || one.is_in_use).map(|(_, one)| one));
     all.reverse();
     all
 }

@@ -104,7 +104,12 @@ impl<'t, 'a> Position<'t, 'a> {
         let (mut taken, mut newest) = (Vec::new(), Timestamp::MIN);
         // How many environments are nearer than each, and how many of its runs are taken.
         let mut seen: HashMap<EnvironmentId, (usize, usize)> = HashMap::new();
-        for (run, environment) in self.timeline.runs().iter().zip(&environments.ids).rev() {
+        let end = if self.mode == Mode::Trunk {
+            self.timeline.count_up_to(&self.head.commit)
+        } else {
+            environments.ids.len()
+        };
+        for (run, environment) in self.timeline.runs()[..end].iter().zip(&environments.ids).rev() {
             let (nearer, count) = seen.get(environment).copied().unwrap_or((seen.len(), 0));
             let (is_recent, is_too_old) = (taken.len() < overall, is_retired(run.time, newest, policy));
             let has_room = match own.contains(environment) {
@@ -188,12 +193,15 @@ impl<'t, 'a> Position<'t, 'a> {
             true => self.mode == Mode::Trunk && run.order_in_commit() > self.head.order_in_commit(),
             false => run.role.branch() == Some(self.branch) && self.timeline.follows(&run.commit, &self.anchor),
         };
-        let is_current = self
-            .timeline
-            .tip(Some(self.branch))
-            .is_some_and(|tip| self.timeline.follows(&tip.commit, &self.anchor) || tip.commit == *self.anchor.commit);
+        let tip = self.timeline.tip_anchor(self.branch);
+        let current_tip =
+            tip.filter(|tip| self.timeline.follows(tip.commit, &self.anchor) || tip.commit == self.anchor.commit);
+        let was_dropped = |run: &Run| match run.role.branch() == Some(self.branch) {
+            true => current_tip.as_ref().is_some_and(|tip| !self.timeline.precedes(&run.commit, tip)),
+            false => current_tip.is_some() && self.timeline.was_dropped(run),
+        };
         let following = self.timeline.around(&self.anchor, []).iter().copied().filter(is_later);
-        let mut following = following.filter(|run| !(is_current && self.timeline.was_dropped(run)));
+        let mut following = following.filter(|run| !was_dropped(run));
         // A lane with old failures and no news would otherwise be judged again after each of the next runs.
         let previous = earlier.iter().rev().filter(|run| same(run, self.head) && !run.same_code(self.head));
         let like_head = previous.take(LATER).take_while(|run| run.counts == self.head.counts).count();

@@ -149,6 +149,12 @@ impl<'a> Timeline<'a> {
         &self.runs[self.runs.partition_point(|run| self.nodes[&run.commit].time < earliest)..]
     }
 
+    /// How many of the `runs` are no later than a commit of theirs. The rest cannot be its ancestors.
+    pub(super) fn count_up_to(&self, commit: &Sha) -> usize {
+        self.runs
+            .partition_point(|run| self.nodes.get(commit).is_none_or(|own| self.nodes[&run.commit].time <= own.time))
+    }
+
     /// The runs of `branch`, oldest first.
     pub fn branch(&self, branch: &str) -> impl DoubleEndedIterator<Item = &'a Run> {
         self.runs.iter().copied().filter(move |run| run.role.branch() == Some(branch))
@@ -171,7 +177,7 @@ impl<'a> Timeline<'a> {
             .is_some_and(|tip| !self.precedes(&run.commit, &tip))
     }
 
-    fn tip_anchor(&self, branch: &str) -> Option<Anchor<'a>> {
+    pub(super) fn tip_anchor(&self, branch: &str) -> Option<Anchor<'a>> {
         self.tip(Some(branch)).map(|tip| self.anchor(&tip.commit, &[], None, tip.time))
     }
 

@@ -2,9 +2,12 @@
 
 use super::failure::Failure;
 use hashbrown::HashMap;
+use sha2::{Digest, Sha256};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 const LONGEST: usize = 2000;
 const MOST_SHAPES: usize = 20_000;
+const MOST_MESSAGES: usize = 28_000;
 
 enum Known {
     SeenOnce,
@@ -30,16 +33,33 @@ fn shape(message: &str, digit: u8) -> Vec<u8> {
     bytes
 }
 
+/// A suite's known failures come again word for word, in each upload and on each lane.
+fn remembered_digest(message: &str) -> u64 {
+    static BY_MESSAGE: LazyLock<Mutex<HashMap<[u8; 16], u64>>> = LazyLock::new(Mutex::default);
+    let lock = || BY_MESSAGE.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = Sha256::digest(message).as_chunks().0[0];
+    if let Some(digest) = lock().get(&key) {
+        return *digest;
+    }
+    let (digest, mut known) = (Failure::of(message).digest, lock());
+    if known.len() >= MOST_MESSAGES {
+        known.clear();
+    }
+    known.insert(key, digest);
+    digest
+}
+
 impl DigestMemo {
     pub fn get(&mut self, message: &str) -> u64 {
         if message.len() > LONGEST {
-            return Failure::of(message).digest;
+            return remembered_digest(message);
         }
         let zeros = shape(message, b'0');
         if let Some(Known::Always(digest)) = self.0.get(&zeros) {
             return *digest;
         }
-        let (own, has_room) = (Failure::of(message).digest, self.0.len() < MOST_SHAPES);
+        let has_room = self.0.len() < MOST_SHAPES;
+        let own = if has_room { remembered_digest(message) } else { Failure::of(message).digest };
         match self.0.get_mut(&zeros) {
             Some(known @ Known::SeenOnce) => {
                 let with = |digit: u8| Failure::of(&String::from_utf8_lossy(&shape(message, digit))).digest;

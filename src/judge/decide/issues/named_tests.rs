@@ -3,8 +3,8 @@
 
 use super::findings::is_reportable;
 use super::trunk::{Judged, Trunk};
-use crate::model::{Finding, Issue, Lane, Rename, TestId, Verdict};
-use hashbrown::HashMap;
+use crate::model::{Change, Finding, Issue, Kind, Lane, Policy, Rename, Status, TestId, Verdict};
+use hashbrown::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -62,9 +62,54 @@ pub fn tests_in_question<'a>(
     tests
 }
 
+/// The runs right after one that was reviewed before, if they are enough to fix its failures by themselves.
+fn runs_that_can_fix<'r, 'a>(
+    judged: &Judged<'a>,
+    later: &'r [Judged<'a>],
+    policy: &Policy,
+) -> Option<&'r [Judged<'a>]> {
+    let is_like_it = |other: &Judged<'_>| {
+        other.verdict.has_coverage()
+            && other.run.environments().chain(judged.run.environments()).all(|own| *own == judged.run.environment)
+    };
+    later.get(..policy.clean_runs).filter(|next| !judged.is_unseen && next.iter().all(is_like_it))
+}
+
+/// Whether a plain failure has passed in all of `runs`. If no issue holds it by then, none will.
+fn is_fixed_by(change: &Change, runs: &[Judged<'_>]) -> bool {
+    let is_plain = change
+        .evidence
+        .as_ref()
+        .is_some_and(|evidence| evidence.flaky.is_none() && evidence.reason.bad_runner().is_none());
+    change.kind == Kind::NewFail
+        && is_plain
+        && runs.iter().all(|judged| judged.results.status(change.test) == Some(Status::Pass))
+}
+
 impl NamedTests {
     /// `tests` are the `tests_in_question`.
-    pub fn of(tests: Vec<TestId>, held: &[&Finding], runs: &[Judged<'_>], renames: &[Rename]) -> Self {
+    pub fn of(
+        mut tests: Vec<TestId>,
+        held: &[&Finding],
+        runs: &[Judged<'_>],
+        renames: &[Rename],
+        policy: &Policy,
+    ) -> Self {
+        let mut needed: HashSet<TestId> = held
+            .iter()
+            .flat_map(|finding| finding.tests())
+            .chain(renames.iter().flat_map(|rename| [rename.old, rename.new]))
+            .collect();
+        for (index, judged) in runs.iter().enumerate() {
+            let next = runs_that_can_fix(judged, &runs[index + 1..], policy);
+            let reportable = judged.verdict.changes.iter().filter(|change| is_reportable(change));
+            needed.extend(
+                reportable
+                    .filter(|change| !next.is_some_and(|next| is_fixed_by(change, next)))
+                    .map(|change| change.test),
+            );
+        }
+        tests.retain(|test| needed.contains(test));
         let sizes: HashMap<TestId, usize> =
             held.iter().map(|finding| (finding.test, 1 + finding.unnamed.len())).collect();
         if tests.iter().filter(|test| !sizes.contains_key(*test)).count() <= FEW

@@ -35,8 +35,10 @@ pub fn is_clean(status: Status, finding: &Finding) -> bool {
 fn sign(trunk: &Trunk<'_>, index: usize, finding: &Finding) -> Option<Sign> {
     let (judged, status) = (&trunk.runs[index], trunk.status(index, finding));
     let is_about_runner = matches!(finding.pattern, Pattern::OnRunner(_));
-    let is_down_to_machine =
-        || judged.verdict.red_change_with(Cause::Machine, trunk.id_in(index, finding.test)).is_some();
+    let is_down_to_machine = || {
+        trunk.blames_machine[index]
+            && judged.verdict.red_change_with(Cause::Machine, trunk.id_in(index, finding.test)).is_some()
+    };
     let sign = match status {
         None if !trunk.would_report(index, finding) => return None,
         None | Some(Status::Skip) => Sign::Gone,

@@ -5,7 +5,7 @@ use crate::judge::runs::environment::{EnvironmentId, EnvironmentIds, NEAR_ENVIRO
 use crate::judge::runs::in_use::{environments, in_use};
 use crate::judge::runs::position::LATER;
 use crate::model::{
-    Case, Finding, Issue, Lane, Onset, Pattern, Policy, Rename, Run, RunId, Status, Statuses, TestId, Verdict,
+    Case, Cause, Finding, Issue, Lane, Onset, Pattern, Policy, Rename, Run, RunId, Status, Statuses, TestId, Verdict,
 };
 use hashbrown::HashSet;
 use std::collections::HashMap;
@@ -35,6 +35,8 @@ pub struct Trunk<'a> {
     same: EnvironmentIds<'a>,
     pub(super) dormant_runs: HashSet<RunId>,
     dormant: HashSet<EnvironmentId>,
+    /// Whether each run has a change that is down to the machine. Few have.
+    pub(super) blames_machine: Vec<bool>,
     /// Each run's place in `runs`.
     indexes: hashbrown::HashMap<RunId, usize>,
     /// Each run's environment, and then those of its shards by their index.
@@ -63,7 +65,11 @@ pub fn review_window<'a>(
     /// After an import of older history, what broke further back than this opens no issue.
     const MOST_UNSEEN: usize = 200;
     let all = environments(runs, policy);
-    let far = all.iter().rev().skip(NEAR_ENVIRONMENTS).filter(|one| !one.runs.iter().any(|run| is_unseen(run)));
+    let far = all
+        .iter()
+        .rev()
+        .skip(NEAR_ENVIRONMENTS)
+        .filter(|one| one.is_in_use && !one.runs.iter().any(|run| is_unseen(run)));
     let dormant = Vec::from_iter(far.flat_map(|one| one.runs.iter().copied()));
     let dormant_ids: HashSet<RunId> = dormant.iter().map(|run| run.id).collect();
     let runs = Vec::from_iter(runs.iter().copied().filter(|run| !dormant_ids.contains(&run.id)));
@@ -81,6 +87,8 @@ pub fn review_window<'a>(
     // A flake's passes count in any environment, so its longer window is needed only once.
     let recent = in_each_environment.max(if has_flakes { policy.flake_window } else { 0 });
     let unseen = runs.iter().rev().take(MOST_UNSEEN).rposition(|run| is_unseen(run)).map_or(0, |age| age + 1 + LATER);
+    // A fleet's environments share the room.
+    let in_each_environment = if dormant.is_empty() { in_each_environment } else { policy.clean_runs + 1 };
     let overall = recent.max(unseen);
     let newest_first = runs.iter().rev().enumerate().filter(|(age, run)| *age < overall || !ended.contains(&run.id));
     let latest = window(newest_first.map(|(_, run)| *run), overall, in_each_environment, policy);
@@ -110,6 +118,10 @@ impl<'a> Trunk<'a> {
             [None].into_iter().chain(shards).map(|shard| (shard, same.id(judged.run.environment_of(shard)))).collect()
         };
         let environments = runs.iter().map(of_run).collect();
+        let blames_machine = runs
+            .iter()
+            .map(|judged| judged.verdict.changes.iter().any(|change| change.cause() == Some(Cause::Machine)))
+            .collect();
         let indexes = runs.iter().enumerate().map(|(index, judged)| (judged.run.id, index)).collect();
         let by_environment = in_use(&Vec::from_iter(runs.iter().map(|judged| judged.run)), policy);
         let in_use =
@@ -141,6 +153,7 @@ impl<'a> Trunk<'a> {
             dormant_runs: HashSet::new(),
             dormant: HashSet::new(),
             indexes,
+            blames_machine,
             environments,
             outer_of: HashMap::new(),
             present_id,
