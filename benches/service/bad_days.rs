@@ -95,8 +95,8 @@ impl Lab {
     async fn break_everything(&self, message: impl Fn(usize, u64) -> String, shows_pages: bool) -> Result<f64> {
         let red = |seed: u64| self.suite.failing(|test| Some(message(test, seed)));
         let on_green_day = self.glance().await?;
-        let mut cpu = self.send(BEFORE_UPGRADE + 1, &red(1), "failure").await?;
-        cpu += self.send(BEFORE_UPGRADE + 2, &red(2), "incomplete").await?;
+        let first = self.send(BEFORE_UPGRADE + 1, &red(1), "failure").await?;
+        let cpu = first + self.send(BEFORE_UPGRADE + 2, &red(2), "incomplete").await?;
         let issues = self.server.json(&format!("/api/v1/repos/{REPO}")).await?["causes"].take();
         ensure!(
             issues[0]["issue"]["title"].as_str().is_some_and(|title| title.contains("0000 tests fail"))
@@ -104,6 +104,7 @@ impl Lab {
             "{issues}"
         );
         if shows_pages {
+            figure("the first upload in which all fail", first / self.green, "x green", None);
             let now = self.glance().await?;
             figure(
                 &format!("overview and badge: {now:.1} ms, against {on_green_day:.1}"),
@@ -170,7 +171,7 @@ impl Day {
     /// Its name, and its targets: times the CPU of a green upload, and MiB.
     fn row(self) -> (&'static str, Option<f64>, Option<f64>) {
         match self {
-            Self::AllFail => ("all fail, again, then all pass", Some(10.0), Some(300.0)),
+            Self::AllFail => ("all fail, again, then all pass", Some(8.0), Some(300.0)),
             Self::AllFailByName => ("the same, with its test's name in each message", None, None),
             Self::LostDevices => ("every 100th test loses the device, twice", Some(4.0), Some(200.0)),
             Self::Expectations => ("500 expectations with patterns", Some(3.0), Some(200.0)),

@@ -170,7 +170,7 @@ impl Bot {
     }
 
     pub fn proposals(&self) -> Proposals<'_> {
-        Proposals { store: &self.store, verdicts: self.verdicts() }
+        Proposals { store: &self.store, setup: &self.setup, verdicts: self.verdicts() }
     }
 
     pub fn rejudging(&self) -> Rejudging<'_> {

@@ -1,8 +1,8 @@
 //! Everything in a database as one file that either engine can read back: zstd around lines of JSON.
 //! The format is permanent: see docs/architecture.md.
 
-use super::open::{latest_schema, schema, too_new};
 use super::restore::mark_restored;
+use super::schema::{TooNew, latest_schema, schema};
 use super::tables::{describe, set_last_id};
 use super::{Engine, Store};
 use anyhow::{Context, Result, bail, ensure};
@@ -89,7 +89,7 @@ pub async fn export(url: &str, file: impl Write, medium: Medium) -> Result<Rows>
     let streamed = (medium == Medium::Stream).then(Timestamp::now);
     let mut db = store.pool.begin_with(snapshot).await?;
     let schema = schema(&mut db).await?;
-    ensure!(schema <= latest_schema(), too_new("the database", schema));
+    ensure!(schema <= latest_schema(), TooNew("the database", schema));
 
     let mut zstd = zstd::Encoder::new(file, 1)?;
     zstd.include_checksum(true)?;
@@ -128,7 +128,7 @@ pub async fn import(url: &str, file: impl Read, medium: Medium) -> Result<Import
     let Some(Ok(Line::Kernelwatch { format, schema: written, streamed })) = lines.next() else {
         bail!("it is not a whole file from `kernelwatch export`");
     };
-    ensure!(format <= FORMAT && written <= latest_schema(), too_new("it", written));
+    ensure!(format <= FORMAT && written <= latest_schema(), TooNew("it", written));
     let store = Store::connect(url).await?;
     store.migrate(written).await?;
 

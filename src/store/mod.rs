@@ -30,6 +30,7 @@ mod requests;
 mod restore;
 mod results;
 mod runs;
+mod schema;
 mod sessions;
 mod stored_run;
 mod summaries;
@@ -66,7 +67,7 @@ pub use trouble::Trouble;
 pub use uploads::{Raw, StoredUpload};
 
 use crate::model::RepoId;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use sqlx::{Any, AnyConnection, AnyPool, Transaction};
 use std::collections::HashMap;
@@ -128,6 +129,9 @@ impl Store {
     pub async fn write_in(&self, repo: RepoId) -> Result<Write> {
         let mut write = self.begin(Some(repo)).await?;
         sqlx::query("UPDATE repos SET writes = writes + 1 WHERE id = $1").bind(repo.0).execute(write.db()).await?;
+        // Another process may have migrated the database since this one opened it.
+        let written = schema::schema(write.db()).await?;
+        ensure!(written <= schema::latest_schema(), schema::TooNew("the database", written));
         Ok(write)
     }
 

@@ -1,21 +1,14 @@
 //! Connecting to a database, and bringing its schema up to date.
 
+use super::schema::{POSTGRES, SQLITE, TooNew, latest_schema, schema};
 use super::{Engine, Store, Write, upgrade};
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, SqlSafeStr};
-use std::borrow::Cow;
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::{AnyConnection, Connection, Executor};
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
-
-#[derive(rust_embed::Embed)]
-#[folder = "migrations"]
-struct Migrations;
-
-static SQLITE: LazyLock<Migrator> = LazyLock::new(|| migrator("sqlite/"));
-static POSTGRES: LazyLock<Migrator> = LazyLock::new(|| migrator("postgres/"));
 
 /// `synchronous = FULL` because an upload is acknowledged as durable.
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
@@ -25,29 +18,6 @@ const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode =
 const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '5min'";
 
 const MIGRATION_LOCK: &str = "SELECT pg_advisory_xact_lock(7420137)";
-
-/// `sqlx::migrate!` does the same, but has sqlx and its drivers compiled a second time.
-fn migrator(folder: &str) -> Migrator {
-    let migration = |path: Cow<'_, str>| {
-        let (version, name) = path.strip_prefix(folder)?.strip_suffix(".sql")?.split_once('_')?;
-        let sql = AssertSqlSafe(String::from_utf8_lossy(&Migrations::get(&path)?.data).into_owned()).into_sql_str();
-        Some(Migration::new(version.parse().ok()?, name.replace('_', " ").into(), MigrationType::Simple, sql, false))
-    };
-    Migrator::with_migrations(Migrations::iter().filter_map(migration).collect())
-}
-
-pub(super) fn latest_schema() -> i64 {
-    SQLITE.iter().map(|migration| migration.version).max().unwrap_or_default()
-}
-
-pub(super) async fn schema(db: &mut AnyConnection) -> Result<i64> {
-    let latest = sqlx::query_scalar("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(db).await;
-    latest.context("this is not a database that kernelwatch has used; check --database")
-}
-
-pub(super) fn too_new(what: &str, schema: i64) -> anyhow::Error {
-    anyhow!("{what} was written by a newer kernelwatch (schema {schema}); upgrade this one")
-}
 
 impl Store {
     /// Connects, and brings the schema up to date.
@@ -178,7 +148,7 @@ async fn try_once(url: &str, session: &'static str) -> sqlx::Result<()> {
 
 async fn run_migrations(migrator: &Migrator, db: &mut AnyConnection, schema: i64) -> Result<()> {
     match migrator.run_direct(Some(schema), db, false).await {
-        Err(MigrateError::VersionMissing(schema)) => Err(too_new("the database", schema)),
+        Err(MigrateError::VersionMissing(schema)) => Err(TooNew("the database", schema).into()),
         other => other.context("cannot migrate the database"),
     }
 }

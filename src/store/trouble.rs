@@ -2,6 +2,7 @@
 
 use super::Store;
 use super::jobs::Backlog;
+use super::schema::TooNew;
 use anyhow::{Context, Result};
 use std::io::ErrorKind;
 use std::time::Duration;
@@ -12,6 +13,8 @@ pub enum Trouble {
     Full,
     #[error("the database does not answer")]
     Unreachable,
+    #[error("a newer kernelwatch has upgraded the database, and this server is yet to be")]
+    Upgraded,
 }
 
 impl Trouble {
@@ -25,7 +28,7 @@ impl Trouble {
                 matches!(error.code().as_deref(), Some("13" | "4874" | "53100")).then_some(Self::Full)
             }
             (_, Some(error)) => is_full(error).then_some(Self::Full),
-            _ => None,
+            _ => cause.is::<TooNew>().then_some(Self::Upgraded),
         })
     }
 }
@@ -35,7 +38,7 @@ impl Store {
     pub fn explain(&self, error: &anyhow::Error) -> String {
         match Trouble::behind(error) {
             Some(Trouble::Unreachable) => format!("{} does not answer: {error:#}", self.name),
-            Some(Trouble::Full) | None => format!("{error:#}"),
+            Some(Trouble::Full | Trouble::Upgraded) | None => format!("{error:#}"),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::bot::judging::pull_judge::PullJudge;
 use crate::bot::judging::verdicts::Verdicts;
+use crate::bot::setup::Setup;
 use crate::github::posts::annotation;
 use crate::judge::decide::pull::{Pull, deciding, is_made_up_for, newest_commit};
 use crate::model::Proposed;
@@ -10,7 +11,7 @@ use crate::model::{
     Verdict,
 };
 use crate::store::Store;
-use crate::store::{KnownPull, Notice, Repo, StoredRun, Want};
+use crate::store::{KnownPull, Notice, Repo, StoredLane, StoredRun, Want};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, HashSet};
@@ -23,8 +24,10 @@ const MAX_ANNOTATIONS: usize = 50;
 pub struct Proposal {
     pub commit: Sha,
     pub judgements: Vec<Judgement>,
-    /// Lanes that ran on an earlier push and are awaited on this one, and those whose deciding run was deleted.
+    /// Lanes that are awaited since earlier pushes or other PRs ran them, and those whose deciding run was deleted.
     unsettled: Vec<String>,
+    /// Some lane is awaited only until the commit's workflows have ended.
+    pub awaits_workflows: bool,
     /// Results that could not be taken.
     pub notices: Vec<Notice>,
     /// When the wait for missing lanes ends.
@@ -72,6 +75,7 @@ fn still_deciding(judgements: Vec<Judgement>, attempts: &[&Run], policy: &Policy
 
 pub struct Proposals<'a> {
     pub store: &'a Store,
+    pub setup: &'a Setup,
     pub verdicts: Verdicts<'a>,
 }
 
@@ -134,9 +138,15 @@ impl Proposals<'_> {
         let ended_well = self.store.event_time(repo.id, &EventKey::WorkflowsEndedWell(commit.clone())).await?.is_some();
         let awaits_green_lanes = !deciding.is_empty() && !ended_well;
         let (mut judgements, mut unsettled, mut lacks_deleted_run) = (Vec::new(), Vec::new(), false);
+        let is_in_actions = deciding.iter().any(|(_, run)| run.workflow_run.is_some());
+        let (lanes, mut awaits_workflows) = (self.store.lanes(repo.id).await?, false);
+        let may_yet_report = match is_in_actions && !ended_well {
+            true => self.lanes_that_may_report(repo, &proposed, &lanes).await?,
+            false => Vec::new(),
+        };
         let judge = PullJudge::new(&self.verdicts, repo).await?;
         let deciding: HashSet<RunId> = deciding.iter().map(|(_, run)| run.id).collect();
-        for lane in self.store.lanes(repo.id).await? {
+        for lane in lanes {
             let on_lane: Vec<&StoredRun> = stored.iter().filter(|stored| stored.lane == lane.id).collect();
             let deciding_here =
                 Vec::from_iter(on_lane.iter().copied().filter(|stored| deciding.contains(&stored.run.id)));
@@ -152,6 +162,9 @@ impl Proposals<'_> {
                     || judge.judgements(&lane, &[last]).await?[0].verdict.conclusion != Conclusion::Success)
             {
                 unsettled.push(lane.lane.to_string());
+            } else if is_binding && on_lane.is_empty() && may_yet_report.contains(&lane.id) {
+                awaits_workflows = true;
+                unsettled.push(lane.lane.to_string());
             }
             let attempts: Vec<&Run> =
                 on_lane.iter().map(|stored| &stored.run).filter(|run| run.commit == *commit).collect();
@@ -165,7 +178,26 @@ impl Proposals<'_> {
         notices.retain(|notice| still_holds(&notice.key, &judgements));
         let is_overdue = lacks_deleted_run || !notices.is_empty() || deadline <= self.store.now();
         let settles_until = self.settles_until(repo, stored, &judgements).await?;
-        Ok(Proposal { is_overdue, settles_until, commit: commit.clone(), judgements, unsettled, notices, deadline })
+        let commit = commit.clone();
+        Ok(Proposal { is_overdue, settles_until, commit, judgements, unsettled, awaits_workflows, notices, deadline })
+    }
+
+    /// The lanes that PRs run, until GitHub says that the commit's workflows have ended. The first PR may run any.
+    async fn lanes_that_may_report(&self, repo: &Repo, proposed: &Proposed, all: &[StoredLane]) -> Result<Vec<LaneId>> {
+        let ended = self.store.event_time(repo.id, &EventKey::WorkflowsEnded(proposed.commit.clone())).await?;
+        if ended.is_some() || self.setup.github_for_reading(repo).is_none() {
+            return Ok(Vec::new());
+        }
+        let commit = proposed.commit.clone();
+        let key =
+            proposed.pr.map_or_else(|| PostKey::MergeCheck { commit: commit.clone() }, |pr| PostKey::Check { pr });
+        // A lane that other PRs have begun to run since then starts no ended check again.
+        let check = self.store.post(repo.id, &key).await?.map(|post| post.wanted);
+        if check.is_some_and(|check| check.commit == Some(commit) && check.conclusion.is_some()) {
+            return Ok(Vec::new());
+        }
+        let usual = self.store.lanes_of_other_prs(repo.id, proposed.pr).await?;
+        Ok(if usual.is_empty() { all.iter().map(|lane| lane.id).collect() } else { usual })
     }
 
     async fn settles_until(

@@ -3,6 +3,7 @@
 use super::proposal::Proposal;
 use super::proposal::Proposals;
 use crate::bot::jobs::outbox::Outbox;
+use crate::bot::jobs::task::Task;
 use crate::bot::requests::progress::RequestLedger;
 use crate::bot::setup::Setup;
 use crate::github::posts::{Extras, comment, reply};
@@ -100,6 +101,9 @@ impl PullReviews<'_> {
         }
 
         let mut write = self.store.write_in(repo.id).await?;
+        if let Some(proposal) = latest.filter(|proposal| proposal.awaits_workflows) {
+            Task::Workflows(proposal.commit).enqueue(&mut write, repo.id).await?;
+        }
         if let Some(comment) = &review.comment {
             self.outbox.queue_post(&mut write, repo, PostKey::Comment { pr }, comment).await?;
         }
@@ -195,6 +199,9 @@ impl PullReviews<'_> {
         }
         let mut write = self.store.write_in(repo.id).await?;
         self.outbox.queue_post(&mut write, repo, key, &check).await?;
+        if proposal.awaits_workflows {
+            Task::Workflows(commit.clone()).enqueue(&mut write, repo.id).await?;
+        }
         self.outbox.commit(write).await?;
         let waits_until = proposal.settles_until.or(check.conclusion.is_none().then_some(proposal.deadline));
         Ok(waits_until.into_iter().chain(end_of_quarantine(&proposal.pull(repo))).min())

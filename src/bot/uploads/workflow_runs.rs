@@ -51,19 +51,29 @@ impl WorkflowRuns<'_> {
         self.outbox.commit(write).await
     }
 
-    /// Ends a PR's wait for the lanes of its earlier pushes, once the workflows of `commit` have ended well.
-    pub async fn follow_workflows(&self, repo: &Repo, commit: &Sha) -> Result<()> {
-        let Some(github) = self.setup.github_for_reading(repo) else { return Ok(()) };
-        let mut waiting = Vec::new();
+    /// The PRs and the merge group at a commit that have results, but not from every lane.
+    async fn reviews_that_may_wait(&self, repo: &Repo, commit: &Sha) -> Result<Vec<Task>> {
+        let mut proposals =
+            vec![(Task::MergeGroup(commit.clone()), self.store.merge_group_runs(repo.id, commit).await?)];
         for pr in self.store.prs_at(repo.id, commit).await? {
-            let runs = self.store.pr_runs(repo.id, pr).await?;
+            proposals.push((Task::Pr(pr), self.store.pr_runs(repo.id, pr).await?));
+        }
+        let lanes = self.store.lanes(repo.id).await?;
+        proposals.retain(|(_, runs)| {
             let has_reported =
                 |lane: LaneId| runs.iter().any(|stored| stored.lane == lane && stored.run.commit == *commit);
-            waiting.extend(runs.iter().any(|stored| !has_reported(stored.lane)).then_some(pr));
-        }
-        if waiting.is_empty()
-            || self.store.event_time(repo.id, &EventKey::WorkflowsEndedWell(commit.clone())).await?.is_some()
-        {
+            !runs.is_empty() && lanes.iter().any(|lane| !lane.retired && !has_reported(lane.id))
+        });
+        Ok(proposals.into_iter().map(|(review, _)| review).collect())
+    }
+
+    /// Ends the wait for the lanes of other PRs once the workflows of `commit` have ended, and for those of earlier
+    /// pushes if they ended well.
+    pub async fn follow_workflows(&self, repo: &Repo, commit: &Sha) -> Result<()> {
+        let Some(github) = self.setup.github_for_reading(repo) else { return Ok(()) };
+        let waiting = self.reviews_that_may_wait(repo, commit).await?;
+        let ended_well = EventKey::WorkflowsEndedWell(commit.clone());
+        if waiting.is_empty() || self.store.event_time(repo.id, &ended_well).await?.is_some() {
             return Ok(());
         }
         // Anyone can run workflows of the same commit from a fork.
@@ -72,7 +82,7 @@ impl WorkflowRuns<'_> {
         let mut workflow_runs = unless_refused(github.workflow_runs_at(commit).await)?;
         workflow_runs
             .retain(|run| head_repo.is_none() || run.head_repository.as_ref().map(|repo| repo.id) == head_repo);
-        if !have_ended_well(&workflow_runs) {
+        if !workflow_runs.iter().all(WorkflowRun::is_finished) {
             return Ok(());
         }
         // A fork's results may still lie in an artifact.
@@ -80,9 +90,12 @@ impl WorkflowRuns<'_> {
             self.artifacts.fetch_artifacts(repo, run.id).await?;
         }
         let mut write = self.store.write_in(repo.id).await?;
-        write.record_event(repo.id, &EventKey::WorkflowsEndedWell(commit.clone())).await?;
-        for pr in waiting {
-            Task::Pr(pr).enqueue(&mut write, repo.id).await?;
+        write.record_event(repo.id, &EventKey::WorkflowsEnded(commit.clone())).await?;
+        if have_ended_well(&workflow_runs) {
+            write.record_event(repo.id, &ended_well).await?;
+        }
+        for review in waiting {
+            review.enqueue(&mut write, repo.id).await?;
         }
         self.outbox.commit(write).await
     }

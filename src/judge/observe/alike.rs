@@ -65,11 +65,18 @@ pub fn are_alike([a, b]: [(Status, &str); 2]) -> bool {
         || (may_be_one(a.0, b.0) && say_the_same(failures.each_ref(), &Lesson::default(), parts))
 }
 
-/// The old code's failures that teach what varies in a judged one, nearest first.
+/// The old code's failures that teach what varies in a judged one, nearest first. In a fleet the nearest are all of
+/// other environments, so a few of its own follow.
 fn repeats(results: &RunResults<'_>, judged: TestResult) -> Vec<TestResult> {
     let others = results.earlier.clone().rev().filter(|run| *run != judged.run);
     let failures = others.filter_map(|run| results.reported(run, judged.test));
-    failures.filter(|old| old.status == judged.status).take(REPEATS).collect()
+    let mut failures = failures.filter(|old| old.status == judged.status);
+    let mut repeats = Vec::from_iter(failures.by_ref().take(REPEATS));
+    let is_here =
+        |old: &TestResult| results.environment(old.run, old.test) == results.environment(judged.run, old.test);
+    let lacking = NEAREST.saturating_sub(repeats.iter().copied().filter(is_here).count());
+    repeats.extend(failures.filter(is_here).take(lacking));
+    repeats
 }
 
 /// Whether a failure has a number that is far from one which the old code holds steady.
@@ -101,8 +108,9 @@ pub struct FailureIds<'r, 'a> {
 /// What the nearest repeats teach.
 struct Taught {
     lesson: Arc<Lesson>,
-    /// Those of them that say what the judged failure does. Older ones are not read.
+    /// Those of them that say what the judged failure does, and the rest. Older ones are not read.
     alike: Vec<Face>,
+    unlike: Vec<Face>,
 }
 
 impl<'r, 'a> FailureIds<'r, 'a> {
@@ -114,14 +122,15 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         Self { results, judged, faces: vec![Face::of(results, judged)], earlier, taught, is_far }
     }
 
-    pub fn id(&mut self, failure: TestResult) -> FailureId {
+    /// `None` if only reading it could tell, and it is too old for that.
+    pub fn id(&mut self, failure: TestResult) -> Option<FailureId> {
         let face = Face::of(self.results, failure);
-        if face.is_alike(self.faces[0]) || self.has_switched_to(face) || self.differs_by_noise(failure, face) {
-            return FailureId { is_mild: self.is_mild(failure), ..FailureId::JUDGED };
+        if face.is_alike(self.faces[0]) || self.has_switched_to(face) || self.differs_by_noise(failure, face)? {
+            return Some(FailureId { is_mild: self.is_mild(failure), ..FailureId::JUDGED });
         }
         let known = self.faces.iter().position(|known| *known == face);
         self.faces.extend(known.is_none().then_some(face));
-        FailureId { face: known.unwrap_or(self.faces.len() - 1), is_mild: false }
+        Some(FailureId { face: known.unwrap_or(self.faces.len() - 1), is_mild: false })
     }
 
     /// A race can have several faces.
@@ -132,7 +141,7 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         here.windows(2).filter(|step| step[0].1 != step[1].1).count() >= SWITCHES
     }
 
-    fn differs_by_noise(&self, failure: TestResult, face: Face) -> bool {
+    fn differs_by_noise(&self, failure: TestResult, face: Face) -> Option<bool> {
         let results = self.results;
         let is_alike = |other: TestResult, lesson: &Lesson| {
             let both = [self.judged, other];
@@ -143,13 +152,19 @@ impl<'r, 'a> FailureIds<'r, 'a> {
             let repeats = repeats(results, self.judged);
             let failures = Vec::from_iter(repeats.iter().map(|old| results.failure(*old)));
             let lesson = Lesson::of(&failures);
-            let alike = repeats.into_iter().filter(|old| is_alike(*old, &lesson)).map(|old| Face::of(results, old));
-            Taught { alike: alike.collect(), lesson }
+            let faces = |some: Vec<TestResult>| Vec::from_iter(some.into_iter().map(|old| Face::of(results, old)));
+            let (alike, unlike) = repeats.into_iter().partition(|old| is_alike(*old, &lesson));
+            Taught { alike: faces(alike), unlike: faces(unlike), lesson }
         };
-        may_be_one(failure.status, self.judged.status) && {
-            let Taught { lesson, alike } = self.taught.get_or_init(learn);
-            alike.contains(&face) || (!results.earlier.contains(&failure.run) && is_alike(failure, lesson))
+        if !may_be_one(failure.status, self.judged.status) {
+            return Some(false);
         }
+        let Taught { lesson, alike, unlike } = self.taught.get_or_init(learn);
+        if alike.contains(&face) || !results.earlier.contains(&failure.run) {
+            return Some(alike.contains(&face) || is_alike(failure, lesson));
+        }
+        let is_noisy = alike.iter().any(|own| *own != self.faces[0]);
+        (!is_noisy || unlike.contains(&face)).then_some(false)
     }
 
     /// Whether more fails inside the judged failure, or it is far worse than this one and than trunk's latest too.

@@ -14,6 +14,10 @@ const LONG: usize = 50;
 static LESSONS: LazyLock<Cache<Vec<u64>, Arc<Lesson>>> =
     LazyLock::new(|| Cache::builder().max_capacity(16 << 20).weigher(|_, lesson: &Arc<Lesson>| lesson.bytes).build());
 
+fn weight(line: &String) -> usize {
+    size_of_val(line) * 2 + line.len()
+}
+
 #[derive(Default)]
 pub struct Lesson {
     noise: Noise,
@@ -27,7 +31,7 @@ impl Lesson {
         let whole = Vec::from_iter(repeats.iter().map(|repeat| &**repeat).filter(|repeat| repeat.lines.is_some()));
         let lines = || whole.iter().flat_map(|repeat| repeat.lines.iter().flatten());
         let learn = || {
-            let bytes = lines().map(|line| line.len() + 48).sum::<usize>() as u32;
+            let bytes = lines().map(weight).sum::<usize>() as u32;
             Arc::new(Self { noise: Noise::learn(&whole, SWITCHES), bytes, ..Self::default() })
         };
         match lines().nth(LONG) {
@@ -40,7 +44,8 @@ impl Lesson {
     pub fn bare_lines(&self, failure: &Failure) -> Option<Arc<BTreeSet<String>>> {
         let (lines, mut known) =
             (failure.lines.as_ref()?, self.bare_lines.lock().unwrap_or_else(PoisonError::into_inner));
-        if known.len() > 2 * REPEATS {
+        let bytes = || known.values().flat_map(|lines| lines.iter()).map(weight).sum::<usize>();
+        if !known.contains_key(&failure.digest) && known.len() > 2 * REPEATS && bytes() > self.bytes as usize {
             known.clear();
         }
         Some(known.entry(failure.digest).or_insert_with(|| Arc::new(self.noise.remove(lines))).clone())

@@ -132,7 +132,9 @@ impl<'a> Observer<'a> {
             _ if sample.is_trial_of_old_code() && self.was_expected(judged.test) => {
                 Observation::Nothing(Why::OtherExpectations)
             }
-            (_, Status::Fail | Status::Error | Status::Timeout | Status::Flaky) => Observation::Red(ids.id(result)),
+            (_, Status::Fail | Status::Error | Status::Timeout | Status::Flaky) => {
+                ids.id(result).map_or(Observation::Nothing(Why::Unread), Observation::Red)
+            }
         }
     }
 

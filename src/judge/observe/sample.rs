@@ -47,6 +47,8 @@ pub enum Why {
     OtherExpectations,
     /// A benchmark's time fits its old speed and its new one.
     BetweenSpeeds,
+    /// The failure has other words each time, and this one is too old to be compared with it.
+    Unread,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

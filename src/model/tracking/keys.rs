@@ -196,6 +196,8 @@ pub enum EventKey {
     MergeGroupMade(Sha),
     /// Every workflow of this commit has ended well, and its artifacts have been fetched.
     WorkflowsEndedWell(Sha),
+    /// The same, however they ended.
+    WorkflowsEnded(Sha),
     WorkflowEnded {
         run: u64,
         attempt: u32,

@@ -97,9 +97,8 @@ fn keep_an_issue_and_catch_up_on_a_fork() -> World {
 }
 
 #[test]
-#[ignore = "needs GitHub's OpenAPI description, under KERNELWATCH_SHARED; without it the fake GitHub is unchecked"]
+#[ignore = "needs GitHub's OpenAPI description, named by KERNELWATCH_TEST_OPENAPI; without it the fake GitHub is unchecked"]
 fn third_party_every_route_of_the_fake_github_is_as_github_describes() {
-    assert!(shared("github/openapi-subset.json").exists());
     let mut checked = BTreeSet::new();
     for story in [make_an_app, post_with_a_token, retest_in_every_way, keep_an_issue_and_catch_up_on_a_fork] {
         checked.extend(story().github.state().check_against_description());

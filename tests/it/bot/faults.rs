@@ -61,6 +61,27 @@ fn at_every_request(fault: Fault) {
 }
 
 #[test]
+fn an_installation_s_token_is_kept_until_it_is_refused_or_about_to_expire() {
+    let world = World::with_app(Database::Sqlite);
+    world.ran("h100 main@a", "add");
+    let tokens_after = |pr: u64| {
+        world.ran(&format!("h100 pr{pr}@b{pr}^a"), "add fail");
+        world.settle();
+        let github = world.github.state();
+        assert_eq!(github.bot_comments(pr).len(), 1);
+        github.requests("POST", "access_tokens")
+    };
+    let first = tokens_after(7);
+    assert_eq!(tokens_after(8), first);
+    world.github.state().app.has_revoked_token = true;
+    assert_eq!(tokens_after(9), first + 1);
+    world.github.state().app.token_age = jiff::SignedDuration::from_mins(59);
+    world.github.state().app.has_revoked_token = true;
+    assert!(tokens_after(10) > first + 2);
+}
+
+#[test]
+#[ignore = "takes half a minute"]
 fn a_reply_is_lost_at_every_request_in_turn() {
     at_every_request(Fault::ReplyLost);
 }

@@ -76,6 +76,40 @@ fn a_gpu_job_that_a_failed_build_skipped_is_not_green() {
 }
 
 #[test]
+fn the_first_lane_to_report_makes_no_check_green_while_workflows_run() {
+    let world = World::with_app(Database::Sqlite);
+    ["cpu", "h100", "nightly"].iter().for_each(|lane| _ = world.ran(&format!("{lane} main@a"), "add; mul"));
+    let first_lane = |pr: u64, commit: &str| {
+        push(&world, pr, commit);
+        world.github.state().workflow(pr, "pull_request", commit, &["success"]).run["status"] = "in_progress".into();
+        world.ran(&format!("cpu pr{pr}@{commit}^a --workflow-run={pr}"), "add; mul");
+        checks(&world).pop().unwrap()
+    };
+    assert_eq!(first_lane(7, "b"), "b pending");
+    world.ran("h100 pr7@b^a --workflow-run=7", "add; mul");
+    assert_eq!(checks(&world), ["b pending"], "no PR has shown yet which lanes PRs run");
+    finish(&world, 7);
+    assert_eq!(checks(&world), ["b success"]);
+
+    assert_eq!(first_lane(8, "c"), "c pending");
+    world.ran("h100 pr8@c^a --workflow-run=8", "add; mul");
+    assert_eq!(checks(&world).pop().unwrap(), "c success");
+
+    // A path filter leaves the h100 out, and a workflow with no tests fails.
+    world.github.state().workflow(90, "pull_request", "d", &["failure"]).run["workflow_id"] = 2.into();
+    shape(&world, 90, &["spelling"], &[]);
+    assert_eq!(first_lane(9, "d"), "d pending");
+    [90, 9].into_iter().for_each(|run| finish(&world, run));
+    assert_eq!(checks(&world).pop().unwrap(), "d success");
+
+    world.github.state().workflow(60, "merge_group", "e", &["success"]).run["status"] = "in_progress".into();
+    world.ran(&format!("cpu gh-readonly-queue/main/pr-7-{}@e --workflow-run=60", sha("a")), "add; mul");
+    assert_eq!(checks(&world).pop().unwrap(), "e pending");
+    finish(&world, 60);
+    assert_eq!(checks(&world).pop().unwrap(), "e success");
+}
+
+#[test]
 fn a_gpu_job_that_never_got_a_runner_is_not_green() {
     let world = with_a_green_cpu();
     world.github.state().workflow(50, "pull_request", "b", &["cancelled"]);

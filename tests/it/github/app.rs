@@ -50,6 +50,10 @@ pub struct App {
     pub redelivered: Vec<u64>,
     /// What a job's OIDC token says.
     pub job: Value,
+    /// The last installation token is refused.
+    pub has_revoked_token: bool,
+    /// How much of its hour a new one has spent.
+    pub token_age: SignedDuration,
 }
 
 impl State {
@@ -103,10 +107,11 @@ impl State {
                 let installation = json!({"id": 9, "account": {"login": "acme", "id": 4, "type": "Organization"}, "permissions": permissions, "events": events});
                 self.page(request, self.app.installed.then_some(installation).into_iter().collect())
             }
-            ["app", "installations", "9", "access_tokens"] if self.app.installed => reply(
-                201,
-                json!({"token": INSTALLATION_TOKEN, "expires_at": Timestamp::now() + SignedDuration::from_hours(1), "permissions": {}}),
-            ),
+            ["app", "installations", "9", "access_tokens"] if self.app.installed => {
+                self.app.has_revoked_token = false;
+                let expires = Timestamp::now() + SignedDuration::from_hours(1) - self.app.token_age;
+                reply(201, json!({"token": INSTALLATION_TOKEN, "expires_at": expires, "permissions": {}}))
+            }
             ["app", "hook", "deliveries"] => reply(200, self.app.deliveries.clone().into()),
             ["app", "hook", "deliveries", id, "attempts"] => {
                 self.app.redelivered.push(id.parse().unwrap());

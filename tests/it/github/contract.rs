@@ -5,13 +5,15 @@
 
 use super::{Reply, Request, State};
 use crate::support::schema::Schema;
-use crate::support::shared;
+
 use serde_json::{Value, json};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, Mutex};
 
-static DESCRIPTION: LazyLock<Value> =
-    LazyLock::new(|| serde_json::from_slice(&std::fs::read(shared("github/openapi-subset.json")).unwrap()).unwrap());
+static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
+    let file = std::env::var_os("KERNELWATCH_TEST_OPENAPI").expect("KERNELWATCH_TEST_OPENAPI is not set");
+    serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap()
+});
 
 /// What GitHub is known to answer, though its description omits it: moves, limits, faults and refusals.
 const UNDESCRIBED: [u16; 10] = [301, 304, 307, 401, 403, 404, 410, 422, 429, 502];
@@ -120,7 +122,7 @@ fn check(request: &Request, reply: &Reply) -> Result<String, String> {
 }
 
 #[test]
-#[ignore = "needs GitHub's OpenAPI description, under KERNELWATCH_SHARED"]
+#[ignore = "needs GitHub's OpenAPI description, named by KERNELWATCH_TEST_OPENAPI"]
 fn third_party_what_github_does_not_describe_is_caught() {
     let exchange = |method: &str, path: &str, body: Value, status: u16, answer: Value| {
         let request = Request {

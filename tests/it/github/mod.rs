@@ -75,7 +75,7 @@ impl Drop for FakeGitHub {
             let state = self.state();
             assert_eq!(state.complaints, Vec::<String>::new());
             // Where the description is missing, the ignored test in `bot::description` shows that this is not done.
-            if std::env::var_os("KERNELWATCH_SHARED").is_some() {
+            if std::env::var_os("KERNELWATCH_TEST_OPENAPI").is_some() {
                 state.check_against_description();
             }
         }

@@ -17,7 +17,7 @@ impl State {
         if let Some(login) = request.bearer.strip_prefix("ghu_").filter(|_| request.path == "/user") {
             return reply(200, user(login));
         }
-        if request.bearer != TOKEN && request.bearer != app::INSTALLATION_TOKEN {
+        if request.bearer != TOKEN && (request.bearer != app::INSTALLATION_TOKEN || self.app.has_revoked_token) {
             return error(401, "Bad credentials");
         }
         if request.body["body"].as_str().is_some_and(|body| body.len() > 65_536) {

@@ -164,12 +164,16 @@ fn a_damaged_export_or_a_database_in_use_is_refused(database: Database) {
 }
 
 fn an_older_binary_refuses_a_newer_database(database: Database) {
-    let world = World::stopped(database);
+    let world = World::new(database);
     sql(
         &world.database,
         "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
          SELECT 9999, 'later', success, checksum, 0 FROM _sqlx_migrations WHERE version = 1",
     );
+    let upload = world.post("suite=s&device=d&commit=a1a1a1&branch=main").body("<testcase name='add'/>");
+    let reply = world::send(upload);
+    assert_eq!((reply.status, world.count("runs")), (503, 0), "{}", reply.body);
+    assert_has(&reply.body, &["newer kernelwatch"]);
     for command in ["serve --listen 127.0.0.1:0", "repo add acme/other", "export file"] {
         world.command(command).refused(&["newer kernelwatch", "9999"]);
     }

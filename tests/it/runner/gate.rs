@@ -190,9 +190,9 @@ fn a_sanitizer_that_speaks_only_on_the_console_blocks_and_is_in_the_bundle() {
     let dir = tempdir().unwrap();
     let script = "echo '<testsuite><testcase name=\"reverse\"/></testsuite>' >r.xml
                   echo '========= Error: Race reported between Write access at reverse()+0xb0'
-                  yes chatter | head -n $1";
+                  yes $(seq 250) | head -n $1";
     // The second has more output than a bundle keeps.
-    for lines in ["1", "2200000"] {
+    for lines in ["1", "22000"] {
         let mut command = kernelwatch(dir.path());
         command.args(["run", "--suite=kernels", "--device=pocl", "--gate", "--report=r.xml", "--bundle=run.zip"]);
         assert_eq!(run(command.args(["--", "sh", "-c", script, "sh", lines])).code, 1);

@@ -62,6 +62,24 @@ fn a_pr_is_judged_in_each_environment_against_that_environment() {
 }
 
 #[test]
+fn an_old_failure_with_other_words_each_time_is_new_in_no_environment() {
+    let project = Project::new();
+    let name = |n: usize| String::from_iter([n / 26, n % 26].map(|letter| char::from(b'a' + letter as u8)));
+    let ran = |at: &str, host: usize, round: usize, what: &str| {
+        let cases = format!("add fail worker-{} has {what}; mul", name(round * FLEET + host));
+        project.ran(&format!("h100 {at} toolkit={host} --runner=r{host}"), &cases)
+    };
+    let round = |commit: usize, at: &str| Vec::from_iter((0..FLEET).map(|host| ran(at, host, commit, "wrong sums")));
+    round(0, "main@1f");
+    round(1, "main@2f^1f");
+    for run in round(2, "main@3f^2f") {
+        assert_eq!(project.told(run), "success");
+    }
+    assert_eq!(project.told(ran("pr7@b^3f", 0, 3, "wrong sums")), "success");
+    assert_eq!(project.told(ran("pr8@c^3f", 0, 4, "no memory left")), "failure: new-fail add code");
+}
+
+#[test]
 fn a_flake_has_one_finding_however_many_toolkits_it_has_seen() {
     let project = Project::new();
     for commit in 1..=40 {
