@@ -25,7 +25,8 @@ async fn load(db: impl AnyExecutor<'_>, repo: RepoId) -> Result<Vec<StoredLane>>
     let query = sqlx::query_as(
         "SELECT id, suite, device, variant, revision, reviewed, retired, changes FROM lanes WHERE repo = $1",
     );
-    let rows: Vec<(i64, String, String, String, i64, i64, i64, i64)> = query.bind(repo.0).fetch_all(db).await?;
+    type Row = (i64, String, String, String, i64, i64, i64, i64);
+    let rows: Vec<Row> = query.bind(repo.0).fetch_all(db).await?;
     let mut lanes: Vec<StoredLane> = rows
         .into_iter()
         .map(|(id, suite, device, variant, revision, reviewed, retired, changes)| StoredLane {

@@ -76,10 +76,14 @@ impl WorkflowRuns<'_> {
         if waiting.is_empty() || self.store.event_time(repo.id, &ended_well).await?.is_some() {
             return Ok(());
         }
+        let mut workflow_runs = unless_refused(github.workflow_runs_at(commit).await)?;
+        if !workflow_runs.is_empty() && !workflow_runs.iter().any(WorkflowRun::is_finished) {
+            return Ok(());
+        }
         // Anyone can run workflows of the same commit from a fork.
         let pulls = self.store.pulls_at(repo.id, commit).await?;
         let head_repo = check_owner(&pulls).and_then(|(_, pull)| pull.head_repo);
-        let mut workflow_runs = unless_refused(github.workflow_runs_at(commit).await)?;
+
         workflow_runs
             .retain(|run| head_repo.is_none() || run.head_repository.as_ref().map(|repo| repo.id) == head_repo);
         if !workflow_runs.iter().all(WorkflowRun::is_finished) {

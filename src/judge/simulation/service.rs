@@ -15,6 +15,9 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+/// A verdict, with its fingerprint.
+type Cached = (Vec<u8>, Arc<Verdict>);
+
 #[derive(Default)]
 pub struct Service {
     pub policy: Policy,
@@ -24,7 +27,7 @@ pub struct Service {
     proposals: Vec<Run>,
     trials: Vec<Run>,
     commits: Vec<Commit>,
-    verdicts: RefCell<HashMap<RunId, (Vec<u8>, Arc<Verdict>)>>,
+    verdicts: RefCell<HashMap<RunId, Cached>>,
     pub issues: Vec<Issue>,
 }
 

@@ -15,7 +15,7 @@ fn a_push_costs_a_few_requests() {
     let world = world(Database::Sqlite, "");
     let push_with = |head: &str, id: u64, cases: &str, ending: &str| {
         push(&world, 7, head);
-        world.github.state().workflow(id, "pull_request", head, &[ending; 3]);
+        world.github.state().workflow(id, "pull_request", head, &[ending; 3]).run["status"] = "in_progress".into();
         for (job, device) in (1..).zip(["h100", "arc-a750", "arc-b580"]) {
             world.ran(&format!("{device} pr7@{head}^a toolkit=12 --workflow-run={id} --job={id}{job}"), cases);
             world.settle();
