@@ -83,7 +83,6 @@ impl WorkflowRuns<'_> {
         // Anyone can run workflows of the same commit from a fork.
         let pulls = self.store.pulls_at(repo.id, commit).await?;
         let head_repo = check_owner(&pulls).and_then(|(_, pull)| pull.head_repo);
-
         workflow_runs
             .retain(|run| head_repo.is_none() || run.head_repository.as_ref().map(|repo| repo.id) == head_repo);
         if !workflow_runs.iter().all(WorkflowRun::is_finished) {

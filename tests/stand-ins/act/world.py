@@ -177,8 +177,11 @@ class Actions:
         (folder / "workflow.yml").write_text(workflow)
         (folder / "event.json").write_text(json.dumps(event.payload))
         (folder / "artifacts").mkdir()
+        # act drops what it has not read yet when a step fails.
+        (folder / "linger.sh").write_text("trap '[ $? = 0 ] || sleep 0.2' EXIT\n")
         run_id = str(next(self.run_ids))
         variables |= {
+            "BASH_ENV": str(folder / "linger.sh"),
             "GITHUB_REPOSITORY": REPO,
             "GITHUB_REF": event.ref,
             "SHA_REF": event.sha,
