@@ -288,6 +288,6 @@ impl Bot {
     }
 
     pub fn workflow_runs(&self) -> WorkflowRuns<'_> {
-        WorkflowRuns { store: &self.store, setup: &self.setup, artifacts: self.artifacts(), outbox: self.outbox() }
+        WorkflowRuns { store: &self.store, setup: &self.setup, dead_jobs: self.dead_jobs(), outbox: self.outbox() }
     }
 }

@@ -6,6 +6,7 @@ use super::token;
 use crate::model::text::count;
 use crate::store::{Imported, Medium, Rows, Store, export, import};
 use anyhow::{Context, Result, ensure};
+use std::io::{self, Stdout, Write};
 use std::path::PathBuf;
 
 /// Writes everything to one file, while the server runs
@@ -36,6 +37,29 @@ pub struct Import {
     database: Database,
 }
 
+/// Standard output, whose flush gives a pipe's reader some seconds to take what was written.
+struct Pipe(Stdout);
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()?;
+        #[cfg(unix)]
+        for _ in 0..500 {
+            let is_pipe = rustix::fs::fstat(&self.0)
+                .is_ok_and(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_fifo());
+            if !is_pipe || rustix::io::ioctl_fionread(&self.0).unwrap_or(0) == 0 {
+                break;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        Ok(())
+    }
+}
+
 fn summary(rows: &Rows) -> String {
     let of = |table: &str, noun: &str| count(rows.get(table).map_or(0, |rows| *rows as usize), noun);
     format!("{}, {} and {}", of("runs", "run"), of("lanes", "lane"), of("posts", "post"))
@@ -46,7 +70,7 @@ impl Export {
         let (url, path) = (self.database.existing()?, &self.file);
         let failed = || format!("cannot export to {}", path.display());
         let rows = if path == "-" {
-            export(url, std::io::stdout(), Medium::Stream).await?
+            export(url, Pipe(std::io::stdout()), Medium::Stream).await?
         } else {
             ensure!(!path.exists(), "{} exists already; give a new name", path.display());
             // Under its name only once it is whole and on the disk.
@@ -75,14 +99,18 @@ impl Import {
     }
 
     async fn tell_of_suspended_tokens(&self, store: &Store) -> Result<()> {
-        let mut lines = Vec::new();
-        for repo in store.repos().await? {
+        let (mut lines, repos) = (Vec::new(), store.repos().await?);
+        let width = repos.iter().map(|repo| repo.name.to_string().len()).max().unwrap_or(0);
+        for repo in repos {
             let suspended = store.tokens(repo.id).await?.into_iter().filter(|token| token.suspended);
-            lines.extend(suspended.map(|token| format!("  {}  {}", repo.name, token::line(&token))));
+            lines.extend(suspended.map(|token| format!("  {:width$}  {}", repo.name.to_string(), token::line(&token))));
         }
         if !lines.is_empty() {
-            anstream::println!("\nA backup cannot know which tokens were revoked after it:\n{}", lines.join("\n"));
-            anstream::println!("\nRevoke those again, by their ids. Then let the others work:");
+            anstream::println!("\nThese tokens are suspended:\n{}", lines.join("\n"));
+            anstream::println!(
+                "\nIf one was revoked after the backup, revoke it in this database too, by its repository"
+            );
+            anstream::println!("and id. Then let the others work:");
             anstream::println!("  kernelwatch token confirm{}", self.database.flag());
         }
         Ok(())

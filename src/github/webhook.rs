@@ -77,6 +77,16 @@ pub struct HeadCommit {
 }
 
 impl WorkflowRun {
+    pub fn has_ended_well(&self) -> bool {
+        matches!(self.conclusion.as_deref(), Some("success" | "skipped" | "neutral"))
+    }
+
+    /// Whether its workflow has a later run among `all` of its commit.
+    pub fn is_replaced(&self, all: &[Self]) -> bool {
+        all.iter()
+            .any(|other| (other.workflow_id, &other.event) == (self.workflow_id, &self.event) && other.id > self.id)
+    }
+
     pub fn is_finished(&self) -> bool {
         self.status.as_deref() == Some("completed")
     }

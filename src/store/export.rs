@@ -8,7 +8,7 @@ use super::{Engine, Store};
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures_util::TryStreamExt;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, AssertSqlSafe, Column, Row};
@@ -23,9 +23,6 @@ const TABLES: &str = "repos tokens commits names lanes runs policies results ver
 
 /// How many rows each table has.
 pub type Rows = BTreeMap<String, u64>;
-
-/// The two commands of a pipeline start within this of each other.
-const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Medium {
@@ -86,13 +83,17 @@ pub async fn export(url: &str, file: impl Write, medium: Medium) -> Result<Rows>
         Engine::Sqlite => "BEGIN",
         Engine::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     };
+    let mut zstd = zstd::Encoder::new(file, 1)?;
+    zstd.include_checksum(true)?;
+    if medium == Medium::Stream {
+        // The flush waits for the reader, so an import at the other end has begun by then.
+        zstd.write_all(b" ").and_then(|()| zstd.flush())?;
+    }
     let streamed = (medium == Medium::Stream).then(Timestamp::now);
     let mut db = store.pool.begin_with(snapshot).await?;
     let schema = schema(&mut db).await?;
     ensure!(schema <= latest_schema(), TooNew("the database", schema));
 
-    let mut zstd = zstd::Encoder::new(file, 1)?;
-    zstd.include_checksum(true)?;
     let (mut out, mut counts) = (BufWriter::new(zstd), Rows::new());
     let mut put = |line: Line| serde_json::to_writer(&mut out, &line).map_err(Into::into).and_then(|()| writeln!(out));
     put(Line::Kernelwatch { format: FORMAT, schema, streamed })?;
@@ -164,18 +165,14 @@ pub async fn import(url: &str, file: impl Read, medium: Medium) -> Result<Import
         }
     }
     store.migrate_in(&mut write, latest_schema()).await?;
+    // An export that began during the import can have missed nothing.
     let is_move =
-        medium == Medium::Stream && streamed.is_some_and(|streamed| is_live(streamed, began, Timestamp::now()));
+        medium == Medium::Stream && streamed.is_some_and(|streamed| (began..=Timestamp::now()).contains(&streamed));
     if !is_move {
         mark_restored(&mut write, store.engine).await?;
     }
     write.commit().await?;
     Ok(Imported { rows: counts, store })
-}
-
-/// Whether an export began during the import, and so can have missed nothing.
-fn is_live(export_began: Timestamp, import_began: Timestamp, now: Timestamp) -> bool {
-    (import_began - SAME_MOMENT..=now + SAME_MOMENT).contains(&export_began)
 }
 
 async fn insert(db: &mut AnyConnection, table: &str, cells: Vec<Option<Cell>>) -> Result<()> {
@@ -197,15 +194,6 @@ async fn insert(db: &mut AnyConnection, table: &str, cells: Vec<Option<Cell>>) -
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_stream_from_before_the_import_or_from_a_wrong_clock_is_a_backup() {
-        let at = |second: i64| Timestamp::from_second(1000 + second).unwrap();
-        assert_eq!(
-            [-60, -3, -1, 5, 60].map(|second| is_live(at(second), at(0), at(10))),
-            [false, false, true, true, false]
-        );
-    }
 
     #[tokio::test]
     async fn no_table_is_left_out() {

@@ -50,8 +50,8 @@ pub struct Memos {
     pub(super) briefs: Memo<RunId, (String, Arc<Brief>)>,
     /// With the revision of the repository's issues.
     pub(super) issues: Memo<RepoId, (i64, Vec<Issue>)>,
-    /// By the lane's revision, and the branch.
-    pub(super) summaries: Memo<(LaneId, i64, String), LaneSummary>,
+    /// By the revisions of the lane and of the ancestry, and the branch.
+    pub(super) summaries: Memo<(LaneId, [i64; 2], String), LaneSummary>,
     /// By a digest of what it rests on.
     pub judgements: Memo<(RunId, String), Judgement>,
 }

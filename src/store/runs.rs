@@ -106,13 +106,10 @@ impl Store {
         parse(select!("lane = $1 AND role = 'pr' ORDER BY id DESC LIMIT 20").bind(lane.0).fetch_all(&self.pool).await?)
     }
 
-    /// The lanes that have run on any PR but this one.
-    pub async fn lanes_of_other_prs(&self, repo: RepoId, pr: Option<u64>) -> Result<Vec<LaneId>> {
-        let query = sqlx::query_scalar(
-            "SELECT id FROM lanes WHERE repo = $1
-             AND EXISTS (SELECT 1 FROM runs WHERE lane = lanes.id AND role = 'pr' AND pr <> $2)",
-        );
-        let ids = query.bind(repo.0).bind(pr.unwrap_or(0) as i64).fetch_all(&self.pool).await?;
+    /// The lanes that have run on any PR.
+    pub async fn lanes_of_prs(&self, repo: RepoId) -> Result<Vec<LaneId>> {
+        let query = "SELECT id FROM lanes WHERE repo = $1 AND EXISTS (SELECT 1 FROM runs WHERE lane = lanes.id AND role = 'pr')";
+        let ids = sqlx::query_scalar(query).bind(repo.0).fetch_all(&self.pool).await?;
         Ok(ids.into_iter().map(LaneId).collect())
     }
 

@@ -3,7 +3,6 @@
 use super::{LaneSummary, Repo, Store, StoredLane};
 use crate::model::Sha;
 use anyhow::Result;
-
 use std::sync::Arc;
 
 /// How many of a lane's runs tell how often it runs.
@@ -11,8 +10,9 @@ const RECENT_RUNS: usize = 20;
 const MOST_COMMITS: usize = 2000;
 
 impl Store {
-    pub async fn summary(&self, repo: &Repo, lane: &StoredLane) -> Result<Arc<LaneSummary>> {
-        let (branch, key) = (&repo.default_branch, (lane.id, lane.revision, repo.default_branch.clone()));
+    /// `ancestry` is the repository's `ancestry_revision`.
+    pub async fn summary(&self, repo: &Repo, lane: &StoredLane, ancestry: i64) -> Result<Arc<LaneSummary>> {
+        let (branch, key) = (&repo.default_branch, (lane.id, [lane.revision, ancestry], repo.default_branch.clone()));
         if let Some(known) = self.memos.summaries.get(&key) {
             return Ok(known);
         }

@@ -166,9 +166,9 @@ impl Issues<'_> {
 
     /// A lane whose history is being uploaded has no issues yet: what it shows so far may be long fixed.
     async fn lanes_past_backfill(&self, repo: &Repo) -> Result<Vec<SummarisedLane>> {
-        let mut lanes = Vec::new();
+        let (mut lanes, ancestry) = (Vec::new(), self.store.ancestry_revision(repo.id).await?);
         for lane in self.store.lanes(repo.id).await? {
-            let summary = self.store.summary(repo, &lane).await?;
+            let summary = self.store.summary(repo, &lane, ancestry).await?;
             let is_filling = summary.is_only_backfill
                 && self.store.event_time(repo.id, &EventKey::BackfillEnded(lane.id.0)).await?.is_none();
             lanes.extend((!is_filling).then_some((lane, summary)));

@@ -140,8 +140,10 @@ impl Proposals<'_> {
         let (mut judgements, mut unsettled, mut lacks_deleted_run) = (Vec::new(), Vec::new(), false);
         let is_in_actions = deciding.iter().any(|(_, run)| run.workflow_run.is_some());
         let (lanes, mut awaits_workflows) = (self.store.lanes(repo.id).await?, false);
-        let may_yet_report = match is_in_actions && !ended_well {
-            true => self.lanes_that_may_report(repo, &proposed, &lanes).await?,
+        let before = if is_in_actions && !ended_well { self.last_conclusion(repo, &proposed).await? } else { None };
+        // A lane that other PRs have begun to run since takes no green check back.
+        let may_yet_report = match is_in_actions && !ended_well && before != Some(Conclusion::Success) {
+            true => self.lanes_that_may_report(repo, commit, &lanes).await?,
             false => Vec::new(),
         };
         let judge = PullJudge::new(&self.verdicts, repo).await?;
@@ -176,28 +178,31 @@ impl Proposals<'_> {
             arrivals.fold(announced, Ord::max) + SignedDuration::from_mins(repo.policy.lane_wait_minutes.into());
         let mut notices = self.store.notices_of(repo.id, &proposed).await?;
         notices.retain(|notice| still_holds(&notice.key, &judgements));
-        let is_overdue = lacks_deleted_run || !notices.is_empty() || deadline <= self.store.now();
+        let stays_incomplete = awaits_workflows && before == Some(Conclusion::Incomplete);
+        let is_overdue = lacks_deleted_run || stays_incomplete || !notices.is_empty() || deadline <= self.store.now();
         let settles_until = self.settles_until(repo, stored, &judgements).await?;
         let commit = commit.clone();
         Ok(Proposal { is_overdue, settles_until, commit, judgements, unsettled, awaits_workflows, notices, deadline })
     }
 
-    /// The lanes that PRs run, until GitHub says that the commit's workflows have ended. The first PR may run any.
-    async fn lanes_that_may_report(&self, repo: &Repo, proposed: &Proposed, all: &[StoredLane]) -> Result<Vec<LaneId>> {
-        let ended = self.store.event_time(repo.id, &EventKey::WorkflowsEnded(proposed.commit.clone())).await?;
+    /// How a commit's check has ended, if it has.
+    async fn last_conclusion(&self, repo: &Repo, proposed: &Proposed) -> Result<Option<Conclusion>> {
+        let of_group = || PostKey::MergeCheck { commit: proposed.commit.clone() };
+        let check = self.store.post(repo.id, &proposed.pr.map_or_else(of_group, |pr| PostKey::Check { pr })).await?;
+        let own = check.map(|post| post.wanted).filter(|check| check.commit.as_ref() == Some(&proposed.commit));
+        Ok(own.and_then(|check| check.conclusion))
+    }
+
+    /// The lanes that PRs run, until GitHub says that the commit's workflows have ended. At first that may be any.
+    async fn lanes_that_may_report(&self, repo: &Repo, commit: &Sha, all: &[StoredLane]) -> Result<Vec<LaneId>> {
+        let ended = self.store.event_time(repo.id, &EventKey::WorkflowsEnded(commit.clone())).await?;
         if ended.is_some() || self.setup.github_for_reading(repo).is_none() {
             return Ok(Vec::new());
         }
-        let commit = proposed.commit.clone();
-        let key =
-            proposed.pr.map_or_else(|| PostKey::MergeCheck { commit: commit.clone() }, |pr| PostKey::Check { pr });
-        // A lane that other PRs have begun to run since then starts no ended check again.
-        let check = self.store.post(repo.id, &key).await?.map(|post| post.wanted);
-        if check.is_some_and(|check| check.commit == Some(commit) && check.conclusion.is_some()) {
-            return Ok(Vec::new());
+        match self.store.event_time(repo.id, &EventKey::LanesOfPrsSeen).await? {
+            Some(_) => self.store.lanes_of_prs(repo.id).await,
+            None => Ok(all.iter().map(|lane| lane.id).collect()),
         }
-        let usual = self.store.lanes_of_other_prs(repo.id, proposed.pr).await?;
-        Ok(if usual.is_empty() { all.iter().map(|lane| lane.id).collect() } else { usual })
     }
 
     async fn settles_until(

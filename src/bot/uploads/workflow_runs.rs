@@ -1,12 +1,13 @@
 //! What follows when a workflow run ends.
 
-use super::artifacts::Artifacts;
 use super::authorize::check_owner;
+use super::dead_jobs::DeadJobs;
 use crate::bot::jobs::outbox::Outbox;
 use crate::bot::jobs::task::Task;
 use crate::bot::setup::Setup;
 use crate::bot::sync::follow::unless_refused;
 use crate::github::actions::{WorkflowRun, have_ended_well};
+
 use crate::model::{EventKey, LaneId, Sha};
 use crate::store::Repo;
 use crate::store::Store;
@@ -19,7 +20,7 @@ pub fn ending(run: &WorkflowRun) -> EventKey {
 pub struct WorkflowRuns<'a> {
     pub store: &'a Store,
     pub setup: &'a Setup,
-    pub artifacts: Artifacts<'a>,
+    pub dead_jobs: DeadJobs<'a>,
     pub outbox: Outbox<'a>,
 }
 
@@ -76,7 +77,8 @@ impl WorkflowRuns<'_> {
         if waiting.is_empty() || self.store.event_time(repo.id, &ended_well).await?.is_some() {
             return Ok(());
         }
-        let mut workflow_runs = unless_refused(github.workflow_runs_at(commit).await)?;
+        let listed = github.workflow_runs_at(commit).await.map(Some);
+        let Some(mut workflow_runs) = unless_refused(listed)? else { return Ok(()) };
         if !workflow_runs.is_empty() && !workflow_runs.iter().any(WorkflowRun::is_finished) {
             return Ok(());
         }
@@ -88,13 +90,17 @@ impl WorkflowRuns<'_> {
         if !workflow_runs.iter().all(WorkflowRun::is_finished) {
             return Ok(());
         }
-        // A fork's results may still lie in an artifact.
+        // A fork's results may still lie in an artifact, and a job that died must be noted before the wait ends.
         for run in &workflow_runs {
-            self.artifacts.fetch_artifacts(repo, run.id).await?;
+            match run.has_ended_well() || run.is_replaced(&workflow_runs) {
+                true => self.dead_jobs.artifacts.fetch_artifacts(repo, run.id).await?,
+                false => self.dead_jobs.find_dead_jobs(repo, run.id).await?,
+            };
         }
         let mut write = self.store.write_in(repo.id).await?;
         write.record_event(repo.id, &EventKey::WorkflowsEnded(commit.clone())).await?;
         if have_ended_well(&workflow_runs) {
+            write.record_event(repo.id, &EventKey::LanesOfPrsSeen).await?;
             write.record_event(repo.id, &ended_well).await?;
         }
         for review in waiting {

@@ -244,6 +244,14 @@ fn lead(issue: &Issue, findings: &[&Finding], policy: &Policy) -> String {
     }
 }
 
+/// Says that an environment has not changed, and what tells it from another of its lane.
+fn unchanged<'a>(onset: &Onset, mut all: impl Iterator<Item = &'a Onset>) -> String {
+    let other = all.find(|other| other.lane == onset.lane && other.environment != onset.environment);
+    let differences = other.map(|other| onset.environment.changes_since(&other.environment)).unwrap_or_default();
+    let own = differences.iter().filter_map(|change| Some(format!("{} {}", change.key, change.after.as_ref()?)));
+    own.fold("unchanged".to_owned(), |said, own| format!("{said}, {}", code(&own)))
+}
+
 fn lanes(findings: &[&Finding], links: &Links, room: usize) -> String {
     let mut by_run: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
     findings.iter().for_each(|finding| {
@@ -261,8 +269,10 @@ fn lanes(findings: &[&Finding], links: &Links, room: usize) -> String {
         let good = last_good.as_ref().zip(onset.good_commit());
         let good =
             good.map_or("none".to_owned(), |((run, _), commit)| links.to_run(&format!("`{}`", commit.short()), *run));
-        let changes =
-            if changes.is_empty() { "unchanged".to_owned() } else { prose(&EnvironmentChange::list(changes)) };
+        let changes = match changes.is_empty() {
+            true => unchanged(onset, by_run.values().map(|other| &*other[0].onset)),
+            false => prose(&EnvironmentChange::list(changes)),
+        };
         let left = count_tests(same.iter().copied().filter(|finding| !finding.standing.is_settled()));
         let all = count_tests(same.iter().copied());
         let tests = if left == all { left.to_string() } else { format!("{left} of {all}") };

@@ -23,11 +23,7 @@ patterns! {
 
 /// Whether the latest run of each of a commit's workflows has ended, and without a failure.
 pub fn have_ended_well(runs: &[WorkflowRun]) -> bool {
-    let is_replaced = |run: &WorkflowRun| {
-        runs.iter().any(|other| (other.workflow_id, &other.event) == (run.workflow_id, &run.event) && other.id > run.id)
-    };
-    let ended_well = |run: &WorkflowRun| matches!(run.conclusion.as_deref(), Some("success" | "skipped" | "neutral"));
-    !runs.is_empty() && runs.iter().all(|run| run.is_finished() && (ended_well(run) || is_replaced(run)))
+    !runs.is_empty() && runs.iter().all(|run| run.is_finished() && (run.has_ended_well() || run.is_replaced(runs)))
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -94,7 +90,8 @@ impl Repository {
     }
 
     pub async fn workflow_runs_at(&self, commit: &Sha) -> Result<Vec<WorkflowRun>, Error> {
-        self.client.list(&format!("{}/actions/runs?head_sha={commit}", self.root), Some("workflow_runs")).await
+        let path = format!("{}/actions/runs?head_sha={commit}", self.root);
+        Ok(found(self.client.list(&path, Some("workflow_runs")).await)?.unwrap_or_default())
     }
 
     pub async fn job(&self, id: u64) -> Result<Option<Job>, Error> {

@@ -1,8 +1,8 @@
 //! Whether two failures are one.
 
-use super::lesson::Lesson;
+use super::lesson::{BareLines, Lesson};
 use super::results::{RunResults, TestResult};
-use super::sample::FailureId;
+use super::sample::{FailureId, RunIndex};
 use crate::judge::thresholds::{NEAREST, REPEATS, STEADY_REPEATS, SWITCHES};
 use crate::model::{Extent, Failure, Numbers, Status, count_parts};
 use std::cell::OnceCell;
@@ -42,8 +42,8 @@ fn may_be_one(a: Status, b: Status) -> bool {
 
 /// Whether two failures say the same once the noise is gone, or one is the other with some of its parts mended.
 /// `parts` is asked only where that decides.
-fn say_the_same(failures: [&Failure; 2], lesson: &Lesson, parts: impl FnOnce() -> [usize; 2]) -> bool {
-    let [Some(a), Some(b)] = failures.map(|failure| lesson.bare_lines(failure)) else {
+fn say_the_same(failures: [BareLines; 2], parts: impl FnOnce() -> [usize; 2]) -> bool {
+    let [Some(a), Some(b)] = failures else {
         return false;
     };
     let is_fewer = |fewer: usize, more: usize| (1..more).contains(&fewer);
@@ -62,21 +62,33 @@ pub fn are_alike([a, b]: [(Status, &str); 2]) -> bool {
     let failures = [a, b].map(|(_, message)| Failure::of(message));
     let parts = || [a, b].map(|(_, message)| count_parts(message));
     Face(a.0, failures[0].digest).is_alike(Face(b.0, failures[1].digest))
-        || (may_be_one(a.0, b.0) && say_the_same(failures.each_ref(), &Lesson::default(), parts))
+        || (may_be_one(a.0, b.0) && say_the_same(failures.map(|failure| failure.lines.map(Arc::new)), parts))
 }
 
-/// The old code's failures that teach what varies in a judged one, nearest first. In a fleet the nearest are all of
-/// other environments, so a few of its own follow.
+/// The old code's failures of a test with the judged one's status, nearest first.
+fn old_failures(results: &RunResults<'_>, judged: TestResult) -> impl Iterator<Item = TestResult> + Clone {
+    let others = results.earlier.clone().rev().filter(move |run| *run != judged.run);
+    others.filter_map(move |run| results.reported(run, judged.test)).filter(move |old| old.status == judged.status)
+}
+
+/// Those that teach what varies in it. Two environments can differ steadily, so each one's are together: first its
+/// own, if the test is failing there, and then the nearest.
 fn repeats(results: &RunResults<'_>, judged: TestResult) -> Vec<TestResult> {
-    let others = results.earlier.clone().rev().filter(|run| *run != judged.run);
-    let failures = others.filter_map(|run| results.reported(run, judged.test));
-    let mut failures = failures.filter(|old| old.status == judged.status);
-    let mut repeats = Vec::from_iter(failures.by_ref().take(REPEATS));
-    let is_here =
-        |old: &TestResult| results.environment(old.run, old.test) == results.environment(judged.run, old.test);
-    let lacking = NEAREST.saturating_sub(repeats.iter().copied().filter(is_here).count());
-    repeats.extend(failures.filter(is_here).take(lacking));
-    repeats
+    let environment = |run: RunIndex| results.environment(run, judged.test);
+    let (own, failures) = (environment(judged.run), old_failures(results, judged));
+    let nearest = Vec::from_iter(failures.clone().take(REPEATS));
+    if nearest.iter().all(|old| environment(old.run) == own) {
+        return nearest;
+    }
+    let mut here = results.earlier.clone().rev().filter(|run| *run != judged.run && environment(*run) == own);
+    let latest_here = here.find_map(|run| results.reported(run, judged.test));
+    let first = Vec::from_iter(latest_here.filter(|old| old.status == judged.status).into_iter().chain(nearest));
+    let mut all = Vec::from_iter(failures);
+    all.sort_by_cached_key(|old| {
+        first.iter().position(|one| environment(one.run) == environment(old.run)).unwrap_or(first.len())
+    });
+    all.truncate(REPEATS);
+    all
 }
 
 /// Whether a failure has a number that is far from one which the old code holds steady.
@@ -108,7 +120,7 @@ pub struct FailureIds<'r, 'a> {
 /// What the nearest repeats teach.
 struct Taught {
     lesson: Arc<Lesson>,
-    /// Those of them that say what the judged failure does, and the rest. Older ones are not read.
+    /// Of those and the latest others, the ones that say what the judged failure does, and the rest. No more are read.
     alike: Vec<Face>,
     unlike: Vec<Face>,
 }
@@ -133,27 +145,34 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         Some(FailureId { face: known.unwrap_or(self.faces.len() - 1), is_mild: false })
     }
 
+    fn is_here(&self, other: TestResult) -> bool {
+        self.results.environment(other.run, other.test) == self.results.environment(self.judged.run, other.test)
+    }
+
     /// A race can have several faces.
     fn has_switched_to(&self, face: Face) -> bool {
-        let environment = |result: TestResult| self.results.environment(result.run, result.test);
         let of_both = self.earlier.iter().filter(|(_, own)| [face, self.faces[0]].contains(own));
-        let here = Vec::from_iter(of_both.filter(|(old, _)| environment(*old) == environment(self.judged)));
+        let here = Vec::from_iter(of_both.filter(|(old, _)| self.is_here(*old)));
         here.windows(2).filter(|step| step[0].1 != step[1].1).count() >= SWITCHES
     }
 
     fn differs_by_noise(&self, failure: TestResult, face: Face) -> Option<bool> {
         let results = self.results;
+        let digest = |one: TestResult| Face::of(results, one).1;
         let is_alike = |other: TestResult, lesson: &Lesson| {
             let both = [self.judged, other];
             let parts = || both.map(|one| count_parts(&results.detail(one).message));
-            say_the_same(both.map(|one| results.failure(one)).each_ref().map(|one| &**one), lesson, parts)
+            say_the_same(both.map(|one| lesson.bare_lines(digest(one), || results.failure(one))), parts)
         };
         let learn = || {
             let repeats = repeats(results, self.judged);
-            let failures = Vec::from_iter(repeats.iter().map(|old| results.failure(*old)));
-            let lesson = Lesson::of(&failures);
+            let read = || repeats.iter().map(|old| results.failure(*old)).collect();
+            let lesson = Lesson::of(repeats.iter().copied().map(digest).collect(), read);
+            let failures = old_failures(results, self.judged);
+            let here = failures.clone().filter(|old| self.is_here(*old)).take(NEAREST);
+            let compared = repeats.iter().copied().chain(here).chain(failures.take(NEAREST));
             let faces = |some: Vec<TestResult>| Vec::from_iter(some.into_iter().map(|old| Face::of(results, old)));
-            let (alike, unlike) = repeats.into_iter().partition(|old| is_alike(*old, &lesson));
+            let (alike, unlike) = compared.partition(|old| is_alike(*old, &lesson));
             Taught { alike: faces(alike), unlike: faces(unlike), lesson }
         };
         if !may_be_one(failure.status, self.judged.status) {
@@ -183,9 +202,9 @@ impl<'r, 'a> FailureIds<'r, 'a> {
         let (judged, own) = (extent(self.judged), extent(failure));
         // The latest speaks for the base. Of those before it, one may have been a spike.
         let dwarfs_trunk = || {
-            let dwarfed = Vec::from_iter(
-                repeats(results, self.judged).into_iter().take(NEAREST).map(|old| judged.dwarfs(&extent(old))),
-            );
+            let repeats = repeats(results, self.judged);
+            let latest = repeats.chunk_by(|a, b| self.is_here(*a) == self.is_here(*b)).next().unwrap_or_default();
+            let dwarfed = Vec::from_iter(latest.iter().take(NEAREST).map(|old| judged.dwarfs(&extent(*old))));
             dwarfed.first().is_none_or(|latest| *latest && 2 * dwarfed.iter().filter(|is| **is).count() > dwarfed.len())
         };
         let stops_much_earlier = || {

@@ -12,13 +12,15 @@ const LONG: usize = 50;
 
 /// By the digests of the repeats.
 static LESSONS: LazyLock<Cache<Vec<u64>, Arc<Lesson>>> =
-    LazyLock::new(|| Cache::builder().max_capacity(16 << 20).weigher(|_, lesson: &Arc<Lesson>| lesson.bytes).build());
+    LazyLock::new(|| Cache::builder().max_capacity(32 << 20).weigher(|_, lesson: &Arc<Lesson>| lesson.bytes).build());
 
 fn weight(line: &String) -> usize {
     size_of_val(line) * 2 + line.len()
 }
 
-#[derive(Default)]
+/// A failure's lines without the noise, unless it was condensed.
+pub type BareLines = Option<Arc<BTreeSet<String>>>;
+
 pub struct Lesson {
     noise: Noise,
     /// The lines of some failures without the noise, by their digests.
@@ -27,27 +29,33 @@ pub struct Lesson {
 }
 
 impl Lesson {
-    pub fn of(repeats: &[Arc<Failure>]) -> Arc<Self> {
-        let whole = Vec::from_iter(repeats.iter().map(|repeat| &**repeat).filter(|repeat| repeat.lines.is_some()));
-        let lines = || whole.iter().flat_map(|repeat| repeat.lines.iter().flatten());
-        let learn = || {
-            let bytes = lines().map(weight).sum::<usize>() as u32;
-            Arc::new(Self { noise: Noise::learn(&whole, SWITCHES), bytes, ..Self::default() })
-        };
-        match lines().nth(LONG) {
-            Some(_) => LESSONS.get_with(whole.iter().map(|repeat| repeat.digest).collect(), learn),
-            None => learn(),
-        }
+    /// `read` gives the repeats that have these digests.
+    pub fn of(digests: Vec<u64>, read: impl FnOnce() -> Vec<Arc<Failure>>) -> Arc<Self> {
+        LESSONS.get(&digests).unwrap_or_else(|| {
+            let repeats = read();
+            let whole = Vec::from_iter(repeats.iter().map(|repeat| &**repeat).filter(|repeat| repeat.lines.is_some()));
+            let lines = || whole.iter().flat_map(|repeat| repeat.lines.iter().flatten());
+            let (noise, bytes) = (Noise::learn(&whole, SWITCHES), lines().map(weight).sum::<usize>() as u32);
+            let lesson = Arc::new(Self { noise, bytes, bare_lines: Mutex::default() });
+            if lines().nth(LONG).is_some() {
+                LESSONS.insert(digests, lesson.clone());
+            }
+            lesson
+        })
     }
 
-    /// A failure's lines without the noise, unless it was condensed.
-    pub fn bare_lines(&self, failure: &Failure) -> Option<Arc<BTreeSet<String>>> {
-        let (lines, mut known) =
-            (failure.lines.as_ref()?, self.bare_lines.lock().unwrap_or_else(PoisonError::into_inner));
+    /// `read` gives the failure that has this digest.
+    pub fn bare_lines(&self, digest: u64, read: impl FnOnce() -> Arc<Failure>) -> BareLines {
+        let mut known = self.bare_lines.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(lines) = known.get(&digest) {
+            return Some(lines.clone());
+        }
         let bytes = || known.values().flat_map(|lines| lines.iter()).map(weight).sum::<usize>();
-        if !known.contains_key(&failure.digest) && known.len() > 2 * REPEATS && bytes() > self.bytes as usize {
+        if known.len() > 2 * REPEATS && bytes() > self.bytes as usize {
             known.clear();
         }
-        Some(known.entry(failure.digest).or_insert_with(|| Arc::new(self.noise.remove(lines))).clone())
+        let lines = Arc::new(self.noise.remove(read().lines.as_ref()?));
+        known.insert(digest, lines.clone());
+        Some(lines)
     }
 }

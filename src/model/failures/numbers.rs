@@ -34,10 +34,13 @@ const PLACES: [&str; 17] = [
 ];
 const UNITS: [&str; 8] = ["s", "ms", "us", "ns", "sec", "secs", "second", "seconds"];
 
-/// Magnitudes, by the words on each side and their place between those.
+/// The word before a number, its place in its row, and the word after that.
+type Words<'a> = (&'a str, usize, &'a str);
+
+/// A message's magnitudes.
 #[derive(Debug, Default)]
 pub struct Numbers<'a> {
-    between: BTreeMap<(&'a str, usize, &'a str), f64>,
+    between: BTreeMap<Words<'a>, f64>,
     /// Its error is known, so numbers that shrink are a sign of mending.
     is_measured: bool,
 }
@@ -81,18 +84,33 @@ impl<'a> Numbers<'a> {
         hasher.finish() as u32
     }
 
+    /// The number between two words, or else the only one beside either, since the other may be a host's name.
+    fn get(&self, words: &Words<'_>) -> Option<f64> {
+        let (before, place, after) = *words;
+        let is_beside = |own: &Words<'_>| {
+            own.1 == place && [(own.0, before), (own.2, after)].iter().any(|(a, b)| a == b && !a.is_empty())
+        };
+        self.between.get(words).copied().or_else(|| {
+            let mut found = self.between.iter().filter(|(own, _)| is_beside(own));
+            match (found.next(), found.next()) {
+                (Some((_, only)), None) => Some(*only),
+                _ => None,
+            }
+        })
+    }
+
     /// Whether a number is far from one that is steady in most of the `repeats`, which are nearest first.
     pub fn is_far_from(&self, mut repeats: impl Iterator<Item = Self>) -> bool {
         let Some(latest) = repeats.next() else { return false };
         let mut far = latest.between;
         far.retain(|words, usual| {
-            let is_far = |own: &f64| ratio(*own, *usual) >= FAR_WORSE && (own > usual || !self.is_measured);
-            self.between.get(words).is_some_and(is_far)
+            let is_far = |own: f64| ratio(own, *usual) >= FAR_WORSE && (own > *usual || !self.is_measured);
+            self.get(words).is_some_and(is_far)
         });
         let older = if far.is_empty() { Vec::new() } else { Vec::from_iter(repeats) };
         far.iter().any(|(words, usual)| {
-            let most = if self.between[words] > *usual { STEADY } else { CONSTANT };
-            let is_near = |repeat: &&Self| repeat.between.get(words).is_some_and(|old| ratio(*old, *usual) <= most);
+            let most = if self.get(words) > Some(*usual) { STEADY } else { CONSTANT };
+            let is_near = |repeat: &&Self| repeat.get(words).is_some_and(|old| ratio(old, *usual) <= most);
             !older.is_empty() && 2 * older.iter().filter(is_near).count() >= older.len()
         })
     }

@@ -198,6 +198,8 @@ pub enum EventKey {
     WorkflowsEndedWell(Sha),
     /// The same, however they ended.
     WorkflowsEnded(Sha),
+    /// Some PR has run all that it was going to, so a lane that no PR has run need not be awaited.
+    LanesOfPrsSeen,
     WorkflowEnded {
         run: u64,
         attempt: u32,

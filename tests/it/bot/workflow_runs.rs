@@ -86,12 +86,17 @@ fn the_first_lane_to_report_makes_no_check_green_while_workflows_run() {
         checks(&world).pop().unwrap()
     };
     assert_eq!(first_lane(7, "b"), "b pending");
+    assert_eq!(first_lane(6, "6"), "6 pending");
     world.ran("h100 pr7@b^a --workflow-run=7", "add; mul");
-    assert_eq!(checks(&world), ["b pending"], "no PR has shown yet which lanes PRs run");
+    assert_eq!(checks(&world)[0], "b pending", "no PR has shown yet which lanes PRs run");
     finish(&world, 7);
-    assert_eq!(checks(&world), ["b success"]);
+    assert_eq!(checks(&world)[0], "b success");
 
     assert_eq!(first_lane(8, "c"), "c pending");
+    world.ran("cpu pr8@c^a --workflow-run=8 --attempt=2", "add; mul fail");
+    world.settle();
+    world.ran("cpu pr8@c^a --workflow-run=8 --attempt=3", "add; mul");
+    assert_eq!(checks(&world).pop().unwrap(), "c pending");
     world.ran("h100 pr8@c^a --workflow-run=8", "add; mul");
     assert_eq!(checks(&world).pop().unwrap(), "c success");
 
@@ -101,6 +106,13 @@ fn the_first_lane_to_report_makes_no_check_green_while_workflows_run() {
     assert_eq!(first_lane(9, "d"), "d pending");
     [90, 9].into_iter().for_each(|run| finish(&world, run));
     assert_eq!(checks(&world).pop().unwrap(), "d success");
+
+    // The h100's job has died, and that webhook is lost.
+    world.github.state().workflow(100, "pull_request", "f", &["failure", "skipped"]).run["workflow_id"] = 2.into();
+    shape(&world, 100, &["build", "gpu"], &[(1, 0)]);
+    assert_eq!(first_lane(10, "f"), "f pending");
+    finish(&world, 10);
+    assert_eq!(checks(&world).pop().unwrap(), "f action_required");
 
     world.github.state().workflow(60, "merge_group", "e", &["success"]).run["status"] = "in_progress".into();
     world.ran(&format!("cpu gh-readonly-queue/main/pr-7-{}@e --workflow-run=60", sha("a")), "add; mul");

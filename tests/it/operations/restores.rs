@@ -21,10 +21,10 @@ impl World {
 fn restored_tokens_wait_for_the_command_that_the_restore_prints(database: Database) {
     let mut world = World::new(database);
     let leaked = world.command(&format!("token add {REPO}")).ok().out.trim().to_owned();
-    world.command("backup monday").ok();
+    let new = database.create(world.dir.path());
+    world.file("monday", world.admin(&["backup", "-"]).output().unwrap().stdout);
     world.command(&format!("token revoke {REPO} 2")).ok();
 
-    let new = database.create(world.dir.path());
     let backup = std::fs::File::open(world.dir.path().join("monday")).unwrap();
     let said = run(world.admin(&["restore", "-", "--database", &new]).stdin(backup)).ok().out;
     world.move_to(new);

@@ -1,6 +1,7 @@
 //! More environments in one lane than a review looks at.
 
 use crate::bot::stories::Project;
+use crate::bot::stories::reading::text;
 
 const FLEET: usize = 30;
 
@@ -77,6 +78,60 @@ fn an_old_failure_with_other_words_each_time_is_new_in_no_environment() {
     }
     assert_eq!(project.told(ran("pr7@b^3f", 0, 3, "wrong sums")), "success");
     assert_eq!(project.told(ran("pr8@c^3f", 0, 4, "no memory left")), "failure: new-fail add code");
+}
+
+#[test]
+fn another_environment_s_failure_is_no_excuse_and_teaches_no_noise() {
+    let small_and_large = ["max error 0.003 > 0.001", "max error 90000 > 0.001", "max error 90000 > 0.001"];
+    for [here, there, new] in [small_and_large, ["wrong in op add", "wrong in op mul", "wrong in op conv"]] {
+        let project = Project::new();
+        for commit in 1..=6 {
+            project.trunk("h100 driver=1", commit, &[&format!("add; mul fail {here}")]);
+            project.trunk("h100 driver=2", commit, &[&format!("add; mul fail {there}")]);
+        }
+        let told = |pr: &str, said: &str| {
+            project.told(project.ran(&format!("h100 {pr}^6f driver=1"), &format!("add; mul fail {said}")))
+        };
+        assert_eq!([told("pr7@b", here), told("pr8@c", new)], ["success", "failure: new-fail mul code"]);
+    }
+}
+
+#[test]
+fn a_steady_number_counts_beside_a_word_that_changes() {
+    let project = Project::new();
+    let says = |host: &str, count: u32| format!("add; mul fail worker {host}: {count} sums are wrong");
+    for (commit, host) in (1..).zip(["amber-otter", "brave-wolf", "dusty-heron", "eager-lynx"]) {
+        project.trunk("h100", commit, &[&says(host, 3)]);
+    }
+    let told = |pr: &str, count: u32| project.told(project.ran(&format!("h100 {pr}^4f"), &says("calm-finch", count)));
+    assert_eq!([told("pr7@b", 4), told("pr8@c", 90_000)], ["success", "failure: new-fail mul code"]);
+}
+
+#[test]
+fn one_green_commit_closes_nothing_and_no_machine_gets_the_credit() {
+    let project = Project::new();
+    let round = |commit: usize, cases: &str| {
+        (0..8).for_each(|host| _ = project.trunk(&format!("h100 driver={host} --runner=r{host}"), commit, &[cases]));
+        states(&project)
+    };
+    round(1, "add; mul");
+    round(2, "add; mul fail");
+    let body = project.posts("issue")[0]["body"].to_string();
+    assert!(body.contains("unchanged, `driver 7`"), "{body}");
+    assert_eq!([3, 4, 5].map(|commit| round(commit, "add; mul")), [["open mul"], ["open mul"], ["closed mul"]]);
+    assert!(text(&project.posts("issue")[0]["body"]).contains("Clean for 3 runs."));
+}
+
+#[test]
+fn an_open_issue_takes_back_more_tests_than_it_names() {
+    let project = Project::new();
+    for (commit, red) in (1..).zip([0, 305, 5, 5, 5, 305]) {
+        let case = |test: usize| format!("t{test}{}", if test < red { " fail wrong" } else { "" });
+        project.trunk("h100", commit, &[&Vec::from_iter((0..700).map(case)).join("; ")]);
+        project.settle();
+    }
+    let titles = Vec::from_iter(project.posts("issue").iter().map(|issue| text(&issue["title"]).to_owned()));
+    assert!(titles.len() == 1 && titles[0].contains("and 302 other tests fail"), "{titles:?}");
 }
 
 #[test]

@@ -8,6 +8,17 @@ use std::collections::BTreeSet;
 const KEPT: usize = 200;
 const MOST_ARCHIVES: usize = 50;
 
+/// Puts a finding in place of its tests in an issue's archive.
+pub fn take_back(issue: &mut Issue, archive: usize, finding: Finding) {
+    let (held, back) = (&mut issue.findings[archive], BTreeSet::from_iter(finding.tests()));
+    held.unnamed.retain(|test| !back.contains(test));
+    if back.contains(&held.test) {
+        let Some(other) = held.unnamed.pop() else { return *held = Finding { id: held.id, ..finding } };
+        held.test = other;
+    }
+    issue.findings.push(finding);
+}
+
 /// Of an open issue's settled findings, the oldest become one for each origin, which keeps their tests' ids.
 pub fn archive_settled(issue: &mut Issue) {
     if !issue.is_open() {

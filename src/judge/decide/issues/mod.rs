@@ -29,6 +29,7 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
     let has_no_issue = |finding: &&Finding| !owners.contains_key(&finding.test) && !settled.contains_key(&finding.test);
     add_unannounced(issues, current.missed().filter(has_no_issue), trunk.policy, now);
 
+    let archives = archives(issues, trunk);
     let mut joined: Option<(usize, Finding)> = None;
     for finding in current.into_open() {
         let has_same_trouble = |index: &usize| {
@@ -57,6 +58,17 @@ pub fn reconcile(issues: &mut Vec<Issue>, trunk: &Trunk<'_>, now: Timestamp) {
             let issue = &mut issues[index];
             issue.findings[held] = Finding { id: issue.findings[held].id, ..finding };
             reopen(issue, now);
+            continue;
+        }
+        let has_it = |(index, held): &&(usize, usize)| {
+            let archive = &issues[*index].findings[*held];
+            archive.is_archived
+                && (archive.test == finding.test || archive.unnamed.binary_search(&finding.test).is_ok())
+        };
+        if let Some(&(index, held)) = archives.iter().filter(has_it).find(has_come_back) {
+            owners.insert(finding.test, index);
+            archive::take_back(&mut issues[index], held, finding);
+            reopen(&mut issues[index], now);
             continue;
         }
         // Thousands of findings come from one run, and belong where the first of them went.
@@ -136,6 +148,16 @@ fn settled_findings(issues: &[Issue], trunk: &Trunk<'_>) -> HashMap<TestId, Vec<
         }
     }
     settled
+}
+
+/// Where the lane's archives are, newest issue first.
+fn archives(issues: &[Issue], trunk: &Trunk<'_>) -> Vec<(usize, usize)> {
+    let mut found = Vec::new();
+    for (index, issue) in issues.iter().enumerate().rev() {
+        let own = issue.findings.iter().enumerate().filter(|(_, held)| held.is_archived && trunk.has(&held.onset));
+        found.extend(own.map(|(held, _)| (index, held)));
+    }
+    found
 }
 
 /// Closes each open issue in which all is settled.

@@ -105,7 +105,7 @@ pub fn course(finding: &Finding, trunk: &Trunk<'_>) -> Course {
     let own = trunk.environment_of(&finding.onset);
     let mut failed_in = vec![FailedIn { environment: own, last_run: start, is_clean: false }];
     let is_awaited = |all: &[FailedIn]| all.iter().any(|one| !one.is_clean && trunk.in_use.contains(&one.environment));
-    let (mut standing, mut clean_runs) = (Standing::Open, 0);
+    let (mut standing, mut clean_runs, mut last_clean) = (Standing::Open, 0, None);
     for index in runs_since(trunk, finding) {
         let run = trunk.runs[index].run;
         // A flake, or a runner's fault, can show in any environment.
@@ -116,6 +116,9 @@ pub fn course(finding: &Finding, trunk: &Trunk<'_>) -> Course {
         if let Some(here) = &mut here {
             here.last_run = run.time;
         }
+        // One commit in a whole fleet is one try of a fix.
+        let is_new_try = last_clean.is_none_or(|(commit, other)| commit != &run.commit || other == environment);
+        let has_failed_elsewhere = here.is_some() && environment != own;
         match (sign(trunk, index, finding), here) {
             (Some(sign @ (Sign::Red | Sign::Marked)), _) => {
                 // An environment that passes while another fails is no longer part of it.
@@ -126,7 +129,9 @@ pub fn course(finding: &Finding, trunk: &Trunk<'_>) -> Course {
             }
             (Some(Sign::Gone), Some(_)) => (standing, clean_runs) = (Standing::Disabled, 0),
             (Some(Sign::Clean), Some(here)) => {
-                (here.is_clean, standing, clean_runs) = (true, Standing::Open, clean_runs + 1);
+                (here.is_clean, standing, clean_runs) =
+                    (true, Standing::Open, clean_runs + usize::from(is_new_try || clean_runs == 0));
+                last_clean = Some((&run.commit, environment));
             }
             (Some(Sign::Clean), None)
                 if is_left && (finding.kind == Kind::Slower || is_upgrade(trunk, index, finding)) =>
@@ -137,6 +142,7 @@ pub fn course(finding: &Finding, trunk: &Trunk<'_>) -> Course {
         }
         if clean_runs >= needed && !is_awaited(&failed_in) {
             let changes = run.environment_of(finding.onset.shard).changes_since(&finding.onset.environment);
+            let changes = if has_failed_elsewhere { Vec::new() } else { changes };
             return Course { standing: Standing::Fixed(changes), clean_runs };
         }
     }
