@@ -246,7 +246,7 @@ fn lead(issue: &Issue, findings: &[&Finding], policy: &Policy) -> String {
 
 /// Says that an environment has not changed, and what tells it from another of its lane.
 fn unchanged<'a>(onset: &Onset, mut all: impl Iterator<Item = &'a Onset>) -> String {
-    let other = all.find(|other| other.lane == onset.lane && other.environment != onset.environment);
+    let other = all.find(|other| other.environment != onset.environment && other.lane == onset.lane);
     let differences = other.map(|other| onset.environment.changes_since(&other.environment)).unwrap_or_default();
     let own = differences.iter().filter_map(|change| Some(format!("{} {}", change.key, change.after.as_ref()?)));
     own.fold("unchanged".to_owned(), |said, own| format!("{said}, {}", code(&own)))
@@ -254,9 +254,11 @@ fn unchanged<'a>(onset: &Onset, mut all: impl Iterator<Item = &'a Onset>) -> Str
 
 fn lanes(findings: &[&Finding], links: &Links, room: usize) -> String {
     let mut by_run: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
-    findings.iter().for_each(|finding| {
-        by_run.entry((&finding.onset.lane, finding.onset.first_bad.0, &finding.onset.range)).or_default().push(finding)
-    });
+    findings
+        .iter()
+        .for_each(|finding| by_run.entry((finding.onset.first_bad.0, &finding.onset.range)).or_default().push(finding));
+    let mut rows = Vec::from_iter(by_run.into_values());
+    rows.sort_by_key(|same| &same[0].onset.lane);
     let row = |same: &Vec<&Finding>| {
         let onset = &*same[0].onset;
         let Onset { lane, last_good, first_bad: (bad_run, _), environment_changes: changes, .. } = onset;
@@ -270,7 +272,7 @@ fn lanes(findings: &[&Finding], links: &Links, room: usize) -> String {
         let good =
             good.map_or("none".to_owned(), |((run, _), commit)| links.to_run(&format!("`{}`", commit.short()), *run));
         let changes = match changes.is_empty() {
-            true => unchanged(onset, by_run.values().map(|other| &*other[0].onset)),
+            true => unchanged(onset, rows.iter().map(|other| &*other[0].onset)),
             false => prose(&EnvironmentChange::list(changes)),
         };
         let left = count_tests(same.iter().copied().filter(|finding| !finding.standing.is_settled()));
@@ -286,7 +288,7 @@ fn lanes(findings: &[&Finding], links: &Links, room: usize) -> String {
         ]
     };
     let header = ["Lane", "Tests open", "Last good", "First bad", "Commits", "Environment"].map(str::to_owned);
-    table(&header, by_run.values().take(room * 3).map(row))
+    table(&header, rows.iter().take(room * 3).map(row))
 }
 
 /// Where the XFAIL markers of tests that now pass may go.

@@ -117,7 +117,10 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
             } else if entry.len() > 1900 {
                 break;
             }
-            text += &entry;
+            // A test can have a finding in each of its lane's environments.
+            if !text.contains(&entry) {
+                text += &entry;
+            }
         }
     }
     (!text.is_empty()).then(|| fence(text.trim(), "toml"))
@@ -127,7 +130,7 @@ pub fn expectations(items: &[Item<'_>], room: usize) -> Option<String> {
 pub fn script(mut lines: Vec<String>, commands: impl IntoIterator<Item = String>) -> String {
     for command in commands {
         let fits = lines.iter().map(|line| line.len() + 1).sum::<usize>() + command.len() < FENCE_BYTES;
-        lines.extend(fits.then_some(command));
+        lines.extend((fits && !lines.contains(&command)).then_some(command));
     }
     fence(&lines.join("\n"), "sh")
 }

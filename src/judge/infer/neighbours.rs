@@ -113,7 +113,7 @@ impl Neighbours {
             let earlier = known.iter().take_while(|point| point.position() < failure.position());
             earlier.filter(|point| !point.is_red).any(|pass| pass.is_in(failure.cited.environment))
         };
-        let has_spared_one = self.differing.iter().any(|(one, _)| red.is_in(*one));
+        let has_spared_one = self.differing.iter().any(|(one, _)| row.iter().any(|point| point.is_in(*one)));
         !has_spared_one
             && (row.first().is_some_and(|first| first.cited == known[0].cited) || row.iter().any(had_passed))
     }

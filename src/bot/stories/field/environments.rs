@@ -64,6 +64,37 @@ fn an_upgrade_that_ends_a_failure_fixes_it_once_the_old_environment_is_left() {
     assert_has(&team.issues().concat(), &["closed", "Closed: fixed", "550.54.14 → 570"]);
 }
 
+/// `fft` has long failed in pushes, and never in the nightly's environment.
+fn failing_beside_a_clean_nightly() -> Team {
+    let mut team = Team::new();
+    for night in 0..5 {
+        team.commit(&format!("untested{night}"));
+        team.trunk(&format!("n{night}"), if night < 4 { "" } else { FFT_FAILS });
+        team.trunk(&format!("n{night} toolkit=13.0 --event=schedule"), "");
+    }
+    (0..25).for_each(|n| _ = team.trunk(&format!("c{n}"), FFT_FAILS));
+    assert_eq!(team.states(), ["open"]);
+    team
+}
+
+#[test]
+fn a_failure_that_spared_a_nightly_and_outlasts_an_upgrade_accuses_no_later_commit() {
+    let mut team = failing_beside_a_clean_nightly();
+    let run = team.trunk("d driver=570", FFT_FAILS);
+    team.trunks("e f g", "driver=570", FFT_FAILS);
+    assert_eq!((team.of(run, "fft"), team.states()), ("new-fail unknown".into(), vec!["open".into()]));
+    let issue = team.issues().concat();
+    assert_eq!((issue.matches("[[expect]]").count(), issue.matches("the test: fft").count()), (1, 1), "{issue}");
+    assert!(team.stored_issues()[0].findings.iter().all(|finding| !finding.standing.is_settled()));
+}
+
+#[test]
+fn a_nightly_that_never_failed_gets_no_credit_for_a_fix() {
+    let mut team = failing_beside_a_clean_nightly();
+    team.trunks("d e f g", "driver=570", "");
+    assert_has(&team.issues().concat(), &["Closed: fixed.** Clean for 3 runs, after driver 550.54.14 → 570."]);
+}
+
 #[test]
 fn one_driver_that_breaks_three_suites_has_one_issue() {
     let mut team = Team::new();

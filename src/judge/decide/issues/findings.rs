@@ -63,21 +63,16 @@ impl<'t, 'a> Current<'t, 'a> {
     pub fn revise(&mut self, held: &mut Finding) {
         let (trunk, id, key) = (self.trunk, held.id, self.key(held));
         let (is_in_window, disproof) = (trunk.index_of(held.onset.first_bad.0).is_some(), disproof(trunk, held));
-        let own = course(held, trunk);
+        // Whatever goes wrong after a fix is another finding.
+        let follows_fix = |next: &Finding| {
+            next.onset.first_bad.1 != held.onset.first_bad.1
+                && next.pattern == Pattern::Always
+                && course(held, trunk).standing.is_settled()
+        };
         match self.findings.remove(&key) {
-            Some(next) if disproof.is_none() && is_other_trouble(trunk, held, &next) => {
+            Some(next) if disproof.is_none() && (is_other_trouble(trunk, held, &next) || follows_fix(&next)) => {
                 self.findings.insert(key, next);
-                own.record_in(held);
-            }
-            // Whatever goes wrong after a fix is another finding.
-            Some(next)
-                if own.standing.is_settled()
-                    && disproof.is_none()
-                    && next.onset.first_bad.1 != held.onset.first_bad.1
-                    && next.pattern == Pattern::Always =>
-            {
-                self.findings.insert(key, next);
-                own.record_in(held);
+                course(held, trunk).record_in(held);
             }
             Some(next) if is_in_window => *held = Finding { id, ..next },
             Some(next) => {
@@ -86,7 +81,7 @@ impl<'t, 'a> Current<'t, 'a> {
             }
             None => match disproof {
                 Some(reason) => held.standing = Standing::Disproved(Box::new(reason)),
-                None => own.record_in(held),
+                None => course(held, trunk).record_in(held),
             },
         }
     }

@@ -76,9 +76,8 @@ fn runs_since(trunk: &Trunk<'_>, finding: &Finding) -> impl Iterator<Item = usiz
 /// Whether a run's environment has come since a finding began. A return to an older one is a rollback, and no fix.
 fn is_upgrade(trunk: &Trunk<'_>, index: usize, finding: &Finding) -> bool {
     let onset = &finding.onset;
-    let (here, now) = (trunk.environment(index, onset.shard), trunk.runs[index].run.environment_of(onset.shard));
-    let mut before = 0..trunk.index_of(onset.first_bad.0).unwrap_or(0);
-    !before.any(|old| trunk.environment(old, onset.shard) == here)
+    let now = trunk.runs[index].run.environment_of(onset.shard);
+    !trunk.ran_before(trunk.environment(index, onset.shard), onset)
         && onset.environment_changes.iter().all(|change| now.get(&change.key) != change.before.as_deref())
 }
 

@@ -8,6 +8,7 @@ use crate::model::{
     Case, Cause, Finding, Issue, Lane, Onset, Pattern, Policy, Rename, Run, RunId, Status, Statuses, TestId, Verdict,
 };
 use hashbrown::HashSet;
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 /// A recent trunk run.
@@ -41,10 +42,19 @@ pub struct Trunk<'a> {
     indexes: hashbrown::HashMap<RunId, usize>,
     /// Each run's environment, and then those of its shards by their index.
     environments: Vec<Vec<(Option<u32>, EnvironmentId)>>,
+    /// Few reviews need it.
+    beginnings: OnceCell<Beginnings>,
     /// The outer test of each inner case that has a finding, or may get one.
     outer_of: HashMap<TestId, TestId>,
     present_id: HashMap<TestId, TestId>,
     former_ids: HashMap<TestId, Vec<TestId>>,
+}
+
+/// Places in the branch's whole history, since an onset and the runs before it leave the window.
+#[derive(Default)]
+struct Beginnings {
+    of_run: HashMap<RunId, usize>,
+    of_environment: HashMap<EnvironmentId, usize>,
 }
 
 /// What one review looks at.
@@ -75,14 +85,17 @@ pub fn review_window<'a>(
     let runs = Vec::from_iter(runs.iter().copied().filter(|run| !dormant_ids.contains(&run.id)));
     let mut findings = issues.iter().filter(|issue| issue.is_open()).flat_map(|issue| &issue.findings);
     let has_flakes = findings.any(|finding| matches!(finding.pattern, Pattern::Flaky(_)));
-    // An environment that nobody uses, and where nothing is left to settle, has no more to tell.
+    // An environment that nobody uses has no more to tell, but for how it ended if a finding there is yet to settle.
     let unsettled = issues
         .iter()
         .flat_map(Issue::unsettled_findings)
         .filter(|finding| !matches!(finding.pattern, Pattern::Flaky(_)));
     let first_bad: HashSet<RunId> = unsettled.map(|finding| finding.onset.first_bad.0).collect();
-    let ended = all.iter().filter(|one| !one.is_in_use && !one.runs.iter().any(|run| first_bad.contains(&run.id)));
-    let ended: HashSet<RunId> = ended.flat_map(|one| &one.runs).map(|run| run.id).collect();
+    let ended = all.iter().filter(|one| !one.is_in_use).flat_map(|one| {
+        let is_unsettled = one.runs.iter().any(|run| first_bad.contains(&run.id));
+        one.runs.iter().rev().skip(if is_unsettled { policy.clean_runs + 1 } else { 0 })
+    });
+    let ended: HashSet<RunId> = ended.map(|run| run.id).collect();
     let in_each_environment = policy.baseline_window.max(policy.clean_runs);
     // A flake's passes count in any environment, so its longer window is needed only once.
     let recent = in_each_environment.max(if has_flakes { policy.flake_window } else { 0 });
@@ -155,6 +168,7 @@ impl<'a> Trunk<'a> {
             indexes,
             blames_machine,
             environments,
+            beginnings: OnceCell::new(),
             outer_of: HashMap::new(),
             present_id,
             former_ids,
@@ -201,6 +215,19 @@ impl<'a> Trunk<'a> {
 
     pub(super) fn environment_of(&self, onset: &Onset) -> EnvironmentId {
         self.same.id(&onset.environment)
+    }
+
+    /// Whether the branch had run in an environment before an onset's first bad run.
+    pub(super) fn ran_before(&self, environment: EnvironmentId, onset: &Onset) -> bool {
+        let Beginnings { of_run, of_environment } = self.beginnings.get_or_init(|| {
+            let mut found = Beginnings::default();
+            for (place, run) in self.timeline.latest(self.branch, usize::MAX).into_iter().enumerate() {
+                found.of_run.insert(run.id, place);
+                run.environments().for_each(|own| _ = found.of_environment.entry(self.same.id(own)).or_insert(place));
+            }
+            found
+        });
+        of_environment.get(&environment).zip(of_run.get(&onset.first_bad.0)).is_some_and(|(first, bad)| first < bad)
     }
 
     pub(super) fn present_id(&self, test: TestId) -> TestId {
