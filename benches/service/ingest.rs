@@ -122,7 +122,7 @@ pub async fn thousandth(database: &Database) -> Result<()> {
         let (place, report) = (Place { commit, ..Place::default() }, suite.junit(commit as u64, false));
         match commit {
             3..=17 => _ = early.add(&server, place, report, false).await?,
-            93..=107 => _ = middle.add(&server, place, report, false).await?,
+            393..=407 => _ = middle.add(&server, place, report, false).await?,
             993.. => _ = late.add(&server, place, report, false).await?,
             _ => {
                 server.upload(place, report).await?;
@@ -131,7 +131,7 @@ pub async fn thousandth(database: &Database) -> Result<()> {
         }
     }
     early.show("3rd to 17th", None);
-    middle.show("93rd to 107th", None);
+    middle.show("393rd to 407th", None);
     late.show("993rd to 1,007th", None);
     // Minutes lie between them, in which a shared machine changes speed, so each is taken against its own scans.
     figure("the 1,000th against the 10th", (late.server / late.scan) / (early.server / early.scan), "x", Some(1.5));
