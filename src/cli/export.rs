@@ -48,13 +48,11 @@ impl Write for Pipe {
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()?;
         #[cfg(unix)]
-        for _ in 0..500 {
-            let is_pipe = rustix::fs::fstat(&self.0)
-                .is_ok_and(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_fifo());
-            if !is_pipe || rustix::io::ioctl_fionread(&self.0).unwrap_or(0) == 0 {
-                break;
+        if rustix::fs::fstat(&self.0).is_ok_and(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_fifo()) {
+            let has_unread_bytes = || rustix::io::ioctl_fionread(&self.0).is_ok_and(|bytes| bytes > 0);
+            for _ in (0..500).take_while(|_| has_unread_bytes()) {
+                std::thread::sleep(std::time::Duration::from_millis(10));
             }
-            std::thread::sleep(std::time::Duration::from_millis(10));
         }
         Ok(())
     }

@@ -138,11 +138,11 @@ impl Proposals<'_> {
         let ended_well = self.store.event_time(repo.id, &EventKey::WorkflowsEndedWell(commit.clone())).await?.is_some();
         let awaits_green_lanes = !deciding.is_empty() && !ended_well;
         let (mut judgements, mut unsettled, mut lacks_deleted_run) = (Vec::new(), Vec::new(), false);
-        let is_in_actions = deciding.iter().any(|(_, run)| run.workflow_run.is_some());
+        let may_run_in_actions = !ended_well && deciding.iter().any(|(_, run)| run.workflow_run.is_some());
         let (lanes, mut awaits_workflows) = (self.store.lanes(repo.id).await?, false);
-        let before = if is_in_actions && !ended_well { self.last_conclusion(repo, &proposed).await? } else { None };
+        let before = if may_run_in_actions { self.last_conclusion(repo, &proposed).await? } else { None };
         // A lane that other PRs have begun to run since takes no green check back.
-        let may_yet_report = match is_in_actions && !ended_well && before != Some(Conclusion::Success) {
+        let may_yet_report = match may_run_in_actions && before != Some(Conclusion::Success) {
             true => self.lanes_that_may_report(repo, commit, &lanes).await?,
             false => Vec::new(),
         };

@@ -7,7 +7,6 @@ use crate::bot::jobs::task::Task;
 use crate::bot::setup::Setup;
 use crate::bot::sync::follow::unless_refused;
 use crate::github::actions::{WorkflowRun, have_ended_well};
-
 use crate::model::{EventKey, LaneId, Sha};
 use crate::store::Repo;
 use crate::store::Store;

@@ -179,8 +179,11 @@ impl<'r, 'a> FailureIds<'r, 'a> {
             return Some(false);
         }
         let Taught { lesson, alike, unlike } = self.taught.get_or_init(learn);
-        if alike.contains(&face) || !results.earlier.contains(&failure.run) {
-            return Some(alike.contains(&face) || is_alike(failure, lesson));
+        if alike.contains(&face) {
+            return Some(true);
+        }
+        if !results.earlier.contains(&failure.run) {
+            return Some(is_alike(failure, lesson));
         }
         let is_noisy = alike.iter().any(|own| *own != self.faces[0]);
         (!is_noisy || unlike.contains(&face)).then_some(false)
