@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 const TESTS: usize = 200;
 /// Every member has run so many commits before the break, which fills a lane's window.
 const COMMITS_BEFORE: usize = 12;
-/// The break is measured in the commit that brings it, and in the next.
-const COMMITS_AFTER: usize = 2;
+/// The break is measured in the commit that brings it, and in those that follow.
+const COMMITS_AFTER: usize = 3;
 const BROKEN_TEST: usize = 7;
 
 /// What there are many of. Each reports on each commit.
